@@ -1,0 +1,74 @@
+"""Recall through the product's own import and search, at the default config.
+
+Each store is a folder with messages.jsonl, whose lines have metadata.ref, and questions.jsonl,
+whose lines have a question and its evidence, a list of refs.
+"""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import mean
+
+import baseline
+from harness import OFF_TOPIC, baseline_model, data_sets, read_lines, scratch_store, table
+
+Figures = dict[str, list[float]]
+
+
+def share(evidence: list[str], refs: list[str | None]) -> float:
+    return len(set(evidence) & set(refs)) / len(set(evidence))
+
+
+def measure(folder: Path, postgres: str | None, figures: Figures) -> None:
+    with scratch_store(postgres) as memory:
+        memory.import_files(folder / "messages.jsonl")
+        memory.sync()
+        for asked in read_lines(folder / "questions.jsonl"):
+            for name, top_k, least in (("R@5", 5, None), ("R@10", 10, None), ("no cut", 10, 0)):
+                found = memory.search(asked["question"], top_k, min_relevance=least)
+                figures[name].append(
+                    share(asked["evidence"], [m.metadata.get("ref") for m in found])
+                )
+        figures["off-topic"] += [not memory.search(question) for question in OFF_TOPIC]
+
+
+def measure_baseline(folder: Path, figures: Figures) -> None:
+    messages = read_lines(folder / "messages.jsonl")
+    with tempfile.TemporaryDirectory() as scratch:
+        plain = baseline.collection(str(baseline_model()), scratch)
+        for start in range(0, len(messages), 1000):
+            batch = messages[start : start + 1000]
+            ids = [str(start + offset) for offset in range(len(batch))]
+            plain.add(ids=ids, documents=[message["content"] for message in batch])
+        questions = read_lines(folder / "questions.jsonl")
+        found = plain.query(query_texts=[asked["question"] for asked in questions], n_results=10)
+        for asked, ids in zip(questions, found["ids"], strict=True):
+            refs = [messages[int(id)].get("metadata", {}).get("ref") for id in ids]
+            figures["baseline R@5"].append(share(asked["evidence"], refs[:5]))
+            figures["baseline R@10"].append(share(asked["evidence"], refs))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--postgres", metavar="URL", help="store on this server")
+    parser.add_argument("--no-baseline", action="store_true")
+    args = parser.parse_args()
+    columns = ["baseline R@5", "baseline R@10", "R@5", "R@10", "no cut", "off-topic"]
+    rows: list[list[object]] = [
+        ["set", "questions", *columns[:4], "R@10, min_relevance 0", "off-topic: nothing returned"]
+    ]
+    for family, folders in data_sets(args.folders).items():
+        figures: Figures = defaultdict(list)
+        for folder in folders:
+            measure(folder, args.postgres, figures)
+            if not args.no_baseline:
+                measure_baseline(folder, figures)
+        shares = [f"{100 * mean(figures[name]):.1f}" if figures[name] else "-" for name in columns]
+        rows.append([family, len(figures["R@10"]), *shares])
+    table(rows)
+
+
+if __name__ == "__main__":
+    main()

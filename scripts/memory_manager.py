@@ -1,0 +1,9 @@
+#!/usr/bin/env python3
+"""The top-level memory_manager.py, at the path where skills keep their scripts."""
+
+import os
+
+__file__ = os.path.join(os.path.dirname(os.path.realpath(__file__)), "..", "memory_manager.py")
+with open(__file__, "rb") as launcher:
+    source = launcher.read()
+exec(compile(source, __file__, "exec"))

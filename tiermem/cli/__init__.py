@@ -1,0 +1,1 @@
+"""The command line: argparse and rendering. The only code that prints."""

@@ -1,0 +1,97 @@
+"""Commands that read memories."""
+
+from collections.abc import Sequence
+
+from tiermem.cli import flags, render
+from tiermem.cli.command import Call, UsageError, command, flag, switch
+from tiermem.records import Memory
+
+_SEARCH = (
+    *flags.QUERY,
+    flag("--top-k", type=int, metavar="N", help="how many results at most (default: 3)"),
+    flag("--min-relevance", type=float, metavar="0..1", help="lower shows more (default: 0.7)"),
+    flag("--mode", choices=("semantic", "episodic"), help="episodic lists matches in time order"),
+    *flags.FILTERS,
+)
+
+
+def _query(call: Call) -> str | None:
+    return flags.one_text(call.args.words, call.args.query, "--query")
+
+
+def show_all(call: Call, memories: Sequence[Memory], none: str, key: str = "results") -> None:
+    viewer = call.memory.scope.agent
+    call.show({key: render.listed(memories)}, (render.line(m, viewer) for m in memories))
+    if not memories and not call.args.json:
+        call.notify(none)
+
+
+@command("search", 'search "用户的偏好" --top-k 5', *_SEARCH)
+def search(call: Call) -> None:
+    """Find memories by meaning and keywords, in every tier and both languages."""
+    if (query := _query(call)) is None:
+        raise UsageError("Say what to search for.")
+    options = call.given("top_k", "min_relevance", "mode") | flags.filters(call)
+    show_all(call, call.memory.search(query, **options), "Nothing relevant.")
+
+
+@command("recall", 'recall "architecture decisions"', *_SEARCH)
+def recall(call: Call) -> None:
+    """Search, and strengthen what is found. With no query, the newest ten."""
+    options = call.given("top_k", "min_relevance", "mode") | flags.filters(call)
+    show_all(call, call.memory.recall(_query(call), **options), "Nothing relevant.")
+
+
+@command(
+    "context",
+    'context "where should we deploy?" --budget 800',
+    *flags.QUERY,
+    flag("--budget", type=int, metavar="TOKENS", help="the most it may take (default: 1500)"),
+    flags.SESSION,
+)
+def context(call: Call) -> None:
+    """Print a block for a prompt: core, what bears on the query, and the window."""
+    block = call.memory.context(_query(call), **call.given("budget", "session"))
+    call.show(block, block["text"].splitlines())
+
+
+@command(
+    "window",
+    "window --session support-42",
+    flags.SESSION,
+    switch("--clear", "move the messages to the archive"),
+)
+def window(call: Call) -> None:
+    """Show a session's latest messages."""
+    if call.args.clear:
+        call.memory.clear_window(call.args.session)
+    show_all(call, call.memory.window(call.args.session), "The window is empty.", "messages")
+
+
+@command(
+    "list",
+    "list --type long --limit 50",
+    flag("--limit", type=int, default=20, metavar="N", help="how many at most (default: 20)"),
+    *flags.FILTERS,
+    switch("--trash", "list what `prune` has moved to the trash"),
+)
+def list_memories(call: Call) -> None:
+    """List memories, newest first."""
+    limit = call.args.limit
+    found = call.memory.list(limit + (limit > 0), trash=call.args.trash, **flags.filters(call))
+    show_all(call, found[:limit], "No memories.")
+    if len(found) > limit:
+        call.notify(f"These are the newest {limit:,}. --limit shows more.")
+
+
+@command("get", "get 3f2a", flags.ID)
+def get(call: Call) -> None:
+    """Show one memory in full."""
+    memory = call.memory.get(call.args.id)
+    call.show(memory.to_json(), render.details(memory))
+
+
+@command("history", "history 3f2a", flags.ID)
+def history(call: Call) -> None:
+    """Show every version of a memory, oldest first."""
+    show_all(call, call.memory.history(call.args.id), "", "versions")

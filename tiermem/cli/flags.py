@@ -1,0 +1,44 @@
+"""Flags that several commands share."""
+
+from tiermem.cli.command import Call, Flag, UsageError, flag, switch, text
+from tiermem.records import PRIVACIES, TIERS, Json
+
+
+def tier(help: str) -> Flag:
+    return flag("--type", type=str.lower, choices=TIERS, metavar="TIER", help=help)
+
+
+ID = flag("id", metavar="ID", help="a memory's id, or its start")
+IDS = flag("ids", nargs="+", metavar="ID", help="a memory's id, or its start")
+DRY_RUN = switch("--dry-run", "report what would happen, and change nothing")
+KEEP_SECRETS = switch("--keep-secrets", "do not mask API keys and the like")
+PRIVACY = flag("--privacy", type=str.lower, choices=PRIVACIES, help="which agents may see it")
+SESSION = flag("--session", metavar="NAME", help="the conversation (default: default)")
+QUERY = (
+    flag("words", nargs="*", type=text, metavar="QUERY", help="a question or keywords"),
+    flag("--query", "-q", type=text, metavar="TEXT", help="the query, as a flag"),
+)
+FILTERS = (
+    tier(f"only this tier: {', '.join(TIERS)}"),
+    flag("--tag", action="append", metavar="TAG", help="only with this tag; may be repeated"),
+    flag("--session", metavar="NAME", help="only this conversation"),
+    flag(
+        "--since", metavar="TIME", help='from this time or day, such as 2026-04-01 or "last week"'
+    ),
+    flag("--until", metavar="TIME", help="up to this time, or the end of this day"),
+    flag("--as-of", metavar="TIME", help="as memory stood then, before later corrections"),
+    flag("--kind", metavar="WORD", help="only this kind"),
+    flag("--min-importance", type=float, metavar="0..1", help="only this important or more"),
+    switch("--shared", "only what other agents share with this one"),
+)
+
+
+def filters(call: Call) -> Json:
+    names = ("type", "session", "since", "until", "as_of", "kind", "min_importance", "shared")
+    return call.given(*names) | {"tags": ",".join(call.args.tag or ())}
+
+
+def one_text(words: list[str], flagged: str | None, name: str) -> str | None:
+    if words and flagged is not None:
+        raise UsageError(f"Give the text once: as an argument, or after {name}.")
+    return " ".join(words) if words else flagged

@@ -1,0 +1,37 @@
+"""Commands on the memory folder as a whole."""
+
+from tiermem.cli import flags, render
+from tiermem.cli.command import Call, command, flag
+from tiermem.manager import MemoryManager, stop_worker
+
+
+@command(
+    "init",
+    "init --llm ollama --model qwen2.5",
+    flag("--llm", metavar="NAME", help="zhipu, openai, ollama, or an OpenAI-compatible URL"),
+    flag("--model", metavar="NAME", help="the LLM's model"),
+    flag("--key-env", metavar="VARIABLE", help="the environment variable with the LLM's key"),
+)
+def init(call: Call) -> None:
+    """Create a memory folder here, and download the embedding model once."""
+    options = call.given("llm", "model", "key_env") | call.options()
+    with MemoryManager.init(call.args.dir, **options) as memory:
+        goes_to = memory.status()["text_goes_to"]
+    result = {"dir": memory.dir, "text_goes_to": goes_to}
+    call.show(result, [f"Memory folder: {memory.dir}", goes_to])
+
+
+@command("status", "status", flags.SESSION)
+def status(call: Call) -> None:
+    """Show what is stored, what is waiting and what is wrong."""
+    report = call.memory.status(call.args.session)
+    call.show(report, render.status(report))
+
+
+@command("worker", "worker stop", flag("action", choices=["stop"]))
+def worker(call: Call) -> None:
+    """Stop the background worker. The next command that needs it starts it again."""
+    pid = stop_worker(call.args.dir)
+    call.show(
+        {"stopped": pid}, f"Stopped the worker (pid {pid})." if pid else "No worker was running."
+    )

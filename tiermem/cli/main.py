@@ -1,0 +1,144 @@
+"""Parsing the arguments, running one command, and turning its failure into a message."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from tiermem.cli import finding, folder, upkeep, writing  # noqa: F401  (they register commands)
+from tiermem.cli.command import COMMANDS, LITERAL, Call, Command, UsageError, flag, switch
+from tiermem.errors import TiermemError
+from tiermem.text.quoting import one_line
+
+PROGRAM = "memory-manager"
+COMMON = (
+    flag("--dir", metavar="FOLDER", help="the memory folder (or MEMORY_MANAGER_DIR)"),
+    flag("--agent", metavar="NAME", help="whose memory it is (or MEMORY_MANAGER_AGENT)"),
+    flag("--user", metavar="NAME", help="whom it is about (or MEMORY_MANAGER_USER)"),
+    flag("--key-file", metavar="FILE", help="an encrypted folder's key (or MEMORY_MANAGER_KEY)"),
+    switch("--json", "print one JSON object"),
+    switch("--debug", "show a traceback on failure"),
+)
+_FIRST = ("init", "add", "search", "context", "window", "summary", "status")
+_TEXT_FLAGS = ("--content", "-c", "--query", "-q")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message.replace(LITERAL, '')}. See `{self.prog} --help`.")
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, width=100, max_help_position=32)
+
+
+def parser_for(command: Command, with_common: bool = True) -> argparse.ArgumentParser:
+    """Only the chosen command's parser is built; all of them would take longer than an `add`."""
+    parser = _Parser(
+        prog=f"{PROGRAM} {command.name}",
+        description=command.summary,
+        epilog=f"example:\n  {PROGRAM} {command.example}",
+        formatter_class=_formatter,
+        allow_abbrev=False,
+    )
+    for names, options in command.flags:
+        parser.add_argument(*names, **options)
+    common = parser.add_argument_group("for every command")
+    for names, options in COMMON if with_common else ():
+        common.add_argument(*names, **options)
+    return parser
+
+
+def overview() -> str:
+    names = [*_FIRST, *(name for name in COMMANDS if name not in _FIRST)]
+    lines = [f"  {name:<12} {COMMANDS[name].summary.splitlines()[0]}" for name in names]
+    lines.insert(len(_FIRST), "\nmore commands:")
+    common = (f"  {(n[0] + ' ' + o.get('metavar', '')):<16} {o['help']}" for n, o in COMMON)
+    return "\n".join(
+        [
+            f"usage: {PROGRAM} COMMAND [options]\n\nLocal, bilingual memory for AI agents.\n",
+            "commands:",
+            *lines,
+            "\nfor every command:",
+            *common,
+            f'\nexample:\n  {PROGRAM} add --type long "Staging runs on port 8443"',
+            f'  {PROGRAM} search "which port is staging on"',
+        ]
+    )
+
+
+def _command_position(argv: Sequence[str]) -> int:
+    with_value = {names[0] for names, options in COMMON if "metavar" in options}
+    position = 0
+    while position < len(argv) and argv[position].startswith("-"):
+        position += 2 if argv[position] in with_value else 1
+    return position
+
+
+def _protected(command: Command, arguments: list[str]) -> list[str]:
+    """Mark raw chat text, which may well start with a dash."""
+    known = {"-h", "--help", *(name for names, _ in (*command.flags, *COMMON) for name in names)}
+    marked: list[str] = []
+    for argument in arguments:
+        is_value = bool(marked) and marked[-1] in _TEXT_FLAGS and marked[-1] in known
+        is_flag = argument.partition("=")[0] in known or (argument == "--" and len(arguments) > 1)
+        if not is_value and argument.startswith(("--content=", "--query=")):
+            argument = argument.replace("=", "=" + LITERAL, 1)
+        elif is_value or (not marked and "--query" in known and not is_flag):
+            argument = LITERAL + argument
+        marked.append(argument)
+    return marked
+
+
+def _parse(argv: list[str]) -> tuple[Command, argparse.Namespace] | None:
+    position = _command_position(argv)
+    if position >= len(argv) or argv[position] == "help":
+        if position >= len(argv) and not {"-h", "--help"} & set(argv):
+            print(overview(), file=sys.stderr)
+            raise UsageError("Name a command.")
+        print(overview())
+        return None
+    if not (command := COMMANDS.get(argv[position])):
+        from tiermem.config_file import suggestion
+
+        hint = suggestion(argv[position], COMMANDS) or f" See `{PROGRAM} --help`."
+        raise UsageError(f"There is no command {argv[position]!r}.{hint}")
+    arguments = argv[:position] + _protected(command, argv[position + 1 :])
+    parser = parser_for(command)
+    args, extra = parser.parse_known_args(arguments)
+    if extra:  # words may stand on both sides of a flag
+        args = parser.parse_intermixed_args(arguments)
+    return command, args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    stream: Any
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    call = None
+    try:
+        if parsed := _parse(arguments):
+            call = Call(parsed[1])
+            parsed[0].run(call)
+            sys.stdout.flush()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        if call and call.args.debug:
+            raise
+        if call:
+            call.end_progress()
+        expected = isinstance(error, TiermemError | OSError)
+        message = str(error) if expected else f"{error!r}. Add --debug for the traceback."
+        print(f"error: {one_line(message)}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    finally:
+        if call:
+            call.close()

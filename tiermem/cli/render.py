@@ -1,0 +1,86 @@
+"""Results as lines of text, for a person and a model alike."""
+
+from collections.abc import Iterator, Sequence
+
+from tiermem.records import Json, Memory
+
+_LONGEST = 1200  # characters shown of a memory in a list
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def line(memory: Memory, viewer: str | None = None) -> str:
+    text = memory.content
+    if len(text) > _LONGEST:
+        text = f"{memory.excerpt or text[:_LONGEST]}… (`get {memory.id[:8]}` shows all)"
+    who = memory.speaker or (memory.role if memory.is_message else None)
+    notes = [memory.id[:8], memory.type, memory.day]
+    notes += [memory.state] * (memory.state != "active")
+    notes += [f"from {memory.agent}"] * (viewer not in (None, memory.agent))
+    notes += [] if memory.relevance is None else [f"{memory.relevance:.2f}"]
+    return f"[{' '.join(notes)}] {who + ': ' if who else ''}{text}"
+
+
+def listed(memories: Sequence[Memory]) -> list[Json]:
+    return [memory.to_json() for memory in memories]
+
+
+def whole(memory: Memory) -> Iterator[str]:
+    """The text keeps its lines, behind a bar so that none can pose as a field or a memory."""
+    yield f"[{memory.id} {memory.type} {memory.day}]"
+    yield from (f"  | {text.removesuffix(chr(13))}" for text in memory.content.split("\n"))
+
+
+def details(memory: Memory) -> Iterator[str]:
+    yield from whole(memory)
+    for name, value in memory.to_json().items():
+        if name not in ("id", "content", "type") and value not in (None, [], {}):
+            yield f"  {name}: {', '.join(value) if isinstance(value, list) else value}"
+
+
+def status(report: Json) -> Iterator[str]:
+    def row(label: str, text: object) -> str:
+        return f"{label:<11}{text}"
+
+    window, worker = report["window"], report["worker"]
+    traits = ["encrypted"] * report["encrypted"] + ["PostgreSQL"] * (report["storage"] != "sqlite")
+    yield row("folder", report["dir"] + "".join(f" ({trait})" for trait in traits))
+    yield row("config", f"{report['config'] or 'none'} (defaults: {report['defaults']})")
+    yield row("owner", f"agent {report['agent']}, user {report['user']}")
+    yield ""
+    yield f"{'tier':<8}{'count':>8}{'used':>7}{'importance':>12}{'retention':>11}"
+    for name, tier in report["tiers"].items():
+        used = "-" if tier["capacity"] is None else f"{tier['capacity_used']:.0%}"
+        means = [
+            f"{tier[f'mean_{n}']:.2f}" if tier["count"] else "-"
+            for n in ("importance", "retention")
+        ]
+        off = "" if tier["enabled"] else "  disabled"
+        yield f"{name:<8}{tier['count']:>8,}{used:>7}{means[0]:>12}{means[1]:>11}{off}"
+    if report["trash"]:
+        yield f"{'trash':<8}{report['trash']:>8,}"
+    yield ""
+    yield row(
+        "window",
+        f"{window['messages']} of {window['window_size']} messages, "
+        f"{window['tokens']:,} of {window['max_tokens']:,} tokens",
+    )
+    if report["tiers"]["medium"]["enabled"]:
+        waiting = count(report["unsummarised"], "message")
+        yield row(
+            "summary", f"in {report['tokens_until_summary']:,} tokens; {waiting} unsummarised"
+        )
+    running = f"running, pid {worker['pid']}" if worker else "starts when needed"
+    yield row("backlog", f"{count(report['pending'], 'job')}; worker {running}")
+    yield row("privacy", report["text_goes_to"])
+    for name, host in report["hosts"].items():
+        called = f"last called {host['last_call']}" if host.get("last_call") else "has never called"
+        failure = f"; failed at {host['error_at']}: {host['error']}" if host.get("error") else ""
+        yield row("host", f"{name} {called}{failure}")
+    yield from (row("backup", path) for path in report["backups"])
+    yield from (row("degraded", text) for text in report["degraded"])
+    if report["last_error"]:
+        yield row("last error", report["last_error"])

@@ -1,0 +1,156 @@
+"""Commands that store, change and erase memories."""
+
+import json
+import sys
+
+from tiermem import files
+from tiermem.cli import flags, render
+from tiermem.cli.command import Call, UsageError, command, flag, switch, text
+from tiermem.errors import InputError
+from tiermem.lifecycle.fields import MAX_TEXT_BYTES
+from tiermem.records import Json
+
+_FIELDS = (
+    flag("--importance", type=float, metavar="0..1", help="how much it matters"),
+    flag("--kind", metavar="WORD", help="semantic, episodic, lesson, reflection or your own word"),
+    flag("--tags", type=text, metavar="A,B", help="labels to filter by"),
+    flag("--entities", type=text, metavar="A,B", help="the people and things that it is about"),
+    flag("--emotions", metavar="V,A", help="valence (-1 to 1) and arousal (0 to 1)"),
+    flags.KEEP_SECRETS,
+)
+
+
+def _fields(call: Call) -> Json:
+    given = call.given("type", "importance", "kind", "tags", "entities", "keep_secrets")
+    if (emotions := call.args.emotions) is not None:
+        if emotions.count(",") != 1:
+            raise UsageError("--emotions takes valence and arousal, as in --emotions=-0.5,0.8.")
+        given["emotions"] = dict(zip(("valence", "arousal"), emotions.split(","), strict=True))
+    return given
+
+
+def _stdin() -> str:
+    data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 6)  # room for a BOM and a final line break
+    if len(data) == MAX_TEXT_BYTES + 6:
+        raise InputError("The text is over the limit of 1 MB. Split it, or `import` it as a file.")
+    try:
+        return data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeError:
+        raise InputError("Standard input is not UTF-8 text.") from None
+
+
+@command(
+    "add",
+    'add --type long --content "用户的名字是 Lei Zong"',
+    flag("words", nargs="*", type=text, metavar="TEXT", help="what to remember"),
+    flag("--content", "-c", type=text, metavar="TEXT", help="the text, whatever it starts with"),
+    switch("--stdin", "read the text from standard input"),
+    flags.tier("short (a message), medium (a note), long (a fact), core (a rule) or archive"),
+    flag("--role", metavar="ROLE", help="user (the default for a message) or assistant"),
+    flag("--speaker", metavar="NAME", help="who said it"),
+    flags.SESSION,
+    flag("--source", metavar="TEXT", help="where it comes from"),
+    flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
+    flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
+    flags.PRIVACY,
+    *_FIELDS,
+)
+def add(call: Call) -> None:
+    """Remember a message, a note or a fact.
+
+    Without --type, --importance picks the tier: 1 is core, over 0.7 long, over 0.5 medium,
+    and the rest short.
+    """
+    content = flags.one_text(call.args.words, call.args.content, "--content")
+    if (content is None) != call.args.stdin:
+        raise UsageError("Give the text once: as an argument, after --content, or with --stdin.")
+    names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
+    given = call.given(*names) | _fields(call)
+    content = _stdin() if content is None else content
+    if memory := call.memory.add(content, **given):
+        call.show(memory.to_json(), f"Saved {render.line(memory)}")
+    else:
+        call.show({"id": None, "skipped": "our own context block"}, [])
+
+
+@command(
+    "update",
+    "update 3f2a --importance 0.9 --tags work",
+    flags.ID,
+    flag("--content", "-c", type=text, metavar="TEXT", help="new text; the old stays in `history`"),
+    flags.tier("move it to this tier"),
+    *_FIELDS,
+)
+def update(call: Call) -> None:
+    """Change a memory."""
+    memory = call.memory.update(call.args.id, **call.given("content") | _fields(call))
+    call.show(memory.to_json(), f"Updated {render.line(memory)}")
+
+
+@command(
+    "share",
+    "share 3f2a --to reviewer",
+    flags.ID,
+    flag(
+        "--to", action="append", metavar="AGENT", help="an agent that may see it; may be repeated"
+    ),
+    flags.PRIVACY,
+    switch("--revoke", "take it back from the agents named, or from all"),
+)
+def share(call: Call) -> None:
+    """Let other agents of the same user see a memory."""
+    args = call.args
+    memory = call.memory.share(args.id, ",".join(args.to or ()), args.privacy, args.revoke)
+    named = f": {', '.join(memory.shared_with)}" if memory.privacy == "restricted" else ""
+    call.show(memory.to_json(), f"{memory.id[:8]} is {memory.privacy}{named}")
+
+
+@command("forget", "forget 3f2a 9c01", flags.IDS)
+def forget(call: Call) -> None:
+    """Erase memories for good, with all that was made from them."""
+    ids = call.memory.forget(*call.args.ids)
+    call.show({"forgotten": ids}, f"Forgot {', '.join(id[:8] for id in ids)}")
+
+
+@command(
+    "import",
+    "import chat.jsonl",
+    flag("files", nargs="+", metavar="FILE", help="JSON Lines, one memory a line"),
+    flags.tier("for entries that name none (default: short)"),
+    switch("--summarise", "summarise it all in the background, which may take many LLM calls"),
+    flags.KEEP_SECRETS,
+    flags.DRY_RUN,
+)
+def import_files(call: Call) -> None:
+    """Bring in memories or past conversations. Importing again adds only what is new."""
+    options = call.given("type", "keep_secrets", "summarise", "dry_run")
+    result = call.memory.import_files(call.args.files, **options)
+    verb = "Would import" if call.args.dry_run else "Imported"
+    skips = (f"Skipped {number:,}: {reason}" for reason, number in result["reasons"].items())
+    call.show(result, [f"{verb} {render.count(result['imported'], 'memory')}", *skips])
+
+
+@command(
+    "export",
+    "export memories.jsonl",
+    flag("file", nargs="?", metavar="FILE", help="where to write (default: standard output)"),
+)
+def export(call: Call) -> None:
+    """Write out all that this agent and user can see, with history and trash."""
+    path, records = call.args.file, call.memory.export()
+    to_file = path not in (None, "-")
+    if call.args.json and not to_file:
+        call.show({"results": list(records)}, [])
+        return
+    lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    if not to_file:
+        sys.stdout.buffer.writelines(line.encode() for line in lines)
+        return
+    number = 0
+    with files.replacing(path) as file:
+        for line in lines:
+            file.write(line.encode())
+            number += 1
+    call.show(
+        {"exported": number, "file": path}, f"Wrote {render.count(number, 'memory')} to {path}"
+    )

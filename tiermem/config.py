@@ -1,0 +1,132 @@
+"""The settings in force: the packaged defaults, overridden key by key by the folder's file."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from tiermem import files
+from tiermem.errors import ConfigError
+from tiermem.folder import CONFIG, Folder
+from tiermem.records import TIERS, Json
+
+_NEEDS_TRUST = ("llm.", "embedding.", "storage.", "medium_term.summary_model")
+ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
+
+
+class Endpoint(NamedTuple):
+    url: str
+    model: str
+    key_name: str | None
+    key: str | None
+    timeout: float
+
+    @property
+    def is_local(self) -> bool:
+        pattern = r"https?://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)"
+        return re.match(pattern, self.url) is not None
+
+    @property
+    def lacks_key(self) -> bool:
+        return bool(self.key_name) and not self.key and not self.is_local
+
+    def __repr__(self) -> str:
+        return f"{self.model} at {re.sub(r'//[^/]*@', '//', self.url)}"
+
+
+class Config:
+    """Settings by dotted name, as in `config["short_term.window_size"]`."""
+
+    def __init__(self, folder: Folder, environ: Mapping[str, str] = os.environ) -> None:
+        self.folder = folder
+        self.environ = environ
+        self.stamp = _stamp(folder)
+        self._defaults, self._own = _read(folder, self.stamp)
+        self.ignored = [key for key in self._own if key.startswith(_NEEDS_TRUST)]
+        if not self.ignored or folder.is_trusted():
+            self.ignored = []
+        elif self._own.get("storage.backend") == "postgres":
+            raise ConfigError(
+                f"{folder.file(CONFIG)} names a database server. If you trust this folder, "
+                f"run `init --dir {folder.path}` once."
+            )
+        for key in self.ignored:
+            del self._own[key]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._own.get(key, self._defaults[key])
+
+    def refreshed(self) -> "Config":
+        """This config, or a new one if a file has changed."""
+        return self if _stamp(self.folder) == self.stamp else Config(self.folder, self.environ)
+
+    def enabled_tiers(self) -> tuple[str, ...]:
+        return tuple(t for t in TIERS if t in ("core", "archive") or self[f"{t}_term.enabled"])
+
+    def require_tier(self, tier: str) -> None:
+        if tier not in self.enabled_tiers():
+            raise ConfigError(
+                f"The {tier} tier is disabled: memory.{tier}_term.enabled is false in "
+                f"{self.folder.file(CONFIG)}. Enable it, or use another tier."
+            )
+
+    def named_llm(self) -> Endpoint | None:
+        """The LLM that the folder's own config names, whether or not its key is there."""
+        if "medium_term.summary_model" not in self._own and "llm.base_url" not in self._own:
+            return None
+        url, name = self.expanded("llm.base_url"), self._own.get("llm.api_key_env")
+        names = [name] if name else []
+        if url.rstrip("/") == self._defaults["llm.base_url"] and name in (None, *ZHIPU_KEYS):
+            names += ZHIPU_KEYS
+        key = next(filter(None, map(self.environ.get, names)), None)
+        model = self["medium_term.summary_model"]
+        return Endpoint(url, model, names[0] if names else None, key, self["llm.timeout"])
+
+    def llm(self) -> Endpoint | None:
+        named = self.named_llm()
+        return None if named is None or named.lacks_key else named
+
+    def embedding_endpoint(self) -> Endpoint | None:
+        if not self["embedding.base_url"]:
+            return None
+        url, name = self.expanded("embedding.base_url"), self["embedding.api_key_env"]
+        key = self.environ.get(name) if name else None
+        return Endpoint(url, self["embedding.model"], name, key, self["embedding.timeout"])
+
+    def expanded(self, key: str) -> str:
+        """A setting with each ${NAME} replaced from the environment."""
+
+        def variable(match: re.Match[str]) -> str:
+            if match[1] not in self.environ:
+                raise ConfigError(f"memory.{key} uses ${{{match[1]}}}, which is not set.")
+            value = self.environ[match[1]]
+            before, after = match.string[: match.start()], match.string[match.end() :]
+            if "://" in before and "@" in after:  # a URL's user or password
+                from urllib.parse import quote
+
+                return quote(value, safe="")
+            return value
+
+        return re.sub(r"\$\{(\w+)\}", variable, self[key] or "")
+
+
+def _stamp(folder: Folder) -> list[str]:
+    return [files.signature(path) for path in (files.packaged(CONFIG), folder.file(CONFIG))]
+
+
+def _read(folder: Folder, stamp: list[str]) -> tuple[Json, Json]:
+    """Both files, checked. They are cached as JSON: PyYAML would add a third to an `add`."""
+    cache = folder.runtime("config.json")
+    with suppress(OSError, ValueError):
+        cached_stamp, defaults, own = json.loads(files.read_text(cache))
+        if cached_stamp == stamp:
+            return defaults, own
+    from tiermem import config_file
+
+    defaults = config_file.read_defaults()
+    own = config_file.read(folder.file(CONFIG), defaults) if stamp[1] else {}
+    with suppress(OSError):
+        files.write_text(cache, json.dumps([stamp, defaults, own]))
+    return defaults, own

@@ -1,0 +1,39 @@
+"""The resident worker's entry point: python -m tiermem.daemon FOLDER LOCK_FD SOCKET_FD."""
+
+import os
+import socket
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from tiermem.manager import MemoryManager
+from tiermem.records import Json
+from tiermem.worker.server import Server
+
+if TYPE_CHECKING:
+    from tiermem.worker.engine import Engine
+
+
+def main() -> None:
+    path, lock, listener = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    for descriptor in (lock, listener):
+        os.set_inheritable(descriptor, False)
+    for name in ("TIKTOKEN_CACHE_DIR", "HF_HOME", "HF_HUB_CACHE"):
+        if os.environ.get(name):
+            os.environ[name] = os.path.abspath(os.path.expanduser(os.environ[name]))
+    os.chdir("/")  # keeps no folder in use, and ChromaDB away from a stray .env
+    os.umask(0o077)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    sys.setswitchinterval(0.001)  # a search takes many short turns beside background work
+
+    def start(request: Json) -> "Engine":
+        from tiermem.worker.engine import Engine
+
+        return Engine(path, request, time.time, MemoryManager.inside_worker, resident=True)
+
+    Server(path, lock, socket.socket(fileno=listener), start).run()
+    os._exit(0)  # a node or an endpoint may be hanging on another thread
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""The two one-time downloads: the embedding model and tiktoken's vocabulary."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tiermem.errors import UnavailableError
+from tiermem.records import Progress
+from tiermem.text import tokens
+
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+_REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
+_MODEL_FILES = ("config.json", "sentencepiece.bpe.model", "model.safetensors")
+_CONNECT_SECONDS = 5.0
+_MODEL_SECONDS = 3600.0
+
+T = TypeVar("T")
+
+
+def _within(seconds: float, what: str, fetch: Callable[[], T]) -> T:
+    """Neither library bounds a whole download, so each runs on a thread that can be left behind."""
+    outcome: list[Any] = []
+
+    def run() -> None:
+        try:
+            outcome.append(fetch())
+        except Exception as error:  # the libraries share no root for their network errors
+            outcome.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if outcome and not isinstance(outcome[0], Exception):
+        result: T = outcome[0]
+        return result
+    cause = type(outcome[0]).__name__ if outcome else f"no answer in {seconds:g} s"
+    raise UnavailableError(f"{what} could not be downloaded ({cause})")
+
+
+def vocabulary(seconds: float) -> tokens.Count:
+    return _within(seconds, "tiktoken's vocabulary", tokens.load)
+
+
+def _hub() -> Any:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    import huggingface_hub
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    return huggingface_hub
+
+
+def model_folder(name: str) -> str | None:
+    """Where the model's files are, or None if they must be downloaded first."""
+    if name != DEFAULT_MODEL:
+        if not os.path.isdir(folder := os.path.expanduser(name)) or not os.path.isabs(folder):
+            raise UnavailableError(
+                f"memory.embedding.model is {name!r}. Without a base_url it must be "
+                f"{DEFAULT_MODEL}, or the full path of a folder with such a model's files"
+            )
+        return folder
+    paths = [_hub().try_to_load_from_cache(name, file, revision=_REVISION) for file in _MODEL_FILES]
+    return os.path.dirname(paths[0]) if all(isinstance(path, str) for path in paths) else None
+
+
+def model(progress: Progress) -> str:
+    """Download the default model into Hugging Face's cache. Returns its folder."""
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(disable=True, total=total, initial=initial)
+
+        def update(self, n: float = 1) -> None:
+            self.n += n
+            if (self.total or 0) > 10**7:
+                progress("Downloading the model (MB)", int(self.n) >> 20, self.total >> 20)
+
+    def fetch() -> str:
+        paths = [
+            hub.hf_hub_download(
+                DEFAULT_MODEL, file, revision=_REVISION, token=False, tqdm_class=Bar
+            )
+            for file in _MODEL_FILES
+        ]
+        return str(os.path.dirname(paths[0]))
+
+    hub, what = _hub(), "The embedding model"
+    url = hub.hf_hub_url(DEFAULT_MODEL, _MODEL_FILES[0], revision=_REVISION)
+    _within(_CONNECT_SECONDS, what, lambda: hub.get_hf_file_metadata(url, token=False))
+    return _within(_MODEL_SECONDS, what, fetch)

@@ -1,0 +1,49 @@
+"""Every failure that a caller can act on. Each message says what happened and what to do next."""
+
+
+class TiermemError(Exception):
+    """The root of the package's errors."""
+
+
+class InputError(TiermemError):
+    """The caller's text, flags or file cannot be used. Nothing was written."""
+
+
+class ConfigError(TiermemError):
+    """A settings file is wrong, or switches off what was asked for."""
+
+
+class NotFoundError(TiermemError):
+    """Nothing that the caller may see has this id or name."""
+
+
+class NotOwnerError(TiermemError):
+    """The memory is visible to the caller but belongs to another agent."""
+
+
+class StoreError(TiermemError):
+    """The database could not be opened, read or written."""
+
+
+class WorkerError(TiermemError):
+    """Background work could not be started or finished."""
+
+
+class UnavailableError(TiermemError):
+    """A model or an endpoint cannot be used now. The same request may succeed later."""
+
+
+class RefusedError(TiermemError):
+    """An endpoint rejected this one request, or gave an unusable reply to it."""
+
+
+class RejectedError(RefusedError):
+    """The refusal came as an HTTP error. Several in a row suggest that none will succeed."""
+
+
+class TooLongError(RefusedError):
+    """The endpoint wants a shorter prompt."""
+
+
+class PipelineError(TiermemError):
+    """A node broke a rule of the bus. Trying again would not help."""

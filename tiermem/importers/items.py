@@ -1,0 +1,49 @@
+"""What every reader yields."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tiermem.lifecycle.fields import MAX_TEXT_BYTES
+from tiermem.records import Json
+from tiermem.text.sentences import parts
+
+
+class Item(NamedTuple):
+    where: str  # for messages, such as "line 3"
+    record: Json
+    key: object = None  # what identifies it across exports; by default, its fields
+    hooked: bool = False  # a hook may have recorded it already
+
+
+class Skipped(NamedTuple):
+    reason: str
+
+
+Items = Iterator[Item | Skipped]
+
+
+def text_of(content: Any) -> str:
+    """The text in a string or a list of blocks, less tool calls, reasoning and images."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    kinds = (None, "text", "input_text", "output_text")
+    texts = (
+        b.get("text") if isinstance(b, dict) and b.get("type") in kinds else b for b in content
+    )
+    return "\n".join(text for text in texts if isinstance(text, str) and text.strip())
+
+
+def turn(
+    where: str, key: object, role: Any, text: str, hooked: bool = False, **fields: Any
+) -> Items:
+    """One turn of a conversation. A text over the size limit becomes several."""
+    role = {"human": "user", "ai": "assistant"}.get(role := str(role).lower(), role)
+    if role not in ("user", "assistant"):
+        yield Skipped("system or tool message")
+    elif not text.strip():
+        yield Skipped("no text")
+    else:
+        size = MAX_TEXT_BYTES // 4
+        for number, piece in enumerate([text] if len(text) <= size else parts(text, size)):
+            if piece.strip():
+                yield Item(where, fields | {"content": piece, "role": role}, (key, number), hooked)

@@ -1,0 +1,168 @@
+"""The ChromaDB collection `memory`, kept as a copy of the store's vectors.
+
+ChromaDB crashes on some damaged files and silently misses rows on others. So a folder is opened
+only if its files are exactly as we left them on a clean close, and is otherwise thrown away.
+"""
+
+import json
+import os
+import shutil
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tiermem import files
+from tiermem.errors import UnavailableError
+from tiermem.folder import INDEX_STATE, VECTOR_STORE, Folder
+from tiermem.index.embedders import text_parts
+from tiermem.index.vectors import Vectors, from_blobs
+from tiermem.store import Store
+from tiermem.store.vectors import StoredVector
+
+_CHECKED = 16  # vectors that must find themselves when a folder is opened
+
+
+def discard(folder: Folder) -> None:
+    """Remove our index, and never a folder of someone else's. Its mark goes last."""
+    mark = folder.file(INDEX_STATE)
+    if os.path.exists(mark):
+        files.write_text(mark, "")
+        for entry in os.scandir(folder.file(VECTOR_STORE)):
+            if entry.path != mark:
+                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+        os.unlink(mark)
+    with suppress(OSError):
+        os.rmdir(folder.file(VECTOR_STORE))
+
+
+class ChromaIndex:
+    """Needs the folder's worker lock: ChromaDB loses rows when two processes share a folder."""
+
+    def __init__(self, folder: Folder, store: Store, stamp: str) -> None:
+        self._folder, self._stamp = folder, stamp
+        self._path = folder.file(VECTOR_STORE)
+        self._lock = threading.Lock()
+        self._client: Any = None
+        self.last, self._last_digest = 0, 0
+        if not self._reopen(store):
+            self._close_client()
+            discard(folder)
+            if os.path.exists(os.path.join(self._path, "chroma.sqlite3")):
+                raise UnavailableError(f"{self._path} holds a database that is not ours")
+            shutil.rmtree(self._path, ignore_errors=True)
+            files.make_folder(self._path)
+            self.last = 0
+            self._open()
+
+    def _open(self) -> None:
+        files.write_text(self._folder.file(INDEX_STATE), "")  # open, so not to be trusted
+        import chromadb
+
+        self._signature: dict[str, str] | None = None
+        with self._using():
+            settings = chromadb.config.Settings(
+                _env_file=None,  # type: ignore[call-arg]
+                anonymized_telemetry=False,
+                chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
+            )
+            self._client = chromadb.PersistentClient(self._path, settings)
+            self._collection = self._client.get_or_create_collection(
+                "memory", embedding_function=None, configuration={"hnsw": {"space": "cosine"}}
+            )
+
+    def _reopen(self, store: Store) -> bool:
+        try:
+            state = json.loads(files.read_text(self._folder.file(INDEX_STATE)))
+            self.last, self._last_digest = state["last"], state["digest"]
+            newest = store.vectors.after(self.last - 1, 1)
+            digests = [zlib.crc32(row.vector) for row in newest]
+            if (state["stamp"], state["files"], digests) != (
+                self._stamp,
+                self._files(),
+                [self._last_digest],
+            ):
+                return False
+            self._open()
+            ids = range(0, self.last, self.last // _CHECKED + 1)
+            sample = from_blobs([store.vectors.after(id, 1)[0].vector for id in ids])
+            expected = store.vectors.count_after(0) - store.vectors.count_after(self.last)
+            found = sum(self.nearest(vector, 1)[0][0] > 0.999 for vector in sample)
+            return bool(self._collection.count() >= expected and found >= len(sample) * 0.75)
+        except (OSError, ValueError, KeyError, TypeError, IndexError, UnavailableError):
+            return False
+
+    def _files(self) -> dict[str, str]:
+        found = {
+            os.path.join(parent, name): files.signature(os.path.join(parent, name))
+            for parent, _, names in os.walk(self._path)
+            for name in names
+        }
+        found.pop(self._folder.file(INDEX_STATE), None)
+        return found
+
+    def is_intact(self) -> bool:
+        with self._lock:
+            marked = os.path.exists(self._folder.file(INDEX_STATE))
+            return marked and self._signature == self._files()
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        # A query may write too, as ChromaDB loads its index lazily.
+        with self._lock:
+            if self._signature not in (None, self._files()):
+                raise UnavailableError(f"{self._path} was changed from outside")
+            try:
+                yield
+            except BaseException as error:  # a panic in its Rust core is no Exception
+                self._signature = {}
+                if isinstance(error, KeyboardInterrupt | SystemExit):
+                    raise
+                raise UnavailableError(f"ChromaDB failed: {type(error).__name__}") from error
+            self._signature = self._files()
+
+    def add(self, store: Store, rows: Sequence[StoredVector]) -> None:
+        memories = {m.seq: m for m in store.memories.by_seqs(list({row.memory for row in rows}))}
+        texts = {seq: text_parts(memory.content) for seq, memory in memories.items()}
+        kept = [row for row in rows if row.memory in memories]
+        if kept:
+            with self._using():
+                self._collection.upsert(
+                    ids=[f"{row.memory}:{row.part}" for row in kept],
+                    embeddings=from_blobs([row.vector for row in kept]),
+                    documents=[texts[row.memory][row.part] for row in kept],
+                    metadatas=[
+                        {
+                            "timestamp": memory.timestamp,
+                            "tags": ",".join(memory.tags),
+                            "source": memory.source or "",
+                        }
+                        for memory in (memories[row.memory] for row in kept)
+                    ],
+                )
+        self.last, self._last_digest = rows[-1].id, zlib.crc32(rows[-1].vector)
+
+    def nearest(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
+        with self._using():
+            found = self._collection.query([vector], n_results=count, include=["distances"])
+        pairs = zip(found["distances"][0], found["ids"][0], strict=True)
+        return [(1 - distance, int(id.partition(":")[0])) for distance, id in pairs]
+
+    def _close_client(self) -> None:
+        if self._client is not None:
+            self._client.close()
+            self._client = None
+
+    def close(self) -> None:
+        intact = self.is_intact()
+        with self._lock:
+            self._close_client()
+            self._signature = {}
+        if intact:
+            for path in self._files():
+                os.chmod(path, 0o600)
+            state = {"stamp": self._stamp, "last": self.last, "digest": self._last_digest}
+            files.write_text(
+                self._folder.file(INDEX_STATE), json.dumps(state | {"files": self._files()})
+            )

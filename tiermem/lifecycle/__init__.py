@@ -1,0 +1,1 @@
+"""The rules by which memories are written, move between tiers, and leave."""

@@ -1,0 +1,58 @@
+"""An owner's changes to a memory: its fields, its text, and who may see it."""
+
+from collections.abc import Sequence
+
+from tiermem.errors import InputError
+from tiermem.lifecycle import drafts, fields
+from tiermem.lifecycle.retention import first_stability
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import PRIVACIES, Json, Memory
+
+_CHANGEABLE = ("content", "type", "importance", "kind", "tags", "entities", "emotions", "metadata")
+
+
+def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> Memory:
+    if not given or given.keys() - set(_CHANGEABLE):
+        raise InputError(f"Say what to change: {', '.join(_CHANGEABLE)}.")
+    if memory.state != "active":
+        raise InputError(f"{memory.id[:8]} is {memory.state}, so it cannot be changed.")
+    typed = drafts.draft({"content": "-"} | given, memory.scope, writer.clock())
+    checked = typed if keep_secrets else drafts.without_secrets(typed)
+    if checked != typed:
+        writer.notify(drafts.MASKED)
+    changes = {name: getattr(checked, name) for name in given}
+    content = changes.pop("content", memory.content)
+    if changes.get("type", memory.type) != memory.type:
+        writer.config.require_tier(checked.type)
+        # Or else `consolidate` would move it straight back.
+        changes = {"importance": drafts.IMPORTANCE[checked.type], "rehearsals": 0} | changes
+        changes["demoted"] = int(changes["importance"] > 0.5 and checked.type == "archive")
+    elif changes.get("importance") == 1 and "type" not in given:
+        changes["type"] = "core"
+    if "importance" in changes:
+        earned = max(0, memory.stability - first_stability(memory.importance))
+        changes["stability"] = first_stability(changes["importance"]) + earned
+    changed = writer.change(memory, **changes)
+    return changed if content == memory.content else writer.revise(changed, content)
+
+
+def share(
+    writer: Writer, memory: Memory, to: str | Sequence[str], privacy: str | None, revoke: bool
+) -> Memory:
+    agents = fields.names(to, "the agent to share with")
+    level = privacy and fields.choice(privacy, "privacy", PRIVACIES)
+    if revoke:
+        if agents and memory.privacy == "public" and not level:
+            raise InputError(
+                f"{memory.id[:8]} is public, so all agents would still see it. Leave out --to."
+            )
+        left = tuple(name for name in memory.shared_with if agents and name not in agents)
+    elif not agents and not level:
+        raise InputError("Say with whom: --to AGENT, or --privacy public.")
+    elif level == "private" and agents:
+        raise InputError("A private memory is shared with nobody. Leave out --to or --privacy.")
+    else:
+        left = tuple(dict.fromkeys(memory.shared_with + agents))
+        level = level or ("public" if memory.privacy == "public" else None)
+    level = level or ("restricted" if left else "private")
+    return writer.change(memory, privacy=level, shared_with=() if level == "private" else left)

@@ -1,0 +1,46 @@
+"""From a caller's words to a Filter."""
+
+from collections.abc import Sequence
+
+from tiermem.errors import InputError
+from tiermem.lifecycle import fields
+from tiermem.records import TIERS, Filter
+from tiermem.text import times
+
+
+def make_filter(
+    now: float,
+    *,
+    type: str | Sequence[str] | None = None,
+    tags: str | Sequence[str] | None = None,
+    session: str | None = None,
+    since: object = None,
+    until: object = None,
+    kind: str | None = None,
+    min_importance: float | None = None,
+    as_of: object = None,
+    shared: bool = False,
+    project: str | None = None,
+    trash: bool = False,
+) -> Filter:
+    """A day given for `until` or `as_of` counts to its end."""
+
+    def moment(value: object, end: bool) -> float | None:
+        return None if value is None else times.bound(value, now, end=end)
+
+    wanted = Filter(
+        types=tuple(fields.choice(tier, "type", TIERS) for tier in fields.names(type, "type")),
+        tags=fields.names(tags, "tags"),
+        session=None if session is None else fields.name(session, "session"),
+        since=moment(since, end=False),
+        until=moment(until, end=True),
+        kind=None if kind is None else fields.name(kind, "kind").lower(),
+        min_importance=min_importance and fields.number(min_importance, "min_importance"),
+        as_of=moment(as_of, end=True),
+        shared=shared or None,
+        project=project,
+        states=("trashed",) if trash else ("active",),
+    )
+    if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
+        raise InputError("--since is later than --until.")
+    return wanted

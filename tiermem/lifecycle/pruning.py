@@ -1,0 +1,49 @@
+"""The trash: moving faded memories there, bringing them back, and emptying it."""
+
+from tiermem.errors import InputError
+from tiermem.lifecycle.erasure import erase
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import DAY, FACT_TIERS, Filter, Memory, Scope
+
+_IN_USE = 30 * DAY  # how long being returned by a search, or restored, spares a memory
+_REVIEW_IMPORTANCE, _REVIEW_RETENTION = 0.7, 0.5
+TRASH = Filter(states=("trashed",), shared=False)
+
+
+def prune(
+    writer: Writer, scope: Scope, threshold: float, tier: str | None, dry_run: bool
+) -> list[Memory]:
+    if tier in ("core", "short"):
+        raise InputError(f"The {tier} tier is never pruned. `forget` removes a memory from it.")
+    memories, now = writer.store.memories, writer.clock()
+    wanted = Filter(types=(tier,) if tier else ("medium", "long"), shared=False)
+    with writer.transaction():
+        faded = memories.faded(scope, wanted, now, threshold)
+        faded = [m for m in faded if m.seen_at is None or now - m.seen_at > _IN_USE]
+        if tier == "archive":  # emptying the trash would take the facts distilled from them
+            facts = [m for m in memories.by_sources([m.id for m in faded]) if m.type in FACT_TIERS]
+            needed = {id for fact in facts for id in fact.sources}
+            faded = [memory for memory in faded if memory.id not in needed]
+        return faded if dry_run else [writer.change(m, state="trashed") for m in faded]
+
+
+def purge(writer: Writer, scope: Scope, dry_run: bool) -> list[Memory]:
+    with writer.transaction():
+        trash = writer.store.memories.find(scope, TRASH)
+        if trash and not dry_run:
+            for fact in writer.store.memories.by_sources([memory.id for memory in trash]):
+                if fact.type == "core":
+                    writer.change(fact, sources=())
+            erase(writer, trash)
+        return trash
+
+
+def restore(writer: Writer, memory: Memory) -> Memory:
+    if memory.state != "trashed":
+        raise InputError(f"{memory.id[:8]} is not in the trash. `list --trash` shows what is.")
+    return writer.change(memory, state="active", seen_at=writer.clock())
+
+
+def about_to_fade(writer: Writer, scope: Scope) -> list[Memory]:
+    wanted = Filter(min_importance=_REVIEW_IMPORTANCE, shared=False)
+    return writer.store.memories.faded(scope, wanted, writer.clock(), _REVIEW_RETENTION)

@@ -1,0 +1,71 @@
+"""Cutting a session's unsummarised messages into the stretches that get one summary each."""
+
+from collections.abc import Iterator, Sequence
+
+from tiermem.config import Config
+from tiermem.records import Memory, Owed, Scope
+from tiermem.store import Store
+
+WAITING = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD)
+SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is asked for
+
+
+def due(store: Store, config: Config, now: float) -> Iterator[list[Memory]]:
+    """The stretches to summarise without being asked, in every partition."""
+    threshold = config["medium_term.summary_threshold"]
+    quiet = config["medium_term.quiet_minutes"] * 60
+    automatic = (Owed.LIVE, Owed.IMPORTED)
+    totals: dict[tuple[Scope, str], int] = {}
+    paused = set()
+    groups = store.messages.owed_by_session((*automatic, Owed.REDO, Owed.NOW))
+    for agent, user, session, owed, _, tokens, first in groups:
+        key = (Scope(agent, user), session)
+        if owed not in automatic:
+            yield from _sized(store.messages.owed(*key, [owed]), threshold)
+            continue
+        totals[key] = totals.get(key, 0) + tokens
+        if owed == Owed.LIVE and tokens >= SUBSTANCE and first <= now - quiet:
+            paused.add(key)
+    for key, total in totals.items():
+        if total >= threshold:
+            yield from _sized(store.messages.owed(*key, automatic), threshold)
+        elif key in paused:
+            yield from _before_pauses(store.messages.owed(*key, [Owed.LIVE]), quiet, now)
+
+
+def asked_for(
+    store: Store, config: Config, scope: Scope, session: str | None
+) -> Iterator[list[Memory]]:
+    """All that is waiting in one session, or in each."""
+    sessions = {row[2] for row in store.messages.owed_by_session(WAITING, scope)}
+    for name in sorted(sessions if session is None else sessions & {session}):
+        messages = store.messages.owed(scope, name, WAITING)
+        yield from _sized(messages, config["medium_term.summary_threshold"])
+
+
+def _sized(messages: Sequence[Memory], threshold: int) -> Iterator[list[Memory]]:
+    """About equal stretches, none much longer than one prompt should be."""
+    total = sum(message.tokens for message in messages)
+    size = total / max(1, round(total / max(threshold, 4000)))
+    stretch: list[Memory] = []
+    used = 0
+    for message in messages:
+        stretch.append(message)
+        used += message.tokens
+        if used >= size:
+            yield stretch
+            stretch, used = [], 0
+    if stretch:
+        yield stretch
+
+
+def _before_pauses(messages: Sequence[Memory], quiet: float, now: float) -> Iterator[list[Memory]]:
+    """The worker may have been down during a pause, so past pauses count like the present one."""
+    stretch: list[Memory] = []
+    used = 0
+    for message, following in zip(messages, [*(m.at for m in messages[1:]), now], strict=False):
+        stretch.append(message)
+        used += message.tokens
+        if following - message.at >= quiet and used >= SUBSTANCE:
+            yield stretch
+            stretch, used = [], 0

@@ -1,0 +1,165 @@
+"""One attempt of one node at one input."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tiermem.config import Endpoint
+from tiermem.errors import (
+    PipelineError,
+    RefusedError,
+    RejectedError,
+    TiermemError,
+    TooLongError,
+    UnavailableError,
+)
+from tiermem.lifecycle.writer import Writer
+from tiermem.pipeline.bus import Bus
+from tiermem.pipeline.node import FileUpdate, Updates
+from tiermem.pipeline.topology import Spec
+from tiermem.records import derived_id
+from tiermem.store.documents import Document
+from tiermem.store.jobs import Job
+from tiermem.store.troubles import pause
+from tiermem.text import times
+from tiermem.text.secrets import mask
+
+if TYPE_CHECKING:
+    from tiermem.manager import MemoryManager
+
+ATTEMPTS = 4
+_TIMEOUT = 60.0
+_MAX_UPDATES = 1000
+
+
+class _StaleReadError(Exception):
+    """A document that the node read has changed before its commit."""
+
+
+def llm_setting(endpoint: Endpoint) -> str:
+    return derived_id(endpoint)
+
+
+def budget_left(writer: Writer) -> int:
+    day, used = writer.store.meta.get("llm.calls", ["", 0])
+    today = times.stamp(writer.clock())[:10]
+    return int(writer.config["llm.max_calls_per_day"] - (used if day == today else 0))
+
+
+def llm_obstacle(writer: Writer) -> str | None:
+    """Why the configured LLM is not to be called just now."""
+    if not (endpoint := writer.config.llm()):
+        return None
+    if trouble := writer.store.troubles.pausing("llm", llm_setting(endpoint)):
+        return trouble.error
+    if budget_left(writer) <= 0:
+        return "Today's LLM calls are used up; memory.llm.max_calls_per_day sets how many"
+    return None
+
+
+def fail(writer: Writer, spec: Spec, job: Job, error: BaseException) -> None:
+    """Retry with back-off, and then park. An LLM that is down is not the job's fault."""
+    blameless = isinstance(error, UnavailableError | _StaleReadError)
+    park = isinstance(error, PipelineError) or (
+        not blameless and job.attempts >= spec.config.get("attempts", ATTEMPTS)
+    )
+    reason = mask(str(error) if isinstance(error, TiermemError) else repr(error))[:300]
+    delay = 0 if isinstance(error, _StaleReadError) else 1 if blameless else pause(job.attempts + 1)
+    now = writer.clock()
+    with writer.transaction():
+        document = writer.store.documents.get(job.document or 0)
+        kept = writer.store.jobs.postpone(job, reason, now + delay, counts=not blameless, park=park)
+        if document and kept and delay:
+            outcome = "parked" if park else "failed"
+            writer.store.documents.log(document.scope, now, spec.id, document.path, outcome, reason)
+
+
+class Attempt:
+    """The `Run` that a node is lent."""
+
+    input: Document
+    memory: "MemoryManager"
+
+    def __init__(self, specs: Sequence[Spec], spec: Spec, job: Job) -> None:
+        self._specs, self.spec, self.job = specs, spec, job
+        self._read: dict[str, list[Document]] = {}
+        self.now = 0.0
+        self.abandoned = False
+        self._allow(0)
+
+    def _allow(self, seconds: float) -> None:
+        self.deadline = time.monotonic() + self.spec.config.get("timeout", _TIMEOUT) + seconds
+
+    def run(self, writer: Writer, document: Document, memory: "MemoryManager") -> None:
+        self._writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
+        self._bus = Bus(writer.store, self._specs, self.now)
+        try:
+            node = self.spec.build()
+            node.run = self
+            updates = asyncio.run(node.execute()) or []
+            if not self.abandoned:
+                self._commit(updates)
+        except BaseException as error:  # a plug-in may raise anything, and only its job fails
+            if not self.abandoned:
+                fail(writer, self.spec, self.job, error)
+
+    def _commit(self, updates: Updates) -> None:
+        store, cause = self._writer.store, self.input
+        if len(updates) > _MAX_UPDATES:
+            raise PipelineError(f"more than {_MAX_UPDATES} updates from one input")
+        with self._writer.transaction():
+            if any(self._bus.read(cause.scope, p) != found for p, found in self._read.items()):
+                raise _StaleReadError
+            if not store.jobs.finish(self.job):
+                return
+            store.documents.delete_if_consumed(cause.seq)
+            read = [cause, *(document for found in self._read.values() for document in found)]
+            sources, paths = [id for document in read for id in document.sources], []
+            for update in updates:
+                for write in (update(self.memory) or []) if callable(update) else [update]:
+                    if not isinstance(write, FileUpdate):
+                        raise PipelineError("execute() must return FileUpdates and Actions")
+                    self._bus.apply(self.spec, cause, write, sources)
+                    paths.append(write.path)
+            if updates or not cause.path.startswith("messages/"):
+                detail = " ".join(paths)[:300]
+                store.documents.log(cause.scope, self.now, self.spec.id, cause.path, "done", detail)
+
+    def read(self, pattern: str) -> list[Document]:
+        return self._read.setdefault(pattern, self._bus.read(self.input.scope, pattern))
+
+    def has_llm(self) -> bool:
+        return self._writer.config.llm() is not None
+
+    def think(self, system: str, prompt: str) -> str:
+        from tiermem import llm
+
+        writer, troubles = self._writer, self._writer.store.troubles
+        if not self.spec.is_agent:
+            raise PipelineError("only an Agent may call the LLM")
+        if not (endpoint := writer.config.llm()) or self.abandoned:
+            raise UnavailableError("No LLM is configured")
+        with writer.transaction():
+            if obstacle := llm_obstacle(writer):
+                raise UnavailableError(obstacle)
+            used = writer.config["llm.max_calls_per_day"] - budget_left(writer)
+            writer.store.meta.set("llm.calls", [times.stamp(writer.clock())[:10], used + 1])
+        self._allow(endpoint.timeout)
+        try:
+            reply = llm.complete(endpoint, system, prompt, writer.config["llm.max_tokens"])
+        except TooLongError:
+            raise
+        except (UnavailableError, RefusedError) as error:
+            # One bad reply says nothing of the next. A few rejections in a row do.
+            down = isinstance(error, UnavailableError)
+            spare = 0 if down else 2 if isinstance(error, RejectedError) else 10**9
+            with writer.transaction():
+                troubles.record("llm", str(error), llm_setting(endpoint), spare)
+            raise
+        finally:
+            self._allow(0)
+        if troubles.get("llm"):
+            with writer.transaction():
+                troubles.put("llm", None)
+        return reply

@@ -1,0 +1,161 @@
+"""Gathering the memories worth ranking. Each is checked against the store for visibility."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tiermem.index.calibration import Calibration
+from tiermem.index.vectors import Vectors, from_blobs
+from tiermem.recall.query import Query
+from tiermem.recall.rarity import Rarity, idf
+from tiermem.records import Filter, Memory, Scope
+from tiermem.store import Store
+from tiermem.text.sentences import wording
+from tiermem.text.times import day_start
+
+_POSTINGS = 5000  # a keyword search uses its rarest terms, up to this many occurrences in all
+_EXACT = 2500  # up to this many memories are cheaper to compare than to dig out of the index
+_DEEPEST = 8192
+
+
+class Meaning(NamedTuple):
+    """A query's vector, and the means to search with it."""
+
+    vector: Vectors
+    calibration: Calibration
+    nearest: Callable[[int], list[int]]
+
+
+@dataclass
+class Candidate:
+    memory: Memory
+    terms: Counter[str]
+    vector: Vectors | None  # of its part that is nearest to the query
+    part: int
+    neighbours: tuple[int | None, ...] = (None,) * 4  # two before it in its session, two after
+
+
+class Pool:
+    """The candidates of one search."""
+
+    def __init__(
+        self,
+        store: Store,
+        rarity: Rarity,
+        scope: Scope,
+        wanted: Filter,
+        query: Query,
+        meaning: Meaning | None,
+        is_excluded: Callable[[Memory], bool],
+    ) -> None:
+        self._store, self._rarity, self._scope, self._wanted = store, rarity, scope, wanted
+        self._is_excluded = is_excluded
+        self.query, self.meaning = query, meaning
+        self.candidates: list[Candidate] = []
+        self.excluded: list[Memory] = []
+        self._tried: set[int] = set()
+        self._events: set[tuple[object, ...]] = set()
+        self.counts: dict[str, int] = {}
+        self.total = 0
+        self.count(query.weights)
+
+    def count(self, terms: Iterable[str]) -> None:
+        missing = [term for term in terms if term not in self.counts]
+        self.total, found = self._rarity.counts(self._store, self._scope.user, missing)
+        self.counts |= found
+
+    def idf(self, term: str) -> float:
+        return idf(self.counts[term], self.total)
+
+    def gather(self, size: int) -> None:
+        """The nearest vectors and the best keyword matches, overall and on the days named."""
+        for depth in (size, size * 4, size * 16):  # deeper while repeats crowd out the rest
+            found = self._nearest(self._wanted, depth) + self.matching(self.query.weights, depth)
+            self.add(found)
+            if len(set(found)) < depth or len(self.candidates) >= size // 2:
+                break
+        for wanted in self.dated(days_after=7):
+            if self._store.memories.seqs(self._scope, wanted, 1):
+                self.add(self._nearest(wanted, size // 2))
+                self.add(self.matching(self.query.weights, size // 4, wanted))
+
+    def dated(self, days_after: int = 0) -> list[Filter]:
+        """The search's filter, narrowed to each span that the query names."""
+        wanted = self._wanted
+        return [
+            wanted._replace(
+                since=max(day_start(span.start), wanted.since or -np.inf),
+                until=min(day_start(span.end) + 86400 * days_after - 1e-3, wanted.until or np.inf),
+            )
+            for span in self.query.spans[:16]
+        ]
+
+    def matching(
+        self, weights: dict[str, float], limit: int, wanted: Filter | None = None
+    ) -> list[int]:
+        used: dict[str, float] = {}
+        postings = 0
+        for term in sorted(filter(self.counts.get, weights), key=self.counts.__getitem__):
+            if used and postings + self.counts[term] > _POSTINGS:
+                break
+            used[term] = weights[term] * self.idf(term)
+            postings += self.counts[term]
+        return self._store.keywords.matching(self._scope, wanted or self._wanted, used, limit)
+
+    def _nearest(self, wanted: Filter, limit: int) -> list[int]:
+        """The index knows no owners or filters, so it is asked for more until enough pass."""
+        if self.meaning is None:
+            return []
+        memories, depth = self._store.memories, limit * 3 // 2
+        while True:
+            near = self.meaning.nearest(depth)
+            found = memories.admitted(self._scope, wanted, list(dict.fromkeys(near)))
+            if len(found) >= limit // 2 or len(near) < depth:
+                return found[:limit]
+            possible = memories.seqs(self._scope, wanted, _EXACT + 1)
+            if len(possible) > _EXACT and depth < _DEEPEST:
+                depth *= 4
+                continue
+            if len(possible) > _EXACT:
+                possible = memories.seqs(self._scope, wanted)
+            closest = self._closest_parts(possible)
+            return sorted(closest, key=lambda seq: -closest[seq][0])[:limit]
+
+    def _closest_parts(self, seqs: Sequence[int]) -> dict[int, tuple[float, int, Vectors]]:
+        closest: dict[int, tuple[float, int, Vectors]] = {}
+        for start in range(0, len(seqs), _EXACT):
+            if self.meaning and (rows := self._store.vectors.of(seqs[start : start + _EXACT])):
+                vectors = from_blobs([row.vector for row in rows])
+                cosines = (vectors @ self.meaning.vector).tolist()
+                for row, cosine, vector in zip(rows, cosines, vectors, strict=True):
+                    if row.memory not in closest or cosine > closest[row.memory][0]:
+                        closest[row.memory] = (cosine, row.part, vector)
+        return closest
+
+    def add(self, seqs: Iterable[int | None]) -> None:
+        fresh = list({seq for seq in seqs if seq is not None} - self._tried)
+        self._tried.update(fresh)
+        memories = []
+        for memory in reversed(self._store.memories.among(self._scope, self._wanted, fresh)):
+            # The same words from the same speaker in one session on one day are one event.
+            event = (wording(memory.content), memory.speaker, memory.session, memory.day)
+            if memory.is_message and event in self._events:
+                continue
+            if memory.is_message:
+                self._events.add(event)
+            if self._is_excluded(memory):
+                self.excluded.append(memory)
+            else:
+                memories.append(memory)
+        kept = [memory.seq for memory in memories]
+        terms = self._store.keywords.of(self._scope.user, kept)
+        closest = self._closest_parts(kept)
+        around = self._store.messages.neighbours([m.seq for m in memories if m.is_message])
+        for memory in memories:
+            _, part, vector = closest.get(memory.seq, (0, 0, None))
+            candidate = Candidate(memory, Counter(terms.get(memory.seq)), vector, part)
+            candidate.neighbours = around.get(memory.seq, candidate.neighbours)
+            self.candidates.append(candidate)

@@ -1,0 +1,69 @@
+"""What a query asks for."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from typing import NamedTuple
+
+from tiermem.text.dates import Span, named_days
+from tiermem.text.secrets import mask
+from tiermem.text.sentences import is_question, sentences
+from tiermem.text.terms import content_terms, fold, is_chinese, is_han, query_terms, terms
+
+_HEAD, _TAIL = 300, 700  # characters read of a long query
+_ASIDE, _DATE_WORD = 0.3, 0.5  # the weight of a term outside the question, and of one in a date
+_ASKS_WHEN = re.compile(
+    r"\bwhen\b|how long|(?:what|which) (?:day|date|month|year|time)|[什么啥]时候|哪[天年]|何时|多久"
+)
+# What is left of "what did we talk about yesterday" besides its date.
+_ABOUT_TALK = re.compile(
+    r"\b(?:talk|discuss|say|said|tell|told|happen|chat|conversation|mention|work|done|recap|remind"
+    r"|summar|messag|anything|everything|thing|going|show)\w*"
+    r"|聊天|讨论|发生|事情|内容|对话|总结|回顾|话题|记录|[聊说谈做干讲事些过跟到]"
+)
+
+
+class Query(NamedTuple):
+    text: str
+    focus: str  # the sentence that asks, when there are several
+    weights: dict[str, float]  # of its terms
+    spans: list[Span]
+    only_time: bool  # it names a time and no subject
+    asks_when: bool
+    is_question: bool
+    chinese: bool
+
+    def speakers_named(self, speakers: Iterable[str]) -> list[str]:
+        """Those of the speakers whom the query names, in the order in which it does."""
+        folded, places = fold(self.text), {}
+        for speaker in speakers:
+            name = re.escape(fold(speaker))
+            if found := re.search(name if is_han(speaker) else rf"(?a)(?<!\w){name}(?!\w)", folded):
+                places[speaker] = found.start()
+        return sorted(places, key=places.__getitem__)
+
+
+def parse(text: str, today: date) -> Query:
+    text = mask(text).strip()
+    if len(text) > _HEAD + _TAIL:
+        text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+    pieces = sentences(text)
+    asking = [piece for piece in pieces if is_question(piece) and content_terms(piece)]
+    focus = asking[-1] if asking else text
+    spans, undated = named_days(focus, today)
+    spans = spans or named_days(text, today)[0]
+    in_focus, in_subject = set(terms(focus)), set(terms(undated))
+    weights = {
+        term: 1.0 if term in in_subject else _DATE_WORD if term in in_focus else _ASIDE
+        for term in query_terms(text)
+    }
+    return Query(
+        text=text,
+        focus=focus,
+        weights=weights,
+        spans=spans,
+        only_time=bool(spans) and not content_terms(_ABOUT_TALK.sub(" ", undated)),
+        asks_when=_ASKS_WHEN.search(fold(focus)) is not None,
+        is_question=is_question(pieces[-1]),
+        chinese=is_chinese(text),
+    )

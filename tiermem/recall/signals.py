@@ -1,0 +1,197 @@
+"""What speaks for each candidate: how it matches by itself, and how its surroundings do."""
+
+import re
+from datetime import date, timedelta
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiermem.recall.candidates import Candidate, Pool
+from tiermem.records import FACT_TIERS
+from tiermem.text.sentences import question_share
+from tiermem.text.terms import content_terms, is_chinese, is_han, terms
+
+Values = NDArray[np.float64]
+
+_ORDINARY_RANK = 47  # the similarity at this rank stands for "no better than many others"
+_SIMILARITY_STEP = 0.17
+_OTHER_LANGUAGE = 0.12  # the same meaning scores about this much lower across languages
+_FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
+_TELLS_TIME = re.compile(
+    r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
+    r"|\b(?:19|20)\d\d\b|[昨前明今去][天晚年]|[上下]个?[周月]|\d[月号日]"
+)
+_SEEDS, _LINK_TERMS = 3, 60
+
+
+class Direct:
+    """How each candidate matches the query by itself."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool, self.candidates = pool, list(pool.candidates)
+        self.memories = [candidate.memory for candidate in self.candidates]
+        self.speakers = pool.query.speakers_named({m.speaker for m in self.memories if m.speaker})
+        # A speaker's name says whose message to look for. In the text it is mostly a greeting.
+        names = {term for speaker in self.speakers for term in terms(speaker)}
+        weights = {t: w for t, w in pool.query.weights.items() if t not in names}
+        self.terms = weights or pool.query.weights
+        importance = np.array([weight * pool.idf(t) for t, weight in self.terms.items()])
+        self.shares = importance / max(importance.sum(), 1e-9)
+        counts = np.array([[c.terms.get(t, 0) for t in self.terms] for c in self.candidates], float)
+        self.holds = counts > 0
+        self.lengths = np.array([c.terms.total() + 1 for c in self.candidates], float)
+        damping = 1.2 * (0.6 + 0.4 * np.minimum(self.lengths, 300) / 30)
+        self.keywords = (counts * 2.2 / (counts + damping[:, None])) @ self.shares
+        self.coverage = self.holds @ self.shares
+        self.foreign = np.array(
+            [is_chinese(m.content[:80]) != pool.query.chinese for m in self.memories]
+        )
+        self.embedded = np.array([candidate.vector is not None for candidate in self.candidates])
+        self.similarity = self._similarity()
+        ranked = np.sort(self.similarity)[::-1]
+        ordinary = ranked[_ORDINARY_RANK] if len(ranked) > _ORDINARY_RANK else min(ranked[-1], 0.3)
+        self.meaning = np.maximum((self.similarity - ordinary) / _SIMILARITY_STEP, -1.5)
+        match = np.maximum(self.meaning + 1.5 * self.keywords / max(self.keywords.max(), 0.2), 0)
+        self.match = match / max(match.max(), 1e-9)
+
+    @cached_property
+    def vectors(self) -> Values:
+        size = len(self.pool.meaning.vector) if self.pool.meaning else 1
+        blank = np.zeros(size, np.float32)
+        return np.array([blank if c.vector is None else c.vector for c in self.candidates])
+
+    def _similarity(self) -> Values:
+        """On the calibrated scale. Keywords stand in for a vector that is not made yet."""
+        guess: Values = 0.2 + 0.7 * self.coverage
+        if not (meaning := self.pool.meaning):
+            return guess
+        scaled = meaning.calibration.scaled(self.vectors.astype(np.float32) @ meaning.vector)
+        return np.where(self.embedded, scaled + _OTHER_LANGUAGE * self.foreign, guess)
+
+    @cached_property
+    def by_named_speaker(self) -> Values:
+        return np.array([memory.speaker in self.speakers for memory in self.memories], float)
+
+    def on_named_days(self, first: int, last: int) -> Values:
+        """Whether it dates from a named span, with the span's ends moved by so many days."""
+        spans = [
+            ((s.end if first else s.start).isoformat(), _later(s.end, last))
+            for s in self.pool.query.spans
+        ]
+        return np.array([any(a <= m.day < b for a, b in spans) for m in self.memories], float)
+
+    def best(self, count: int) -> list[tuple[Candidate, float]]:
+        """The likeliest candidates so far, each with its share of the best one's promise."""
+        promise = self.match + 0.3 * self.by_named_speaker + 0.5 * self.on_named_days(0, 0) + 1e-9
+        order = np.argsort(-promise)[:count]
+        return [(self.candidates[i], promise[i] / promise[order[0]]) for i in order]
+
+
+def _later(day: date, days: int) -> str:
+    return (day + timedelta(days)).isoformat()
+
+
+Link = tuple[Candidate, float, dict[str, float]]
+
+
+def links(direct: Direct) -> list[Link]:
+    """The best matches' rare terms that the query lacks.
+
+    They lead to the second memory that a question may need: one memory names the cousin, and
+    another says where that name works.
+    """
+    pool, asked, found = direct.pool, set(terms(direct.pool.query.text)), []
+    for seed, promise in direct.best(_SEEDS):
+        telling = content_terms(seed.memory.content[:1000])
+        fresh = [term for term in telling if term not in asked and len(term) > is_han(term)]
+        pool.count(fresh := fresh[:_LINK_TERMS])
+        rarities = {term: pool.idf(term) for term in fresh if pool.counts[term] > 1}
+        found.append((seed, promise**3, rarities))
+    return found
+
+
+def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
+    """One value for each candidate under each name in ranking.WEIGHTS."""
+    candidates, memories, match = direct.candidates, direct.memories, direct.match
+    place = {memory.seq: i for i, memory in enumerate(memories)}
+    # A neighbour that is no candidate points at an extra last row of zeros.
+    around = np.array([[place.get(seq or 0, -1) for seq in c.neighbours] for c in candidates])
+    before = around[:, 1]
+
+    def of(values: Values, rows: NDArray[np.int_]) -> Values:
+        return np.concatenate([values, np.zeros_like(values[:1])])[rows]
+
+    def each(values: list[bool] | list[float]) -> Values:
+        return np.array(values, float)
+
+    is_message = each([memory.is_message for memory in memories])
+    sessions = [(m.agent, m.session) if m.is_message else m.seq for m in memories]
+    session_best: dict[object, float] = {}
+    for session, value in zip(sessions, match, strict=True):
+        session_best[session] = max(value, session_best.get(session, 0))
+    asking = each([question_share(memory.content) for memory in memories])
+    holds = direct.holds.astype(float)
+    nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ direct.shares
+    # No keyword can match in the other language, so closeness in meaning stands in for them.
+    translated = direct.foreign * np.clip((direct.similarity - 0.4) / 0.5, 0, 1)
+    link, likeness = _linked(direct, leads)
+    central = direct.vectors @ direct.vectors[np.argsort(-direct.similarity)[:64]].mean(axis=0)
+    first_named = direct.speakers[0] if direct.speakers else ""
+    on_day = direct.on_named_days(0, 0)
+    return {
+        "meaning": direct.meaning,
+        "keywords": np.maximum(direct.keywords, translated),
+        "keywords_nearby": np.maximum(nearby, translated),
+        "bland": _per_step(direct, central - np.median(central)) * is_message,
+        "speaker": np.maximum(direct.by_named_speaker, (1 - is_message) * bool(first_named)),
+        "first_speaker": each([memory.speaker == first_named for memory in memories]),
+        "named_day": on_day,
+        "week_after": direct.on_named_days(1, 7) * (1 - on_day),
+        "tells_when": each(
+            [
+                direct.pool.query.asks_when and bool(_TELLS_TIME.search(m.content[:1000]))
+                for m in memories
+            ]
+        ),
+        "question": asking * is_message,
+        "first_person": each([not _FIRST_PERSON.isdisjoint(c.terms) for c in candidates])
+        * is_message,
+        "length": np.log(np.minimum(direct.lengths, 60) / 20) * is_message,
+        "opens_session": each([c.neighbours[1] is None for c in candidates]) * is_message * match,
+        "follows_match": of(match, before),
+        "answers_match": of(match * (asking > 0), before),
+        "precedes_match": of(match, around[:, 2]),
+        "two_from_match": np.maximum(of(match, around[:, 0]), of(match, around[:, 3])),
+        "session_match": each([session_best[session] for session in sessions]),
+        "linked": link,
+        "restates_match": likeness,
+        "fact": each([memory.type in FACT_TIERS for memory in memories]) * match,
+        "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match,
+    }
+
+
+def _per_step(direct: Direct, cosines: Values) -> Values:
+    if not (meaning := direct.pool.meaning):
+        return np.zeros(len(cosines))
+    spread = meaning.calibration.related - meaning.calibration.unrelated
+    steps: Values = cosines / spread / _SIMILARITY_STEP * direct.embedded
+    return steps
+
+
+def _linked(direct: Direct, leads: list[Link]) -> tuple[Values, Values]:
+    """How many rare terms each shares with a best match, and how far it merely restates one."""
+    link, likeness = np.zeros((2, len(direct.candidates)))
+    for seed, promise, rarities in leads:
+        other = np.array([candidate is not seed for candidate in direct.candidates]) * promise
+        shared = [
+            sum(rarities[t] for t in rarities.keys() & c.terms.keys()) for c in direct.candidates
+        ]
+        scale = (10 * max(sum(rarities.values()), 10)) ** 0.5
+        link = np.maximum(link, np.minimum(np.array(shared) / scale, 1) * other)
+        if seed.vector is not None and direct.pool.meaning:
+            alike = direct.pool.meaning.calibration.scaled(
+                direct.vectors.astype(np.float32) @ seed.vector
+            )
+            likeness = np.maximum(likeness, np.maximum(alike - 0.65, 0) * 3 * other)
+    return link, likeness

@@ -1,0 +1,141 @@
+"""The values that pass between the layers.
+
+They are named tuples because importing dataclasses would slow every command by a fifth.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+DEFAULT = "default"
+TIERS = ("short", "medium", "long", "core", "archive")
+FACT_TIERS = ("long", "core")
+MESSAGE_TIERS = ("short", "archive")
+PRIVACIES = ("private", "restricted", "public")
+STATES = ("active", "superseded", "merged", "trashed")
+PROJECT_TAG = "project:"
+DAY = 86400.0
+
+Json = dict[str, Any]
+Clock = Callable[[], float]
+Notify = Callable[[str], None]
+Progress = Callable[[str, int, int], None]  # task, done, total
+
+
+class Owed:
+    """Where a message stands on its way into a summary."""
+
+    NOTHING = 0
+    LIVE = 1  # summarised at the threshold, or after a pause
+    IMPORTED = 2  # at the threshold only
+    REDO = 3  # at once: its summary was erased along with another message
+    NOW = 4  # at once, for the first time
+    HELD = 5  # part of a large import: only when asked
+    QUEUED = 6  # handed to the pipeline
+
+
+class Scope(NamedTuple):
+    agent: str = DEFAULT
+    user: str = DEFAULT
+
+
+class Memory(NamedTuple):
+    """One version of a memory. The text of a stored row never changes."""
+
+    id: str
+    content: str
+    type: str
+    role: str | None
+    speaker: str | None
+    session: str
+    agent: str
+    user: str
+    timestamp: str
+    tags: tuple[str, ...]
+    source: str | None
+    metadata: Json
+    kind: str
+    importance: float
+    access_count: int
+    privacy: str
+    shared_with: tuple[str, ...]
+    entities: tuple[str, ...]
+    emotions: Json | None
+    sources: tuple[str, ...]  # ids of the memories that this one was made from
+    state: str
+    # What export keeps besides the fields above. Times are seconds since the epoch.
+    chain: str  # the same for all versions of a memory
+    valid_from: float
+    valid_until: float | None
+    stated_at: float  # when it was last said
+    stability: float  # days
+    recalled_at: float | None
+    seen_at: float | None  # when a search last returned it
+    rehearsals: int
+    demoted: int  # 1 once it has overflowed into the archive
+    # The store's own.
+    at: float
+    day: str  # the local date
+    tokens: int
+    counted: int = 0  # 0 while `tokens` is an estimate
+    windowed: int = 0  # 1 while it may be in its session's window
+    owed: int = Owed.NOTHING
+    seq: int = 0
+    # Worked out on reading.
+    retention: float = 1.0
+    relevance: float | None = None
+    excerpt: str | None = None  # the matching part of a long text
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.agent, self.user)
+
+    @property
+    def is_message(self) -> bool:
+        return self.type in MESSAGE_TIERS and self.role is not None
+
+    def to_json(self) -> Json:
+        shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}
+        found = {"relevance": self.relevance, "excerpt": self.excerpt}
+        shown |= {name: value for name, value in found.items() if value is not None}
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in shown.items()}
+
+
+PUBLIC_FIELDS = Memory._fields[: Memory._fields.index("chain")]
+EXPORTED_FIELDS = Memory._fields[: Memory._fields.index("at")]
+STORED_FIELDS = Memory._fields[: Memory._fields.index("retention")]
+
+
+class Filter(NamedTuple):
+    """Narrows a read. No filter widens what a scope may see."""
+
+    types: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()  # all of them
+    session: str | None = None
+    since: float | None = None
+    until: float | None = None
+    kind: str | None = None
+    min_importance: float | None = None
+    as_of: float | None = None
+    shared: bool | None = None  # True: other agents' only. False: own only
+    project: str | None = None  # this project's, those of no project, and core
+    states: tuple[str, ...] = ("active",)
+
+
+EVERY_VERSION = Filter(states=STATES)
+
+
+def from_json(values: Iterable[Any]) -> list[Any]:
+    """A named tuple's values after a trip through JSON, which makes lists of tuples."""
+    return [tuple(value) if isinstance(value, list) else value for value in values]
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def derived_id(*parts: object) -> str:
+    """An id that is the same whenever its parts are, so that repeating an intake adds nothing."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

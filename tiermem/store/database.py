@@ -1,0 +1,97 @@
+"""What a back end provides. All other SQL is written once, in the dialect that both share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+from tiermem.errors import StoreError
+
+Row = tuple[Any, ...]
+Clause = tuple[str, list[Any]]  # SQL with ? marks, and their values
+
+WRITE_WAIT = 60.0
+
+
+def marks(values: Sequence[object]) -> str:
+    """The inside of an IN (...) list, also an empty one."""
+    return ",".join("?" * len(values)) or "NULL"
+
+
+def unindexed(condition: str) -> str:
+    """Hide a condition from the planner, which might prefer its index to a look-up by key."""
+    return f"CASE WHEN {condition} THEN 1 END = 1"
+
+
+class Database(ABC):
+    """One connection, used by one thread at a time. Driver errors leave it as StoreError."""
+
+    place = ""  # tells this folder from others that share the database
+    shared = False
+    encrypted = False
+    skip_locked = ""  # ends a SELECT that claims jobs
+    schema_words: dict[str, str]  # what the schema's {placeholders} stand for
+
+    depth = 0  # of open transactions
+
+    @abstractmethod
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    @abstractmethod
+    def folder_lock(self, wait: float) -> AbstractContextManager[None]:
+        """Keeps the folder's other writers out until a commit's files are in place."""
+
+    @abstractmethod
+    def begin(self, wait: float) -> None:
+        """Start a write transaction. One runs at a time."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def index_terms(self, seq: int, terms: str) -> None:
+        """Put a memory's space-separated terms into the table `keywords`."""
+
+    @abstractmethod
+    def term_counts(self, terms: Sequence[str]) -> dict[str, int]:
+        """In how many memories each term occurs. Terms that occur in none may be left out."""
+
+    @abstractmethod
+    def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
+        """The memories that satisfy `where` and best match any of the weighted terms."""
+
+    @abstractmethod
+    def scrub(self) -> bool:
+        """Clear deleted rows out of the files. False if a reader prevents it for now."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def value(self, sql: str, values: Sequence[Any] = ()) -> Any:
+        rows = self.execute(sql, values)
+        return rows[0][0] if rows else None
+
+    def column(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        return [row[0] for row in self.execute(sql, values)]
+
+    @contextmanager
+    def transaction(self, wait: float = WRITE_WAIT) -> Iterator[None]:
+        """All or nothing. An inner one that fails undoes only its own writes."""
+        inner = f"SAVEPOINT level{self.depth}" if self.depth else None
+        if inner:
+            self.execute(inner)
+        else:
+            self.begin(wait)
+        self.depth += 1
+        try:
+            yield
+            self.execute(f"RELEASE {inner}" if inner else "COMMIT")
+        except BaseException:
+            with suppress(StoreError):  # the failure may have ended the transaction already
+                self.execute(f"ROLLBACK TO {inner}" if inner else "ROLLBACK")
+            raise
+        finally:
+            self.depth -= 1

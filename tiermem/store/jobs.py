@@ -1,0 +1,145 @@
+"""The durable work queue. A job is written in the same commit as what it is owed to.
+
+A worker holds a job for a limited time and renews that while it lives. Finishing a job succeeds
+only for its present holder, in the commit that stores the result, so each takes effect once.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tiermem.records import Scope
+from tiermem.store.database import Database, Row, marks
+
+# Jobs on a memory. All others carry a document to a pipeline node.
+INDEX = "(index)"  # make its vectors
+ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
+HOLD_SECONDS = 20.0
+_READY = "node = ? AND parked = 0 AND due <= ? AND held_until < ? AND (place IS NULL OR place = ?)"
+_HELD_BY = "holder IS NOT NULL AND substr(holder, 1, ?) = ?"
+
+
+class Job(NamedTuple):
+    seq: int
+    node: str
+    memory: int | None
+    document: int | None
+    attempts: int
+    holder: str
+
+
+class Waiting(NamedTuple):
+    """A pipeline job, as shown to its owner."""
+
+    seq: int
+    node: str
+    path: str
+    attempts: int
+    due: float
+    parked: int
+    error: str | None
+    held_until: float
+    place: str | None
+
+
+class Jobs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def owe(self, queue: str, memory: int) -> None:
+        self._db.execute("INSERT INTO jobs (node, memory) VALUES (?, ?)", [queue, memory])
+
+    def index_all(self) -> None:
+        self._db.execute("DELETE FROM jobs WHERE node = ?", [INDEX])
+        self._db.execute(
+            "INSERT INTO jobs (node, memory) SELECT ?, seq FROM memories ORDER BY seq", [INDEX]
+        )
+
+    def deliver(self, node: str, document: int, due: float, *, here: bool = False) -> None:
+        """`here` keeps the job from other hosts, as it needs a file in this folder."""
+        self._db.execute(
+            "INSERT INTO jobs (node, document, due, place) VALUES (?, ?, ?, ?)",
+            [node, document, due, self._db.place if here else None],
+        )
+
+    def has_ready(self, node: str, now: float) -> bool:
+        sql = f"SELECT 1 FROM jobs WHERE {_READY} LIMIT 1"
+        return bool(self._db.value(sql, [node, now, time.time(), self._db.place]))
+
+    def nodes(self) -> list[str]:
+        """The pipeline nodes that have jobs."""
+        return self._db.column("SELECT DISTINCT node FROM jobs WHERE document > 0")
+
+    def claim(self, node: str, holder: str, now: float, limit: int = 1) -> list[Job]:
+        """Vectors go newest first, ahead of a backlog. Other jobs go in order, failed ones last."""
+        order = "seq DESC" if node == INDEX else "error IS NOT NULL, seq"
+        rows = self._db.execute(
+            "UPDATE jobs SET holder = ?, held_until = ?, attempts = attempts + 1 WHERE seq IN ("
+            f"SELECT seq FROM jobs WHERE {_READY} ORDER BY {order} LIMIT ? {self._db.skip_locked}) "
+            "RETURNING seq, node, memory, document, attempts, holder",
+            [holder, time.time() + HOLD_SECONDS, node, now, time.time(), self._db.place, limit],
+        )
+        return sorted(Job(*row) for row in rows)
+
+    def renew(self, holders: str) -> None:
+        """Here and below, `holders` is the start of their names."""
+        sql = f"UPDATE jobs SET held_until = ? WHERE {_HELD_BY}"
+        self._db.execute(sql, [time.time() + HOLD_SECONDS, len(holders), holders])
+
+    def release(self, holders: str) -> None:
+        sql = f"UPDATE jobs SET holder = NULL, held_until = 0 WHERE {_HELD_BY}"
+        self._db.execute(sql, [len(holders), holders])
+
+    def is_held(self, holders: str) -> bool:
+        sql = f"SELECT 1 FROM jobs WHERE {_HELD_BY} LIMIT 1"
+        return bool(self._db.value(sql, [len(holders), holders]))
+
+    def finish(self, job: Job) -> bool:
+        """False if the job was taken over, or its subject forgotten: drop the result."""
+        sql = "DELETE FROM jobs WHERE seq = ? AND holder = ? AND attempts = ? RETURNING seq"
+        return bool(self._db.execute(sql, [job.seq, job.holder, job.attempts]))
+
+    def postpone(self, job: Job, error: str, due: float, *, counts: bool, park: bool) -> bool:
+        return bool(
+            self._db.execute(
+                "UPDATE jobs SET holder = NULL, held_until = 0, error = ?, due = ?, parked = ?, "
+                "attempts = ? WHERE seq = ? AND holder = ? RETURNING seq",
+                [error, due, int(park), job.attempts - (not counts), job.seq, job.holder],
+            )
+        )
+
+    def retry(self, seqs: Sequence[int]) -> None:
+        self._db.execute_many(
+            "UPDATE jobs SET parked = 0, due = 0, attempts = 0 WHERE seq = ? AND holder IS NULL",
+            [(seq,) for seq in seqs],
+        )
+
+    def count(self, node: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM jobs WHERE node = ?", [node]))
+
+    def index_backlog(self, limit: int) -> list[Row]:
+        """The key and the tokens of the newest jobs for vectors."""
+        return self._db.execute(
+            "SELECT jobs.seq, tokens FROM jobs JOIN memories ON memories.seq = memory "
+            "WHERE node = ? AND parked = 0 ORDER BY jobs.seq DESC LIMIT ?",
+            [INDEX, limit],
+        )
+
+    def refused_vectors(self) -> list[Row]:
+        """The key and error of each job for vectors that the embedder has rejected."""
+        sql = "SELECT seq, error FROM jobs WHERE node = ? AND parked = 1"
+        return self._db.execute(sql, [INDEX])
+
+    def any_left(self, seqs: Sequence[int]) -> bool:
+        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND seq IN ({marks(seqs)}) LIMIT 1"
+        return bool(self._db.value(sql, seqs))
+
+    def waiting(self, scope: Scope | None = None) -> list[Waiting]:
+        mine = ' AND "user" = ? AND agent = ?' if scope else ""
+        rows = self._db.execute(
+            "SELECT jobs.seq, node, path, attempts, due, parked, error, held_until, place "
+            f"FROM documents CROSS JOIN jobs WHERE documents.seq = document{mine} "
+            "ORDER BY jobs.seq",
+            [scope.user, scope.agent] if scope else [],
+        )
+        return [Waiting(*row) for row in rows]

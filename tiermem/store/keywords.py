@@ -1,0 +1,52 @@
+"""The keyword index.
+
+Each term is stored behind a short hash of its user. One user's words then never weigh on another's
+ranking or speed. It is not a guard: every match is also checked for visibility.
+"""
+
+from collections.abc import Sequence
+
+from tiermem.records import Filter, Memory, Scope, derived_id
+from tiermem.store import visibility
+from tiermem.store.database import Database, marks, unindexed
+from tiermem.text.terms import terms
+
+
+def _prefix(user: str) -> str:
+    return derived_id(user)[:3]
+
+
+class Keywords:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, memory: Memory) -> None:
+        prefix = _prefix(memory.user)
+        found = terms("\n".join([memory.content, memory.speaker or "", *memory.entities]))
+        self._db.index_terms(memory.seq, " ".join(prefix + term for term in found))
+
+    def counts(self, user: str, wanted: Sequence[str]) -> dict[str, int]:
+        """In how many of the user's memories each term occurs."""
+        prefix = _prefix(user)
+        found = self._db.term_counts([prefix + term for term in wanted]) if wanted else {}
+        return {term: found.get(prefix + term, 0) for term in wanted}
+
+    def total(self, user: str) -> int:
+        return int(self._db.value('SELECT count(*) FROM memories WHERE "user" = ?', [user]))
+
+    def matching(
+        self, scope: Scope, wanted: Filter, weights: dict[str, float], limit: int
+    ) -> list[int]:
+        """The keys of the visible memories that match best."""
+        if not weights:
+            return []
+        prefix = _prefix(scope.user)
+        where, values = visibility.where(scope, wanted)
+        stored = {prefix + term: weight for term, weight in weights.items()}
+        return self._db.matching(stored, (unindexed(where), values), limit)
+
+    def of(self, user: str, seqs: Sequence[int]) -> dict[int, list[str]]:
+        """The terms of each of the user's given memories, with repeats."""
+        start = " " + _prefix(user)
+        sql = f"SELECT rowid, terms FROM keywords WHERE rowid IN ({marks(seqs)})"
+        return {seq: f" {text}".split(start)[1:] for seq, text in self._db.execute(sql, seqs)}

@@ -1,0 +1,203 @@
+"""The table of memories."""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tiermem.errors import InputError, NotFoundError
+from tiermem.records import DAY, EVERY_VERSION, MESSAGE_TIERS, STORED_FIELDS, Filter, Memory, Scope
+from tiermem.store import visibility
+from tiermem.store.database import Database, Row, marks, unindexed
+
+_COLUMNS = ", ".join(f'"{name}"' for name in STORED_FIELDS)
+_LISTS = ("tags", "shared_with", "entities", "sources")
+_OBJECTS = ("metadata", "emotions")
+_DECODERS = [(STORED_FIELDS.index(name), visibility.unpack) for name in _LISTS]
+_OBJECT_POSITIONS = [STORED_FIELDS.index(name) for name in _OBJECTS]
+_PAGE = 500
+
+# lifecycle.retention, for sums over many rows. exp() is kept from underflowing.
+_AGE = f"(? - coalesce(recalled_at, at)) / (stability * {DAY})"
+RETENTION = (
+    f"CASE WHEN type = 'core' OR {_AGE} <= 0 THEN 1 WHEN {_AGE} > 50 THEN 0 ELSE exp(-{_AGE}) END"
+)
+
+
+def _encoded(name: str, value: Any) -> Any:
+    if name in _LISTS:
+        return visibility.pack(value)
+    return json.dumps(value, ensure_ascii=False) if name in _OBJECTS else value
+
+
+def _memory(row: Row) -> Memory:
+    values = list(row)
+    for position, decode in _DECODERS:
+        values[position] = decode(values[position])
+    for position in _OBJECT_POSITIONS:
+        values[position] = None if values[position] == "null" else json.loads(values[position])
+    return Memory(*values)
+
+
+def _digest(content: str) -> int:
+    return zlib.crc32(" ".join(content.split()).encode())
+
+
+class Memories:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def select(self, tail: str, values: Sequence[Any] = ()) -> list[Memory]:
+        """For the store's own modules: the rows for an SQL condition."""
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM memories WHERE {tail}", values)
+        return [_memory(row) for row in rows]
+
+    def insert(self, memory: Memory) -> Memory:
+        names = STORED_FIELDS[:-1]
+        values = [_encoded(name, getattr(memory, name)) for name in names]
+        columns = _COLUMNS.replace('"seq"', "digest")
+        seq = self._db.value(
+            f"INSERT INTO memories ({columns}) VALUES ({marks(names)}, ?) RETURNING seq",
+            [*values, _digest(memory.content)],
+        )
+        if memory.sources:
+            self._db.execute_many(
+                "INSERT INTO sources VALUES (?, ?)", [(seq, source) for source in memory.sources]
+            )
+        return memory._replace(seq=seq)
+
+    def change(self, seqs: Sequence[int], **changes: Any) -> None:
+        settings = ", ".join(f'"{name}" = ?' for name in changes)
+        values = [_encoded(name, value) for name, value in changes.items()]
+        sql = f"UPDATE memories SET {settings} WHERE seq = ?"
+        self._db.execute_many(sql, [(*values, seq) for seq in seqs])
+        if changes.get("sources") == ():
+            self._db.execute_many("DELETE FROM sources WHERE memory = ?", [(seq,) for seq in seqs])
+
+    def delete(self, memories: Sequence[Memory]) -> None:
+        """Remove rows with all that hangs on them, and keep their ids from coming back."""
+        seqs = [(memory.seq,) for memory in memories]
+        self._db.execute_many("DELETE FROM keywords WHERE rowid = ?", seqs)
+        self._db.execute_many("DELETE FROM memories WHERE seq = ?", seqs)
+        self._db.execute_many(
+            "INSERT INTO forgotten VALUES (?) ON CONFLICT DO NOTHING", [(m.id,) for m in memories]
+        )
+
+    def get(self, scope: Scope, prefix: str) -> Memory:
+        """The one visible memory whose id starts so, whatever its state."""
+        prefix = prefix.strip().lower()
+        where, values = visibility.where(scope, EVERY_VERSION)
+        found = self.select(
+            f"id >= ? AND id < ? AND {unindexed(where)} LIMIT 2", [prefix, prefix + "g", *values]
+        )
+        if not prefix or not found or not found[0].id.startswith(prefix):
+            raise NotFoundError(f"No memory has the id {prefix!r}. `list` and `search` show ids.")
+        if len(found) > 1:
+            raise InputError(f"More than one id starts with {prefix!r}. Give more of it.")
+        return found[0]
+
+    def find(
+        self, scope: Scope, wanted: Filter, limit: int = 2**31, offset: int = 0
+    ) -> list[Memory]:
+        """Newest first."""
+        where, values = visibility.where(scope, wanted)
+        return self.select(
+            f"{where} ORDER BY at DESC, seq DESC LIMIT ? OFFSET ?", [*values, limit, offset]
+        )
+
+    def scan(self, scope: Scope, wanted: Filter) -> Iterator[Memory]:
+        """All that match, in the order of writing, a page at a time."""
+        seqs = sorted(self.seqs(scope, wanted))
+        for start in range(0, len(seqs), _PAGE):
+            yield from self.among(scope, wanted, seqs[start : start + _PAGE])
+
+    def seqs(self, scope: Scope, wanted: Filter, limit: int = 2**31) -> list[int]:
+        where, values = visibility.where(scope, wanted)
+        return self._db.column(f"SELECT seq FROM memories WHERE {where} LIMIT ?", [*values, limit])
+
+    def count(self, scope: Scope, wanted: Filter) -> int:
+        where, values = visibility.where(scope, wanted)
+        return int(self._db.value(f"SELECT count(*) FROM memories WHERE {where}", values))
+
+    def _by_key(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> tuple[str, list[Any]]:
+        where, values = visibility.where(scope, wanted)
+        listed = ",".join(map(str, seqs)) or "NULL"
+        return f"seq IN ({listed}) AND {unindexed(where)}", values
+
+    def among(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[Memory]:
+        """Those of the given rows that are visible and match, in the order of writing."""
+        where, values = self._by_key(scope, wanted, seqs)
+        return self.select(f"{where} ORDER BY seq", values)
+
+    def admitted(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[int]:
+        """As `among`, but only the keys, in the order given."""
+        where, values = self._by_key(scope, wanted, seqs)
+        kept = set(self._db.column(f"SELECT seq FROM memories WHERE {where}", values))
+        return [seq for seq in seqs if seq in kept]
+
+    def _keyed(self, column: str, keys: Sequence[Any]) -> list[Memory]:
+        pages = (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))
+        found = [m for page in pages for m in self.select(f"{column} IN ({marks(page)})", page)]
+        return sorted(found, key=lambda memory: (memory.at, memory.seq))
+
+    def by_seqs(self, seqs: Sequence[int]) -> list[Memory]:
+        """For upkeep, regardless of owner. So are the other `by_` methods."""
+        return self._keyed("seq", seqs)
+
+    def by_ids(self, ids: Sequence[str]) -> list[Memory]:
+        return self._keyed("id", ids)
+
+    def by_chains(self, chains: Sequence[str]) -> list[Memory]:
+        return self._keyed("chain", chains)
+
+    def by_sources(self, ids: Sequence[str]) -> list[Memory]:
+        """The memories that were made from any of these."""
+        sql = "SELECT memory FROM sources WHERE source = ?"
+        return self.by_seqs(list({seq for id in ids for seq in self._db.column(sql, [id])}))
+
+    def is_taken(self, id: str) -> bool:
+        """Whether a memory has this id, or had it and was forgotten."""
+        sql = "SELECT 1 FROM memories WHERE id = ? UNION ALL SELECT 1 FROM forgotten WHERE id = ?"
+        return bool(self._db.execute(sql, [id, id]))
+
+    def same_text(self, scope: Scope, content: str, types: Sequence[str]) -> list[Memory]:
+        """The owner's current memories that differ from this text in spacing at most."""
+        tiers = unindexed(f"type IN ({marks(types)})")
+        found = self.select(f"digest = ? AND {tiers}", [_digest(content), *types])
+        return [
+            memory
+            for memory in found
+            if (memory.scope, memory.state) == (scope, "active")
+            and memory.content.split() == content.split()
+        ]
+
+    def tier_figures(self, scope: Scope, now: float) -> list[Row]:
+        """Of the scope's own memories: tier, state, count, mean importance, mean retention."""
+        return self._db.execute(
+            f"SELECT type, state, count(*), avg(importance), avg({RETENTION}) FROM memories "
+            'WHERE "user" = ? AND agent = ? GROUP BY type, state',
+            [now, now, now, scope.user, scope.agent],
+        )
+
+    def faded(self, scope: Scope, wanted: Filter, now: float, below: float) -> list[Memory]:
+        where, values = visibility.where(scope, wanted)
+        return self.select(f"{where} AND {RETENTION} < ?", [*values, now, now, now, below])
+
+    def promising(self, scope: Scope, rehearsals: int) -> list[Memory]:
+        """The owner's short and archived memories that are important or often recalled."""
+        where, values = visibility.where(scope, Filter(types=MESSAGE_TIERS, shared=False))
+        worth = "(importance > 0.5 AND demoted = 0 OR recalled_at IS NOT NULL AND rehearsals >= ?)"
+        return self.select(f"{where} AND {worth}", [*values, rehearsals])
+
+    def days(self, scope: Scope, wanted: Filter) -> list[Row]:
+        """Each local date with its count, the latest first."""
+        where, values = visibility.where(scope, wanted)
+        sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
+        return self._db.execute(sql, values)
+
+    def uncounted(self, limit: int) -> list[Memory]:
+        return self.select("counted = 0 ORDER BY seq DESC LIMIT ?", [limit])
+
+    def scopes(self) -> list[Scope]:
+        rows = self._db.execute('SELECT DISTINCT agent, "user" FROM memories')
+        return [Scope(*row) for row in rows]

@@ -1,0 +1,78 @@
+"""Queries on memories as conversation: windows, order, and what awaits a summary."""
+
+from collections.abc import Sequence
+
+from tiermem.records import Memory, Owed, Scope
+from tiermem.store.database import Database, Row, marks
+from tiermem.store.memories import Memories
+
+_IN_SESSION = '"user" = ? AND agent = ? AND session = ?'
+
+
+class Messages:
+    def __init__(self, db: Database, memories: Memories) -> None:
+        self._db = db
+        self._memories = memories
+
+    def windowed(self, scope: Scope, session: str) -> list[Memory]:
+        """Oldest first."""
+        found = self._memories.select(
+            f"windowed = 1 AND {_IN_SESSION}", [scope.user, scope.agent, session]
+        )
+        return sorted(found, key=lambda memory: (memory.at, memory.seq))
+
+    def latest(self, scope: Scope, session: str, limit: int) -> list[Memory]:
+        """Newest first, in or out of the window."""
+        return self._memories.select(
+            f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION} "
+            "ORDER BY at DESC, seq DESC LIMIT ?",
+            [scope.user, scope.agent, session, limit],
+        )
+
+    def neighbours(self, seqs: Sequence[int]) -> dict[int, Row]:
+        """For each message: the keys of the two before it and the two after, or None."""
+
+        def step(sign: str, order: str, skip: int) -> str:
+            return (
+                '(SELECT seq FROM memories n WHERE n."user" = m."user" AND n.agent = m.agent '
+                "AND n.session = m.session AND n.role IS NOT NULL AND n.state = 'active' "
+                f"AND (n.at, n.seq) {sign} (m.at, m.seq) "
+                f"ORDER BY n.at {order}, n.seq {order} LIMIT 1 OFFSET {skip})"
+            )
+
+        steps = [step("<", "DESC", 1), step("<", "DESC", 0), step(">", "", 0), step(">", "", 1)]
+        sql = f"SELECT seq, {', '.join(steps)} FROM memories m WHERE seq IN ({marks(seqs)})"
+        return {row[0]: row[1:] for row in self._db.execute(sql, seqs)}
+
+    def owed_by_session(self, states: Sequence[int], scope: Scope | None = None) -> list[Row]:
+        """Agent, user, session, owed, count, tokens and the earliest time of each group."""
+        mine = ' AND "user" = ? AND agent = ?' if scope else ""
+        return self._db.execute(
+            'SELECT agent, "user", session, owed, count(*), sum(tokens), min(at) FROM memories '
+            f"WHERE owed > 0 AND owed IN ({marks(states)}){mine} "
+            'GROUP BY owed, "user", agent, session',
+            [*states, *((scope.user, scope.agent) if scope else ())],
+        )
+
+    def owed(self, scope: Scope, session: str, states: Sequence[int]) -> list[Memory]:
+        """Oldest first."""
+        found = self._memories.select(
+            f"owed > 0 AND owed IN ({marks(states)}) AND {_IN_SESSION}",
+            [*states, scope.user, scope.agent, session],
+        )
+        return sorted(found, key=lambda memory: (memory.at, memory.seq))
+
+    def queued(self, scope: Scope, session: str | None) -> list[Memory]:
+        return self._memories.select(
+            'owed > 0 AND owed = ? AND agent = ? AND "user" = ? AND session = coalesce(?, session)',
+            [Owed.QUEUED, *scope, session],
+        )
+
+    def release_stranded(self, scope: Scope) -> None:
+        """Take back messages that were handed to the pipeline and are no longer anywhere in it."""
+        self._db.execute(
+            'UPDATE memories SET owed = ? WHERE owed > 0 AND owed = ? AND "user" = ? AND agent = ? '
+            "AND NOT EXISTS (SELECT 1 FROM document_sources d JOIN jobs USING (document) "
+            "WHERE d.source = memories.id)",
+            [Owed.HELD, Owed.QUEUED, scope.user, scope.agent],
+        )

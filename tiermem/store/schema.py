@@ -1,0 +1,173 @@
+"""The tables, as a list of migrations. A released step never changes: add another after it."""
+
+from collections.abc import Sequence
+
+from tiermem.errors import StoreError
+from tiermem.store.database import WRITE_WAIT, Database
+
+MIGRATIONS = (
+    """
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) {compact};
+
+    CREATE TABLE memories (
+        seq {serial},
+        id TEXT NOT NULL UNIQUE,
+        agent TEXT NOT NULL,
+        "user" TEXT NOT NULL,
+        session TEXT NOT NULL,
+        type TEXT NOT NULL,
+        state TEXT NOT NULL,
+        privacy TEXT NOT NULL,
+        shared_with TEXT NOT NULL,
+        role TEXT,
+        speaker TEXT,
+        kind TEXT NOT NULL,
+        tags TEXT NOT NULL,
+        timestamp TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL,
+        day TEXT NOT NULL,
+        chain TEXT NOT NULL,
+        valid_from DOUBLE PRECISION NOT NULL,
+        valid_until DOUBLE PRECISION,
+        stated_at DOUBLE PRECISION NOT NULL,
+        importance DOUBLE PRECISION NOT NULL,
+        stability DOUBLE PRECISION NOT NULL,
+        recalled_at DOUBLE PRECISION,
+        seen_at DOUBLE PRECISION,
+        access_count INTEGER NOT NULL,
+        rehearsals INTEGER NOT NULL,
+        demoted INTEGER NOT NULL,
+        tokens INTEGER NOT NULL,
+        counted INTEGER NOT NULL,
+        windowed INTEGER NOT NULL,
+        owed INTEGER NOT NULL,
+        digest BIGINT NOT NULL,
+        source TEXT,
+        entities TEXT NOT NULL,
+        emotions TEXT NOT NULL,
+        sources TEXT NOT NULL,
+        metadata TEXT NOT NULL,
+        content TEXT NOT NULL
+    );
+    CREATE INDEX memories_by_time ON memories ("user", at, seq);
+    CREATE INDEX memories_by_tier
+        ON memories ("user", type, state, agent, at, importance, stability, recalled_at);
+    CREATE INDEX memories_by_chain ON memories (chain);
+    CREATE INDEX memories_by_digest ON memories (digest);
+    CREATE INDEX messages_in_order ON memories ("user", agent, session, at, seq)
+        WHERE role IS NOT NULL AND state = 'active';
+    CREATE INDEX messages_in_windows ON memories ("user", agent, session) WHERE windowed = 1;
+    CREATE INDEX messages_owed ON memories (owed, "user", agent, session, at, tokens)
+        WHERE owed > 0;
+    CREATE INDEX memories_uncounted ON memories (seq) WHERE counted = 0;
+    CREATE INDEX memories_in_views ON memories ("user", agent, day)
+        WHERE type = 'medium' OR kind = 'summary';
+    {keywords};
+
+    CREATE TABLE sources (
+        memory BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        source TEXT NOT NULL,
+        PRIMARY KEY (memory, source)
+    ) {compact};
+    CREATE INDEX sources_by_source ON sources (source);
+
+    CREATE TABLE forgotten (id TEXT PRIMARY KEY) {compact};
+
+    CREATE TABLE vectors (
+        id {serial},
+        memory BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        part INTEGER NOT NULL,
+        vector {blob} NOT NULL
+    );
+    CREATE UNIQUE INDEX vectors_by_memory ON vectors (memory, part);
+
+    CREATE TABLE documents (
+        seq {serial},
+        agent TEXT NOT NULL,
+        "user" TEXT NOT NULL,
+        path TEXT NOT NULL,
+        lock TEXT NOT NULL,
+        trail TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL,
+        latest INTEGER DEFAULT 1,
+        body TEXT NOT NULL,
+        UNIQUE ("user", agent, path, latest)
+    );
+    CREATE TABLE document_sources (
+        document BIGINT NOT NULL REFERENCES documents ON DELETE CASCADE,
+        source TEXT NOT NULL,
+        PRIMARY KEY (document, source)
+    ) {compact};
+    CREATE INDEX document_sources_by_source ON document_sources (source);
+
+    CREATE TABLE jobs (
+        seq {serial},
+        node TEXT NOT NULL,
+        memory BIGINT REFERENCES memories ON DELETE CASCADE,
+        document BIGINT REFERENCES documents ON DELETE CASCADE,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        due DOUBLE PRECISION NOT NULL DEFAULT 0,
+        parked INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        place TEXT,
+        holder TEXT,
+        held_until DOUBLE PRECISION NOT NULL DEFAULT 0
+    );
+    CREATE INDEX jobs_by_node ON jobs (node, seq);
+    CREATE INDEX jobs_by_memory ON jobs (memory);
+    CREATE INDEX jobs_by_document ON jobs (document);
+    CREATE INDEX jobs_by_holder ON jobs (holder) WHERE holder IS NOT NULL;
+
+    CREATE TABLE node_log (
+        seq {serial},
+        at DOUBLE PRECISION NOT NULL,
+        agent TEXT NOT NULL,
+        "user" TEXT NOT NULL,
+        node TEXT NOT NULL,
+        path TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        detail TEXT NOT NULL
+    );
+
+    CREATE TABLE views (
+        "user" TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        name TEXT NOT NULL,
+        revision BIGINT NOT NULL,
+        PRIMARY KEY ("user", agent, name)
+    ) {compact};
+    CREATE TABLE published (
+        place TEXT NOT NULL,
+        "user" TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        name TEXT NOT NULL,
+        revision BIGINT NOT NULL,
+        signature TEXT NOT NULL,
+        PRIMARY KEY (place, "user", agent, name)
+    ) {compact}
+    """,
+)
+
+
+def migrate(db: Database, migrations: Sequence[str] = MIGRATIONS) -> None:
+    """Bring the database up to date in one transaction. Refuses one from a newer release."""
+    if _version(db, len(migrations)) == len(migrations):
+        return
+    with db.folder_lock(WRITE_WAIT), db.transaction():
+        for step in migrations[_version(db, len(migrations)) :]:
+            for statement in step.format(**db.schema_words).split(";"):
+                db.execute(statement)
+        db.execute("DELETE FROM meta WHERE key = 'schema'")
+        db.execute("INSERT INTO meta VALUES ('schema', ?)", [str(len(migrations))])
+
+
+def _version(db: Database, known: int) -> int:
+    if not db.has_table("meta"):
+        return 0
+    version = int(db.value("SELECT value FROM meta WHERE key = 'schema'"))
+    if version > known:
+        raise StoreError(
+            f"This store has format {version}, and this release reads up to {known}. "
+            "Upgrade memory-manager."
+        )
+    return version

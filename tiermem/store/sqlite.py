@@ -1,0 +1,142 @@
+"""The embedded back end: one SQLite file, which SQLCipher may encrypt."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlcipher3 import dbapi2 as sqlite
+
+from tiermem import files
+from tiermem.errors import StoreError
+from tiermem.folder import DATABASE, Folder
+from tiermem.store.database import WRITE_WAIT, Clause, Database, Row, marks
+
+_SCHEMA_WORDS = {
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "blob": "BLOB",
+    "compact": "WITHOUT ROWID",
+    "keywords": """
+        CREATE VIRTUAL TABLE keywords USING fts5(terms, tokenize="ascii tokenchars '+#'");
+        INSERT INTO keywords (keywords, rank) VALUES ('secure-delete', 1);
+        CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row)""",
+}
+
+
+@contextmanager
+def folder_lock(folder: Folder, wait: float) -> Iterator[None]:
+    descriptor = files.lock(folder.runtime("write.lock"), wait)
+    if descriptor is None:
+        raise StoreError(f"Another process has been writing to {folder.path} for {wait:g} s.")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def key_literal(key: str | None) -> str:
+    """64 hex digits are a raw key, which skips the slow derivation that a passphrase needs."""
+    if key and re.fullmatch("[0-9a-fA-F]{64}", key):
+        key = f"x'{key}'"
+    return "'" + (key or "").replace("'", "''") + "'"
+
+
+class Sqlite(Database):
+    schema_words = _SCHEMA_WORDS
+
+    def __init__(self, folder: Folder, key: str | None = None, path: str | None = None) -> None:
+        self._folder = folder
+        self.path = path or folder.file(DATABASE)
+        # Never open a file that exists: closing it would drop this process's SQLite locks.
+        with suppress(FileExistsError):
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        self._inode = os.stat(self.path).st_ino
+        if not self._connect(None):
+            self.encrypted = True
+            if not key:
+                raise StoreError(
+                    f"{self.path} is encrypted, or else damaged. Give its key in "
+                    "MEMORY_MANAGER_KEY or with --key-file."
+                )
+            if not self._connect(key):
+                raise StoreError(f"The key does not open {self.path}. Check the key.")
+        for setting in ("synchronous=FULL", "secure_delete=ON", "foreign_keys=ON", "temp_store=2"):
+            self.execute(f"PRAGMA {setting}")
+        self._connection.create_function("exp", 1, math.exp, deterministic=True)
+        self.execute("PRAGMA journal_size_limit=4000000")
+        if self.value("PRAGMA journal_mode") != "wal":
+            with self.folder_lock(WRITE_WAIT):
+                self.execute("PRAGMA journal_mode=WAL")
+
+    def _connect(self, key: str | None) -> bool:
+        try:
+            self._connection = sqlite.connect(
+                self.path, timeout=WRITE_WAIT, isolation_level=None, check_same_thread=False
+            )
+            if key:
+                self._connection.execute("PRAGMA cipher_log_level=NONE")
+                self._connection.execute(f"PRAGMA key={key_literal(key)}")
+            self._connection.execute("PRAGMA schema_version")
+        except sqlite.Error as error:
+            if "not a database" not in str(error):
+                raise self._failure(error) from error
+            self._connection.close()
+            return False
+        return True
+
+    def _failure(self, error: Exception) -> StoreError:
+        hint = " Check that the disk has room." if re.search("full|I/O", str(error)) else ""
+        return StoreError(f"{self.path}: {error}.{hint}")
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        try:
+            rows: list[Row] = self._connection.execute(sql, values).fetchall()
+        except sqlite.Error as error:
+            raise self._failure(error) from error
+        return rows
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite.Error as error:
+            raise self._failure(error) from error
+
+    @contextmanager
+    def folder_lock(self, wait: float) -> Iterator[None]:
+        with folder_lock(self._folder, wait):
+            yield
+
+    def begin(self, wait: float) -> None:
+        if not files.signature(self.path).startswith(f"{self._inode}-"):
+            raise StoreError(f"{self.path} was replaced or removed. Nothing was saved; try again.")
+        self.execute("BEGIN IMMEDIATE")
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.value("SELECT 1 FROM sqlite_schema WHERE name = ?", [name]))
+
+    def index_terms(self, seq: int, terms: str) -> None:
+        self.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", [seq, terms])
+
+    def term_counts(self, terms: Sequence[str]) -> dict[str, int]:
+        sql = f"SELECT term, doc FROM keyword_counts WHERE term IN ({marks(terms)})"
+        return dict(self.execute(sql, terms))
+
+    def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
+        # A bound value is still query syntax, so each term is quoted. Terms hold no quotes.
+        query = " OR ".join(f'"{term}"' for term in weights)
+        return self.column(
+            "SELECT seq FROM keywords CROSS JOIN memories ON seq = keywords.rowid "
+            f"WHERE keywords MATCH ? AND {where[0]} ORDER BY bm25(keywords), seq DESC LIMIT ?",
+            [query, *where[1], limit],
+        )
+
+    def scrub(self) -> bool:
+        self.execute("PRAGMA busy_timeout=3000")
+        busy = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.execute(f"PRAGMA busy_timeout={WRITE_WAIT * 1000:.0f}")
+        return not busy
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,55 @@
+"""What last went wrong with a service, and how long to leave it alone. It outlives the process."""
+
+import time
+from typing import NamedTuple
+
+from tiermem.store.meta import Meta
+from tiermem.text.secrets import mask
+
+SERVICES = ("llm", "embedder", "vocabulary", "index", "pipeline", "worker")
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
+
+
+def pause(failures: int) -> float:
+    return min(_FIRST_PAUSE * 2.0 ** min(failures - 1, 20), _LONGEST_PAUSE)
+
+
+class Trouble(NamedTuple):
+    error: str
+    at: float
+    failures: int
+    until: float
+    setting: str  # a hash of the settings that failed; other settings need not wait
+
+
+class Troubles:
+    def __init__(self, meta: Meta) -> None:
+        self._meta = meta
+
+    def get(self, service: str) -> Trouble | None:
+        found = self._meta.get(self._meta.local(f"trouble.{service}"))
+        return Trouble(*found) if found else None
+
+    def put(self, service: str, trouble: Trouble | None) -> None:
+        self._meta.set(self._meta.local(f"trouble.{service}"), trouble)
+
+    def record(self, service: str, error: str, setting: str = "", spare: int = 0) -> None:
+        """Note a failure. The first `spare` in a row cause no pause."""
+        last, now = self.get(service), time.time()
+        failures = last.failures + 1 if last and last.setting == setting else 1
+        until = now + pause(failures - spare) if failures > spare else 0
+        self.put(service, Trouble(mask(error)[:500], now, failures, until, setting))
+
+    def pausing(self, service: str, setting: str = "") -> Trouble | None:
+        last = self.get(service)
+        return last if last and last.setting == setting and last.until > time.time() else None
+
+    def end_pause(self, service: str) -> None:
+        if last := self.get(service):
+            self.put(service, last._replace(until=0))
+
+    def blank_errors(self) -> None:
+        """An endpoint's error may quote the text that it was sent."""
+        for service in SERVICES:
+            if last := self.get(service):
+                self.put(service, last._replace(error=last.error.partition(' saying "')[0]))

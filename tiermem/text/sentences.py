@@ -1,0 +1,70 @@
+"""Cutting text at sentence ends, and telling what sort of sentence it is."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tiermem.text.terms import fold
+
+_END = re.compile(r"[。！？；\n]+[”’」)）]*\s*|(?<![.!?])[.!?]+[\"')\]]*\s+")
+_ASKS_IN_ENGLISH = re.compile(
+    r"\W*(?:(?:what|who|whose|when|where|which|why|how)\b"
+    r"|(?:am|is|are|was|were|do|does|did|can|could|should) (?:i|we|you|my|the|there)\b)"
+)
+_ASKS_IN_CHINESE = re.compile(
+    "[吗呢]$|什么|哪[个里儿天些一家年]|在哪|谁|怎么|如何|多少|啥|来着|是否|几[点个号岁]"
+)
+
+
+def sentences(text: str) -> list[str]:
+    """Split after each sentence. The pieces join back into the text."""
+    ends = [match.end() for match in _END.finditer(text)]
+    pieces = (text[a:b] for a, b in zip([0, *ends], [*ends, len(text)], strict=True))
+    return [piece for piece in pieces if piece]
+
+
+def is_question(sentence: str) -> bool:
+    """By its final mark, or by its words if it has none."""
+    ending = sentence.rstrip()[-3:]
+    if "?" in ending or "？" in ending:
+        return True
+    if not set(".。!！").isdisjoint(ending):
+        return False
+    text = sentence[:500].strip().lower()
+    return bool(_ASKS_IN_ENGLISH.match(text) or _ASKS_IN_CHINESE.search(text))
+
+
+def parts(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
+    """Cut a text into pieces no larger than `limit`, at sentence ends where there are any."""
+    found, used = [""], 0
+    for sentence in sentences(text):
+        for piece, cost in _halved(sentence, limit, size):
+            if used and used + cost > limit:
+                found.append("")
+                used = 0
+            found[-1] += piece
+            used += cost
+    return found
+
+
+def _halved(text: str, limit: int, size: Callable[[str], int]) -> Iterator[tuple[str, int]]:
+    cost = size(text)
+    if cost <= limit or len(text) == 1:
+        yield text, cost
+        return
+    middle = len(text) // 2
+    middle = text.rfind(" ", middle // 2 + 1, middle) + 1 or middle
+    yield from _halved(text[:middle], limit, size)
+    yield from _halved(text[middle:], limit, size)
+
+
+def wording(text: str) -> str:
+    """A key that is equal for texts differing only in case, spacing and final punctuation."""
+    return " ".join(fold(text).split()).rstrip(".。!?, ") or text
+
+
+def question_share(text: str) -> float:
+    """How much of a message asks rather than tells, from 0 to 1. Reads only its start."""
+    text = text[:600]
+    if text.isascii() and "?" not in text:
+        return float(_ASKS_IN_ENGLISH.match(text.lower()) is not None and is_question(text))
+    return sum(len(piece) for piece in sentences(text) if is_question(piece)) / len(text)

@@ -1,0 +1,56 @@
+"""Exact token counts, for the memories that were stored with an estimate."""
+
+import threading
+import time
+
+from tiermem import downloads
+from tiermem.errors import UnavailableError
+from tiermem.text import tokens
+from tiermem.worker.shared import Shared
+
+_DOWNLOAD_SECONDS = 60.0
+
+
+class Counter:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._loading = threading.Lock()
+        self._download: threading.Thread | None = None
+        self._download_started = 0.0
+
+    def exact(self) -> tokens.Count | None:
+        if not tokens.is_downloaded():
+            return None
+        with self._loading:
+            try:
+                return downloads.vocabulary(10)
+            except UnavailableError:
+                return None
+
+    def is_downloading(self) -> bool:
+        running = self._download is not None and self._download.is_alive()
+        return running and time.monotonic() - self._download_started < 5
+
+    def _fetch(self) -> None:
+        try:
+            downloads.vocabulary(_DOWNLOAD_SECONDS)
+            self._shared.report("vocabulary", None)
+        except UnavailableError as error:
+            self._shared.report("vocabulary", str(error))
+
+    def step(self) -> bool:
+        with self._shared.writer() as writer:
+            memories = writer.store.memories.uncounted(500)
+            if not memories:
+                return False
+            if count := self.exact():
+                counts = [(memory, count(memory.content)) for memory in memories]
+                with writer.transaction():
+                    writer.set_counts(counts)
+                return True
+            busy = self._download is not None and self._download.is_alive()
+            if not busy and not writer.store.troubles.pausing("vocabulary"):
+                self._download_started = time.monotonic()
+                self._download = threading.Thread(target=self._fetch, daemon=True)
+                self._download.start()
+        return False

@@ -1,0 +1,117 @@
+"""What the worker's threads share: the latest caller's settings, connections, and loops."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from tiermem.config import Config
+from tiermem.errors import StoreError, TiermemError
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import Clock, new_id
+
+
+class Shared:
+    def __init__(self, config: Config, key: str | None, clock: Clock) -> None:
+        self.config, self.key, self.clock = config, key, clock
+        self.holder = ""  # the name under which this worker holds jobs
+        self.last_progress = time.monotonic()
+        self._idle: list[Writer] = []
+        self._changed = threading.Condition()
+        with self.writer() as writer:
+            self.holders = f"{writer.store.db.place}/"
+            self.holder = self.holders + new_id()
+
+    @contextmanager
+    def writer(self) -> Iterator[Writer]:
+        """A connection of this thread's own, with the settings of now."""
+        config = self.config.refreshed()
+        try:
+            writer = self._idle.pop()
+        except IndexError:
+            writer = Writer(config, self.key, self.clock, lambda _: None)
+        writer.config, writer.clock, writer.notify = config, self.clock, lambda _: None
+        try:
+            yield writer
+        finally:
+            self._idle.append(writer)
+
+    def report(self, service: str, error: str | None, setting: str = "") -> None:
+        """Keep a service's failure for `status`, or clear it."""
+        with suppress(StoreError), self.writer() as writer:
+            if error or writer.store.troubles.get(service):
+                with writer.transaction(wait=2):
+                    if error:
+                        writer.store.troubles.record(service, error, setting)
+                    else:
+                        writer.store.troubles.put(service, None)
+
+    def announce(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def wait_for(self, done: Callable[[], object], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not done():
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            with self._changed:
+                self._changed.wait(min(left, 0.02))
+        return True
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().store.db.close()
+
+
+class Loop:
+    """Calls `step` on a thread while it finds work, then again when woken or each second."""
+
+    def __init__(self, shared: Shared, service: str, step: Callable[[], bool]) -> None:
+        self._shared, self._service, self._step = shared, service, step
+        self._woken, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True, name=service)
+        self._begun = self._idle_at = 0
+        self.failure: str | None = None
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def drained(self) -> Callable[[], bool]:
+        """A test that holds once a step begun after this call has found no work, or failed."""
+        begun = self._begun
+        self.wake()
+        return lambda: self._idle_at > begun or not self._thread.is_alive()
+
+    def _run(self) -> None:
+        reported: object = object()
+        while not self._stopping.is_set():
+            self._woken.clear()
+            self._begun += 1
+            try:
+                busy, self.failure = self._step(), None
+            except Exception as error:  # shown by `status` and `sync`; the next step tries again
+                busy = False
+                self.failure = str(error) if isinstance(error, TiermemError) else repr(error)
+            if self.failure != reported:
+                with suppress(TiermemError, OSError):
+                    self._shared.report(self._service, self.failure)
+                    reported = self.failure
+            if busy:
+                self._shared.last_progress = time.monotonic()
+            else:
+                self._idle_at = self._begun
+            self._shared.announce()
+            if not busy:
+                self._woken.wait(10 if self.failure else 1)
+
+    def stop(self, seconds: float) -> bool:
+        """False if its step is still running."""
+        self._stopping.set()
+        self.wake()
+        if self._thread.is_alive():
+            self._thread.join(seconds)
+        return not self._thread.is_alive()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tiermem.errors import UnavailableError
+from tiermem.heavy import IMPORTING
 from tiermem.records import Progress
 from tiermem.text import tokens
 
@@ -45,7 +46,9 @@ def vocabulary(seconds: float) -> tokens.Count:
 
 def _hub() -> Any:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub
+    with IMPORTING:
+        import huggingface_hub
+        import huggingface_hub.file_download
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     return huggingface_hub

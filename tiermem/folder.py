@@ -18,6 +18,7 @@ CONFIG = "config.yaml"
 TOPOLOGY = "topology.yaml"
 INBOX = "inbox"
 RUNTIME = ".runtime"
+CONVERTING = "converting.db"  # in RUNTIME, while `encrypt` or `decrypt` runs
 
 # An agent host may keep its notes in the same folder, so ours are named one by one.
 _IGNORED = (
@@ -67,6 +68,12 @@ class Folder(NamedTuple):
             if missing:
                 file.write((start + "\n".join(missing) + "\n").encode())
         files.make_folder(self.file(RUNTIME))
+
+    def remove_drafts(self) -> None:
+        """Views that a killed writer never moved into place. Call it under the write lock."""
+        for name in os.listdir(self.file(RUNTIME)):
+            if name.startswith("draft-"):
+                files.remove(self.runtime(name))
 
     def leftovers(self) -> list[str]:
         """Backups and set-aside files. They may hold text, and are never rewritten."""

@@ -6,26 +6,31 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-import openai
-
 from tiermem.config import Endpoint
 from tiermem.errors import RefusedError, RejectedError, TooLongError, UnavailableError
+from tiermem.heavy import IMPORTING
 from tiermem.text.secrets import MASK, mask
+
+with IMPORTING:
+    import openai
+    import openai.resources.chat
+    import openai.resources.embeddings
 
 _REFUSALS = (400, 413, 422)
 
 
 @lru_cache(4)
 def _client(endpoint: Endpoint) -> openai.OpenAI:
-    client = openai.OpenAI(
-        base_url=endpoint.url,
-        api_key=endpoint.key or "none",
-        timeout=endpoint.timeout,
-        max_retries=0,
-        http_client=openai.DefaultHttpxClient(
-            trust_env=not endpoint.is_local, follow_redirects=False
-        ),
-    )
+    with IMPORTING:
+        client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=endpoint.key or "none",
+            timeout=endpoint.timeout,
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(
+                trust_env=not endpoint.is_local, follow_redirects=False
+            ),
+        )
     # The library fills these from OPENAI_* variables, which were not meant for this endpoint.
     client.organization = client.project = None
     client._custom_headers = {}
@@ -59,8 +64,9 @@ def complete(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> s
     options: Any = {"max_tokens": max_tokens, "temperature": 0.2}
     if endpoint.url.startswith("https://api.openai.com/"):
         options = {"max_completion_tokens": max_tokens}
+    client = _client(endpoint)
     with _translated(endpoint):
-        reply = _client(endpoint).chat.completions.create(
+        reply = client.chat.completions.create(
             model=endpoint.model,
             messages=[
                 {"role": "system", "content": system},

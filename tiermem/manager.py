@@ -380,6 +380,18 @@ class MemoryManager:
         """Make all vectors and the vector index anew. Search works meanwhile."""
         return self._finish("reindex")
 
+    def encrypt(self) -> None:
+        """Convert the folder to SQLCipher under this manager's key, and remove the clear copies."""
+        from tiermem.encryption import convert
+
+        convert(self._ready(), encrypt=True)
+        self._name_leftovers()
+
+    def decrypt(self) -> None:
+        from tiermem.encryption import convert
+
+        convert(self._ready(), encrypt=False)
+
     def stop_worker(self) -> int | None:
         """Returns the pid of the worker that was running, if any."""
         return stop_worker(self.dir)
@@ -390,8 +402,7 @@ class MemoryManager:
         """The writer, with the settings and the JSON views as they are on disk now."""
         writer = self._writer
         if not writer.store.db.depth and not self._dispatch:
-            writer.config = writer.config.refreshed()
-            writer.refresh_views(self.scope)
+            opening.refresh(writer, self.scope)
         return writer
 
     def _own(self, id: str) -> Memory:

@@ -7,7 +7,7 @@ from tiermem.config import Config
 from tiermem.errors import InputError, UnavailableError
 from tiermem.folder import CONFIG, DATABASE, INBOX, INDEX_STATE, SUMMARIES, VECTOR_STORE, Folder
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Clock, Json, Notify, Progress
+from tiermem.records import Clock, Json, Notify, Progress, Scope
 
 
 def read_key(key: str | None, key_file: str | None, folder: Folder) -> str | None:
@@ -35,16 +35,22 @@ def _take_over_settings(folder: Folder, notify: Notify) -> None:
 
 
 def open_writer(folder: Folder, key: str | None, clock: Clock, notify: Notify) -> Writer:
-    """Open the store, creating the folder or taking over the earlier script's as needed."""
+    """Open the store, creating the folder if need be."""
     folder.prepare()
     _take_over_settings(folder, notify)
-    writer = Writer(Config(folder), key, clock, notify)
+    return Writer(Config(folder), key, clock, notify)
+
+
+def refresh(writer: Writer, scope: Scope) -> None:
+    """Take in whatever has changed in the folder since we last wrote it."""
+    writer.config = writer.config.refreshed()
+    folder = writer.config.folder
     foreign = not os.path.exists(folder.file(INDEX_STATE))
     if foreign and os.path.exists(folder.file(VECTOR_STORE, "chroma.sqlite3")):
         from tiermem.lifecycle.takeover import take_over
 
         take_over(writer)
-    return writer
+    writer.refresh_views(scope)
 
 
 def initialise(folder: Folder, settings: Json, notify: Notify) -> None:

@@ -28,6 +28,20 @@ def status(call: Call) -> None:
     call.show(report, render.status(report))
 
 
+@command("encrypt", "encrypt --key-file ~/.memory-key")
+def encrypt(call: Call) -> None:
+    """Encrypt the folder in place. Without the key nothing can be read again."""
+    call.memory.encrypt()
+    call.show({"encrypted": True}, "Encrypted. Every command now needs the key; keep a copy of it.")
+
+
+@command("decrypt", "decrypt --key-file ~/.memory-key")
+def decrypt(call: Call) -> None:
+    """Turn an encrypted folder back into a plain one."""
+    call.memory.decrypt()
+    call.show({"encrypted": False}, "Decrypted.")
+
+
 @command("worker", "worker stop", flag("action", choices=["stop"]))
 def worker(call: Call) -> None:
     """Stop the background worker. The next command that needs it starts it again."""

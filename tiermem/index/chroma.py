@@ -16,6 +16,7 @@ from typing import Any
 from tiermem import files
 from tiermem.errors import UnavailableError
 from tiermem.folder import INDEX_STATE, VECTOR_STORE, Folder
+from tiermem.heavy import IMPORTING
 from tiermem.index.embedders import text_parts
 from tiermem.index.vectors import Vectors, from_blobs
 from tiermem.store import Store
@@ -58,10 +59,10 @@ class ChromaIndex:
 
     def _open(self) -> None:
         files.write_text(self._folder.file(INDEX_STATE), "")  # open, so not to be trusted
-        import chromadb
-
         self._signature: dict[str, str] | None = None
-        with self._using():
+        with IMPORTING, self._using():
+            import chromadb
+
             settings = chromadb.config.Settings(
                 _env_file=None,  # type: ignore[call-arg]
                 anonymized_telemetry=False,

@@ -55,7 +55,7 @@ class Follower:
 
     def step(self, store: Store, config: Config, *, hurry: bool) -> bool:
         """Do a little of what the index lacks. False once there is nothing to do."""
-        generation = (store.meta.get("embedder") or [""])[-1]
+        generation = store.meta.get("generation", "")
         stamp = f"{generation}-{store.meta.get('erasure')}"
         wanted = config["long_term.enabled"] and config["long_term.backend"] == "chromadb"
         if self._index and (stamp != self._stamp or not wanted or not self._index.is_intact()):

@@ -1,6 +1,6 @@
 """The array type that embedders, indexes and the ranking share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ Vectors = NDArray[np.float32]
 def unit(vectors: Vectors) -> Vectors:
     scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
     return scaled
+
+
+def blend(vectors: Vectors, weights: Iterable[float]) -> Vectors:
+    return unit(np.fromiter(weights, np.float32) @ vectors)
 
 
 def from_blobs(blobs: Sequence[bytes]) -> Vectors:

@@ -1,10 +1,7 @@
 """Erasing memories, with everything that repeats their words."""
 
-import os
 from collections.abc import Sequence
 
-from tiermem import files
-from tiermem.folder import RUNTIME
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Memory, Owed, new_id
 
@@ -78,7 +75,4 @@ def _clear_traces(writer: Writer, user: str) -> None:
     writer.store.troubles.blank_errors()
     writer.store.meta.set("erasure", new_id())  # ChromaDB keeps deleted text, so it is rebuilt
     writer.erased = True
-    folder = writer.config.folder
-    for name in os.listdir(folder.file(RUNTIME)):
-        if name.startswith("draft-"):  # left by a killed writer
-            files.remove(folder.runtime(name))
+    writer.config.folder.remove_drafts()

@@ -14,6 +14,7 @@ from tiermem.recall.rarity import Rarity, idf
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import Store
 from tiermem.text.sentences import wording
+from tiermem.text.terms import is_han
 from tiermem.text.times import day_start
 
 _POSTINGS = 5000  # a keyword search uses its rarest terms, up to this many occurrences in all
@@ -27,6 +28,9 @@ class Meaning(NamedTuple):
     vector: Vectors
     calibration: Calibration
     nearest: Callable[[int], list[int]]
+
+
+MeaningOf = Callable[[dict[str, float]], Meaning | None]  # from weighted passages
 
 
 @dataclass
@@ -48,12 +52,12 @@ class Pool:
         scope: Scope,
         wanted: Filter,
         query: Query,
-        meaning: Meaning | None,
         is_excluded: Callable[[Memory], bool],
     ) -> None:
         self._store, self._rarity, self._scope, self._wanted = store, rarity, scope, wanted
         self._is_excluded = is_excluded
-        self.query, self.meaning = query, meaning
+        self.query = query
+        self.meaning: Meaning | None = None
         self.candidates: list[Candidate] = []
         self.excluded: list[Memory] = []
         self._tried: set[int] = set()
@@ -70,10 +74,20 @@ class Pool:
     def idf(self, term: str) -> float:
         return idf(self.counts[term], self.total)
 
-    def gather(self, size: int) -> None:
+    def worth(self, term: str) -> float:
+        """Its idf, but for a pair of characters that no memory has: that is seldom a word."""
+        return self.idf(term) * (
+            0.2 if len(term) == 2 and is_han(term) and not self.counts[term] else 1
+        )
+
+    def gather(self, size: int, meaning_of: MeaningOf) -> None:
         """The nearest vectors and the best keyword matches, overall and on the days named."""
+        by_keywords = self.matching(self.query.weights, size)
+        self.meaning = meaning_of(self.query.passages(self._store.memories.speakers(by_keywords)))
         for depth in (size, size * 4, size * 16):  # deeper while repeats crowd out the rest
-            found = self._nearest(self._wanted, depth) + self.matching(self.query.weights, depth)
+            if depth > size:
+                by_keywords = self.matching(self.query.weights, depth)
+            found = self._nearest(self._wanted, depth) + by_keywords
             self.add(found)
             if len(set(found)) < depth or len(self.candidates) >= size // 2:
                 break

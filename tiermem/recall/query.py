@@ -8,12 +8,23 @@ from typing import NamedTuple
 from tiermem.text.dates import Span, named_days
 from tiermem.text.secrets import mask
 from tiermem.text.sentences import is_question, sentences
-from tiermem.text.terms import content_terms, fold, is_chinese, is_han, query_terms, terms
+from tiermem.text.terms import (
+    content_terms,
+    fold,
+    is_chinese,
+    is_han,
+    query_terms,
+    terms,
+    without_stop_words,
+)
 
 _HEAD, _TAIL = 300, 700  # characters read of a long query
 _ASIDE, _DATE_WORD = 0.3, 0.5  # the weight of a term outside the question, and of one in a date
 _ASKS_WHEN = re.compile(
     r"\bwhen\b|how long|(?:what|which) (?:day|date|month|year|time)|[什么啥]时候|哪[天年]|何时|多久"
+)
+_PERSONAL = re.compile(
+    r"\b(?:my|our|we|user|(?:am|did|have|was|(?<!how )do) i)\b|用户|(?<![帮给诉])我"
 )
 # What is left of "what did we talk about yesterday" besides its date.
 _ABOUT_TALK = re.compile(
@@ -31,16 +42,35 @@ class Query(NamedTuple):
     only_time: bool  # it names a time and no subject
     asks_when: bool
     is_question: bool
+    is_personal: bool
     chinese: bool
+
+    def passages(self, speakers: Iterable[str]) -> dict[str, float]:
+        """The texts whose weighted vectors add up to the query's.
+
+        The bare keywords count most. A whole question lies close to other questions, and one with
+        a speaker's name to all that the speaker said.
+        """
+        bare = self.focus
+        for speaker in self.speakers_named(speakers):
+            bare = re.sub(rf"(?i){_name(speaker)}(?:['’]s)?", " ", bare)
+        weighted = {self.text: 0.5}
+        for text, weight in ((self.focus, 0.7), (without_stop_words(bare) or self.focus, 1.8)):
+            weighted[text] = weighted.get(text, 0) + weight
+        return weighted
 
     def speakers_named(self, speakers: Iterable[str]) -> list[str]:
         """Those of the speakers whom the query names, in the order in which it does."""
-        folded, places = fold(self.text), {}
+        places = {}
         for speaker in speakers:
-            name = re.escape(fold(speaker))
-            if found := re.search(name if is_han(speaker) else rf"(?a)(?<!\w){name}(?!\w)", folded):
+            if found := re.search(_name(speaker), self.text, re.IGNORECASE):
                 places[speaker] = found.start()
         return sorted(places, key=places.__getitem__)
+
+
+def _name(speaker: str) -> str:
+    name = re.escape(speaker)
+    return name if is_han(speaker) else rf"(?<![a-z0-9]){name}(?![a-z0-9])"
 
 
 def parse(text: str, today: date) -> Query:
@@ -65,5 +95,6 @@ def parse(text: str, today: date) -> Query:
         only_time=bool(spans) and not content_terms(_ABOUT_TALK.sub(" ", undated)),
         asks_when=_ASKS_WHEN.search(fold(focus)) is not None,
         is_question=is_question(pieces[-1]),
+        is_personal=_PERSONAL.search(fold(focus)) is not None,
         chinese=is_chinese(text),
     )

@@ -6,32 +6,31 @@ import numpy as np
 
 from tiermem.lifecycle.retention import retention
 from tiermem.recall.signals import Direct, Values
-from tiermem.text.terms import content_terms
+from tiermem.text.terms import content_terms, is_han
 
 # Fitted by benchmarks/fit_weights.py and rounded. docs/search.md says what each one means.
 WEIGHTS = {
     "meaning": 0.7,
-    "keywords": 0.9,
-    "keywords_nearby": 3.0,
-    "bland": -0.3,
-    "speaker": 1.1,
-    "first_speaker": 0.9,
-    "named_day": 2.9,
+    "keywords": 1.2,
+    "keywords_nearby": 2.9,
+    "bland": -0.5,
+    "speaker": 1.5,
+    "first_speaker": 1.1,
+    "named_day": 3.0,
     "week_after": 1.5,
-    "tells_when": 0.9,
-    "question": -1.4,
-    "first_person": 0.6,
-    "length": 0.1,
+    "tells_when": 1.2,
+    "question": -1.6,
+    "first_person": 0.8,
     "opens_session": 1.0,
-    "follows_match": 1.0,
-    "answers_match": 0.4,
-    "precedes_match": 0.2,
-    "two_from_match": 0.2,
-    "session_match": 1.3,
-    "linked": 1.3,
-    "restates_match": -0.6,
-    "fact": 3.0,
-    "note": 1.5,
+    "follows_match": 1.2,
+    "answers_match": 0.6,
+    "near_match": 0.2,
+    "session_match": 1.5,
+    "linked": 0.2,
+    "completes_match": 1.1,
+    "identifier": 5.0,
+    "fact": 3.5,
+    "note": 2.0,
 }
 _RETENTION = 0.03  # enough to settle a near-tie
 _SIGNALS_CHANGE = re.compile(
@@ -63,19 +62,24 @@ def _put_newer_facts_first(direct: Direct, total: Values) -> None:
                 total[newer] = total[older] + 0.01
 
 
+def _subject_terms(text: str) -> list[str]:
+    return [term for term in content_terms(text[:500]) if len(term) > is_han(term)]
+
+
 def _updates(direct: Direct, older: int, newer: int) -> bool:
     """Whether the newer fact is on the older one's subject, and answers the query about as well."""
-    old_text, new_text = (direct.memories[i].content[:500] for i in (older, newer))
-    old, new = content_terms(old_text), content_terms(new_text)
-    shared = set(old) & set(new)
+    old, new = (_subject_terms(direct.memories[i].content) for i in (older, newer))
+    overlap = len(set(old) & set(new)) / max(len(old), len(new), 1)
     behind = direct.similarity[older] - direct.similarity[newer]
-    alike = len(shared) / max(len(old), len(new), 1) + 0.4
-    if direct.pool.meaning and direct.embedded[older] and direct.embedded[newer]:
-        cosine = direct.vectors[[older]].astype(np.float32) @ direct.vectors[newer]
-        alike = float(direct.pool.meaning.calibration.scaled(cosine)[0])
-    if _SIGNALS_CHANGE.search(new_text) and alike > 0.7 and behind < 0.3:
-        # Another subject, as in "Production now runs on 443", misses a term of the query.
-        subject = direct.holds[older] & np.array([term in old[:1] for term in direct.terms], bool)
-        return bool(direct.holds[newer][subject].all()) and (old[:1] == new[:1] or behind < 0.2)
+    # "Production now runs on 443" starts otherwise than "Staging runs on 8443".
+    leads_alike = bool(old) and old[0] in new[:3]
+    if _SIGNALS_CHANGE.search(direct.memories[newer].content[:500]):
+        alike = overlap + 0.4
+        if direct.pool.meaning and direct.embedded[older] and direct.embedded[newer]:
+            cosine = direct.vectors[[older]] @ direct.vectors[newer]
+            alike = float(direct.pool.meaning.calibration.scaled(cosine)[0])
+        if alike > 0.65 and (behind < 0.3 if leads_alike else overlap == 0 and behind < 0.2):
+            return True
     covers = direct.coverage[newer] >= direct.coverage[older] - 1e-9
-    return bool(covers and alike > 0.85 and behind < 0.15 and old[:1] == new[:1])
+    close = behind < (0.2 if direct.coverage[older] > 0.5 else 0.1)
+    return bool(leads_alike and overlap >= 0.5 and covers and close)

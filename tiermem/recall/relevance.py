@@ -9,33 +9,34 @@ import numpy as np
 from tiermem.recall.signals import Direct, Values
 
 PASS = 0.7
-_REACH = 7.0  # how far behind the best score a candidate still passes
-_COVERAGE = 0.45  # what holding all of the query's terms adds to a similarity
+_REACH = 7.5  # how far behind the best score a candidate still passes
+_LOOKUP_REACH = 3.5  # the same, when a few keywords have found their exact match
+_PERSONAL = 0.1  # a question about the user is likelier to be one for memory
 
 
-def bar(size: int) -> float:
+def _bar(direct: Direct) -> float:
     """The strength that chance alone seldom reaches. Among more memories it reaches higher."""
-    return float(np.interp(np.log10(max(size, 1)), [0.5, 2, 2.7, 4], [0.42, 0.55, 0.62, 0.7]))
-
-
-def strength(direct: Direct) -> Values:
-    """Evidence that does not depend on the other candidates."""
-    found: Values = direct.similarity + _COVERAGE * direct.coverage
-    return np.where(direct.coverage > 0.999, np.maximum(found, 1.0), found)
+    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.48, 0.54, 0.62, 0.68, 0.75)
+    by_size = np.interp(np.log(max(direct.pool.total, 1)), np.log(sizes), bars)
+    return float(by_size) - _PERSONAL * direct.pool.query.is_personal
 
 
 def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Values:
-    least, strengths = bar(direct.pool.total), strength(direct)
-    own = np.interp(strengths, [-0.2, least, 1.6], [0, PASS, 1])
+    bar, exact = _bar(direct), direct.coverage > 0.999
+    strengths = direct.similarity + 0.5 * direct.coverage - 0.1 * signals["question"]
+    strengths += 0.2 * direct.by_named_speaker
+    strengths = np.where(exact, np.maximum(strengths, 1.0), strengths)
+    own = np.interp(strengths, [-0.2, bar, 1.5], [0, PASS, 1])
     confidence = float(own.max())
-    behind = (scores.max() - scores) / _REACH
-    found = np.interp(behind, [0, 1, 3], [confidence, min(PASS, confidence * 0.9 + 0.07), 0])
-    supported = (
-        (strengths >= least - 0.1)
-        | (signals["follows_match"] > 0.5)
-        | (signals["two_from_match"] > 0.5)
-        | (signals["precedes_match"] > 0.5)
-        | (signals["linked"] > 0.2)
-        | (signals["named_day"] > 0)
-    )
-    return np.where(supported, found, np.minimum(found, own))
+    lookup = exact.any() and len(direct.terms) <= 3 and not direct.pool.query.is_question
+    behind = (scores.max() - scores) / np.where(lookup & ~exact, _LOOKUP_REACH, _REACH)
+    edge = PASS if confidence >= PASS else confidence * 0.8
+    found: Values = np.interp(behind, [0, 1, 3], [confidence, edge, 0])
+    # A weak match passes only beside a strong one: as its answer, its sequel or its day.
+    supported = strengths >= bar
+    if not lookup:
+        beside = np.maximum(signals["follows_match"], signals["near_match"]) > 0.5
+        tied = beside | (signals["linked"] > 0.2) | (signals["named_day"] > 0)
+        supported |= tied | (strengths >= bar - 0.1)
+    found = np.where(supported, found, np.minimum(found, own))
+    return np.where(exact, np.maximum(found, PASS), found)

@@ -7,8 +7,8 @@ import numpy as np
 
 from tiermem.index.embedders import text_parts
 from tiermem.recall import ranking, relevance
-from tiermem.recall.candidates import Candidate, Meaning, Pool
-from tiermem.recall.query import Query, parse
+from tiermem.recall.candidates import Candidate, MeaningOf, Pool
+from tiermem.recall.query import parse
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.signals import Direct, Values, links, signals
 from tiermem.records import Filter, Memory, Scope
@@ -33,9 +33,6 @@ class Search(NamedTuple):
     unseen: Callable[[Memory], bool] = lambda _: True  # False for what the caller has already
 
 
-MeaningOf = Callable[[Query], Meaning | None]
-
-
 class Searcher:
     def __init__(self) -> None:
         self._rarity = Rarity()
@@ -48,9 +45,8 @@ class Searcher:
             echo = memory.is_message and wording(memory.content) == asked
             return echo or not search.unseen(memory)
 
-        meaning = meaning_of(query)
-        pool = Pool(store, self._rarity, search.scope, search.wanted, query, meaning, is_excluded)
-        pool.gather(max(_POOL, 2 * search.top_k))
+        pool = Pool(store, self._rarity, search.scope, search.wanted, query, is_excluded)
+        pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
         return pool
 
     def weigh(self, pool: Pool) -> tuple[Direct, dict[str, Values]]:

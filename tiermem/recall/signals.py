@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tiermem.index.vectors import Vectors
 from tiermem.recall.candidates import Candidate, Pool
 from tiermem.records import FACT_TIERS
 from tiermem.text.sentences import question_share
@@ -15,13 +16,14 @@ from tiermem.text.terms import content_terms, is_chinese, is_han, terms
 Values = NDArray[np.float64]
 
 _ORDINARY_RANK = 47  # the similarity at this rank stands for "no better than many others"
-_SIMILARITY_STEP = 0.17
-_OTHER_LANGUAGE = 0.12  # the same meaning scores about this much lower across languages
+_SIMILARITY_STEP = 0.16
+_OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across languages
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _TELLS_TIME = re.compile(
     r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
     r"|\b(?:19|20)\d\d\b|[昨前明今去][天晚年]|[上下]个?[周月]|\d[月号日]"
 )
+_CODE = re.compile(r"(?a)\b(?=[\w-]{0,40}\d\d)[A-Za-z][\w-]+|\b\d{5,}\b")
 _SEEDS, _LINK_TERMS = 3, 60
 
 
@@ -36,12 +38,12 @@ class Direct:
         names = {term for speaker in self.speakers for term in terms(speaker)}
         weights = {t: w for t, w in pool.query.weights.items() if t not in names}
         self.terms = weights or pool.query.weights
-        importance = np.array([weight * pool.idf(t) for t, weight in self.terms.items()])
+        importance = np.array([weight * pool.worth(t) for t, weight in self.terms.items()])
         self.shares = importance / max(importance.sum(), 1e-9)
         counts = np.array([[c.terms.get(t, 0) for t in self.terms] for c in self.candidates], float)
         self.holds = counts > 0
-        self.lengths = np.array([c.terms.total() + 1 for c in self.candidates], float)
-        damping = 1.2 * (0.6 + 0.4 * np.minimum(self.lengths, 300) / 30)
+        lengths = np.array([c.terms.total() + 1 for c in self.candidates], float)
+        damping = 1.2 * (0.6 + 0.4 * np.minimum(lengths, 300) / 30)
         self.keywords = (counts * 2.2 / (counts + damping[:, None])) @ self.shares
         self.coverage = self.holds @ self.shares
         self.foreign = np.array(
@@ -50,23 +52,26 @@ class Direct:
         self.embedded = np.array([candidate.vector is not None for candidate in self.candidates])
         self.similarity = self._similarity()
         ranked = np.sort(self.similarity)[::-1]
-        ordinary = ranked[_ORDINARY_RANK] if len(ranked) > _ORDINARY_RANK else min(ranked[-1], 0.3)
-        self.meaning = np.maximum((self.similarity - ordinary) / _SIMILARITY_STEP, -1.5)
+        ordinary = ranked[_ORDINARY_RANK] if len(ranked) > _ORDINARY_RANK else 0.3
+        self.meaning = np.clip((self.similarity - ordinary) / _SIMILARITY_STEP, -1.5, 5)
         match = np.maximum(self.meaning + 1.5 * self.keywords / max(self.keywords.max(), 0.2), 0)
         self.match = match / max(match.max(), 1e-9)
 
     @cached_property
-    def vectors(self) -> Values:
+    def vectors(self) -> Vectors:
         size = len(self.pool.meaning.vector) if self.pool.meaning else 1
         blank = np.zeros(size, np.float32)
-        return np.array([blank if c.vector is None else c.vector for c in self.candidates])
+        raw = np.array([blank if c.vector is None else c.vector for c in self.candidates])
+        return self.pool.meaning.calibration.damped(raw) if self.pool.meaning else raw
 
     def _similarity(self) -> Values:
         """On the calibrated scale. Keywords stand in for a vector that is not made yet."""
         guess: Values = 0.2 + 0.7 * self.coverage
         if not (meaning := self.pool.meaning):
             return guess
-        scaled = meaning.calibration.scaled(self.vectors.astype(np.float32) @ meaning.vector)
+        scaled = meaning.calibration.scaled(
+            self.vectors @ meaning.calibration.damped(meaning.vector)
+        )
         return np.where(self.embedded, scaled + _OTHER_LANGUAGE * self.foreign, guess)
 
     @cached_property
@@ -135,8 +140,10 @@ def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
     nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ direct.shares
     # No keyword can match in the other language, so closeness in meaning stands in for them.
     translated = direct.foreign * np.clip((direct.similarity - 0.4) / 0.5, 0, 1)
-    link, likeness = _linked(direct, leads)
     central = direct.vectors @ direct.vectors[np.argsort(-direct.similarity)[:64]].mean(axis=0)
+    # Codes such as ZX-4471 and ZX-4417 mean the same to an embedder.
+    in_codes = set(terms(" ".join(_CODE.findall(direct.pool.query.focus))))
+    codes = each([term in in_codes for term in direct.terms])
     first_named = direct.speakers[0] if direct.speakers else ""
     on_day = direct.on_named_days(0, 0)
     return {
@@ -157,17 +164,15 @@ def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
         "question": asking * is_message,
         "first_person": each([not _FIRST_PERSON.isdisjoint(c.terms) for c in candidates])
         * is_message,
-        "length": np.log(np.minimum(direct.lengths, 60) / 20) * is_message,
         "opens_session": each([c.neighbours[1] is None for c in candidates]) * is_message * match,
         "follows_match": of(match, before),
         "answers_match": of(match * (asking > 0), before),
-        "precedes_match": of(match, around[:, 2]),
-        "two_from_match": np.maximum(of(match, around[:, 0]), of(match, around[:, 3])),
+        "near_match": of(match, around[:, [0, 2, 3]]).max(axis=1),
         "session_match": each([session_best[session] for session in sessions]),
-        "linked": link,
-        "restates_match": likeness,
-        "fact": each([memory.type in FACT_TIERS for memory in memories]) * match,
-        "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match,
+        **_linked(direct, leads),
+        "identifier": holds @ codes / max(codes.sum(), 1),
+        "fact": each([memory.type in FACT_TIERS for memory in memories]) * match**2,
+        "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match**2,
     }
 
 
@@ -179,19 +184,20 @@ def _per_step(direct: Direct, cosines: Values) -> Values:
     return steps
 
 
-def _linked(direct: Direct, leads: list[Link]) -> tuple[Values, Values]:
-    """How many rare terms each shares with a best match, and how far it merely restates one."""
-    link, likeness = np.zeros((2, len(direct.candidates)))
+def _linked(direct: Direct, leads: list[Link]) -> dict[str, Values]:
+    """How many rare terms each shares with a best match, and what it adds to that match."""
+    candidates = direct.candidates
+    link, completing = np.zeros((2, len(candidates)))
     for seed, promise, rarities in leads:
-        other = np.array([candidate is not seed for candidate in direct.candidates]) * promise
-        shared = [
-            sum(rarities[t] for t in rarities.keys() & c.terms.keys()) for c in direct.candidates
-        ]
-        scale = (10 * max(sum(rarities.values()), 10)) ** 0.5
-        link = np.maximum(link, np.minimum(np.array(shared) / scale, 1) * other)
-        if seed.vector is not None and direct.pool.meaning:
-            alike = direct.pool.meaning.calibration.scaled(
-                direct.vectors.astype(np.float32) @ seed.vector
-            )
-            likeness = np.maximum(likeness, np.maximum(alike - 0.65, 0) * 3 * other)
-    return link, likeness
+        position = direct.memories.index(seed.memory)
+        shared = np.array(
+            [sum(rarities[t] for t in rarities.keys() & c.terms.keys()) for c in candidates], float
+        )
+        shared[position] = 0
+        found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise
+        link = np.maximum(link, found)
+        lacking = direct.shares * ~direct.holds[position] * direct.holds.any(axis=0)
+        completing = np.maximum(
+            completing, found * (direct.holds @ lacking) / max(lacking.sum(), 0.05)
+        )
+    return {"linked": link, "completes_match": completing}

@@ -1,11 +1,14 @@
 """What a back end provides. All other SQL is written once, in the dialect that both share."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from tiermem import files
 from tiermem.errors import StoreError
+from tiermem.folder import Folder
 
 Row = tuple[Any, ...]
 Clause = tuple[str, list[Any]]  # SQL with ? marks, and their values
@@ -26,6 +29,7 @@ def unindexed(condition: str) -> str:
 class Database(ABC):
     """One connection, used by one thread at a time. Driver errors leave it as StoreError."""
 
+    folder: Folder
     place = ""  # tells this folder from others that share the database
     shared = False
     encrypted = False
@@ -39,10 +43,6 @@ class Database(ABC):
 
     @abstractmethod
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
-
-    @abstractmethod
-    def folder_lock(self, wait: float) -> AbstractContextManager[None]:
-        """Keeps the folder's other writers out until a commit's files are in place."""
 
     @abstractmethod
     def begin(self, wait: float) -> None:
@@ -76,6 +76,19 @@ class Database(ABC):
 
     def column(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         return [row[0] for row in self.execute(sql, values)]
+
+    @contextmanager
+    def folder_lock(self, wait: float) -> Iterator[None]:
+        """Keeps the folder's other writers out until a commit's files are in place."""
+        descriptor = files.lock(self.folder.runtime("write.lock"), wait)
+        if descriptor is None:
+            raise StoreError(
+                f"Another process has been writing to {self.folder.path} for {wait:g} s."
+            )
+        try:
+            yield
+        finally:
+            os.close(descriptor)
 
     @contextmanager
     def transaction(self, wait: float = WRITE_WAIT) -> Iterator[None]:

@@ -135,6 +135,10 @@ class Memories:
         kept = set(self._db.column(f"SELECT seq FROM memories WHERE {where}", values))
         return [seq for seq in seqs if seq in kept]
 
+    def speakers(self, seqs: Sequence[int]) -> list[str]:
+        sql = f"SELECT DISTINCT speaker FROM memories WHERE seq IN ({marks(seqs)})"
+        return [speaker for speaker in self._db.column(sql, seqs) if speaker]
+
     def _keyed(self, column: str, keys: Sequence[Any]) -> list[Memory]:
         pages = (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))
         found = [m for page in pages for m in self.select(f"{column} IN ({marks(page)})", page)]

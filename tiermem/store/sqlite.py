@@ -3,15 +3,15 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlcipher3 import dbapi2 as sqlite
 
 from tiermem import files
 from tiermem.errors import StoreError
-from tiermem.folder import DATABASE, Folder
+from tiermem.folder import CONVERTING, DATABASE, Folder
 from tiermem.store.database import WRITE_WAIT, Clause, Database, Row, marks
 
 _SCHEMA_WORDS = {
@@ -25,17 +25,6 @@ _SCHEMA_WORDS = {
 }
 
 
-@contextmanager
-def folder_lock(folder: Folder, wait: float) -> Iterator[None]:
-    descriptor = files.lock(folder.runtime("write.lock"), wait)
-    if descriptor is None:
-        raise StoreError(f"Another process has been writing to {folder.path} for {wait:g} s.")
-    try:
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def key_literal(key: str | None) -> str:
     """64 hex digits are a raw key, which skips the slow derivation that a passphrase needs."""
     if key and re.fullmatch("[0-9a-fA-F]{64}", key):
@@ -46,15 +35,24 @@ def key_literal(key: str | None) -> str:
 class Sqlite(Database):
     schema_words = _SCHEMA_WORDS
 
-    def __init__(self, folder: Folder, key: str | None = None, path: str | None = None) -> None:
-        self._folder = folder
-        self.path = path or folder.file(DATABASE)
+    def __init__(self, folder: Folder, key: str | None = None) -> None:
+        self.folder = folder
+        self.path = folder.file(DATABASE)
+        self._open(key)
+        if self.value("PRAGMA journal_mode") != "wal" or os.path.exists(folder.runtime(CONVERTING)):
+            with self.folder_lock(WRITE_WAIT):  # it is new, or being converted, or that was killed
+                self.close()
+                files.remove(folder.runtime(CONVERTING))
+                self._open(key)
+                self.execute("PRAGMA journal_mode=WAL")
+
+    def _open(self, key: str | None) -> None:
         # Never open a file that exists: closing it would drop this process's SQLite locks.
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
         self._inode = os.stat(self.path).st_ino
-        if not self._connect(None):
-            self.encrypted = True
+        self.encrypted = not self._connect(None)
+        if self.encrypted:
             if not key:
                 raise StoreError(
                     f"{self.path} is encrypted, or else damaged. Give its key in "
@@ -66,9 +64,6 @@ class Sqlite(Database):
             self.execute(f"PRAGMA {setting}")
         self._connection.create_function("exp", 1, math.exp, deterministic=True)
         self.execute("PRAGMA journal_size_limit=4000000")
-        if self.value("PRAGMA journal_mode") != "wal":
-            with self.folder_lock(WRITE_WAIT):
-                self.execute("PRAGMA journal_mode=WAL")
 
     def _connect(self, key: str | None) -> bool:
         try:
@@ -103,15 +98,13 @@ class Sqlite(Database):
         except sqlite.Error as error:
             raise self._failure(error) from error
 
-    @contextmanager
-    def folder_lock(self, wait: float) -> Iterator[None]:
-        with folder_lock(self._folder, wait):
-            yield
-
     def begin(self, wait: float) -> None:
         if not files.signature(self.path).startswith(f"{self._inode}-"):
             raise StoreError(f"{self.path} was replaced or removed. Nothing was saved; try again.")
         self.execute("BEGIN IMMEDIATE")
+
+    def in_transaction(self) -> bool:
+        return bool(self._connection.in_transaction)
 
     def has_table(self, name: str) -> bool:
         return bool(self.value("SELECT 1 FROM sqlite_schema WHERE name = ?", [name]))

@@ -76,6 +76,17 @@ def content_terms(text: str) -> list[str]:
     return list(dict.fromkeys(term for term, telling in scanned if telling))
 
 
+def without_stop_words(text: str) -> str:
+    """The text as a search box would get it: no question words, fillers or final mark."""
+
+    def kept(word: re.Match[str]) -> str:
+        stem = re.sub("['’]s$", "", word[0])
+        return "" if fold(stem) in STOP_WORDS else stem
+
+    bare = re.sub(r"[A-Za-z]+(?:['’][a-z]+)?", kept, _QUESTION_HAN.sub("", text))
+    return " ".join(bare.split()).rstrip("?？吗呢啊呀 ")
+
+
 def _scan(text: str) -> Iterator[tuple[str, bool]]:
     stem = Stemmer.Stemmer("english", 0).stemWord  # not thread-safe, and cheap to make
     for position, run in enumerate(_HAN_RUN.split(text)):

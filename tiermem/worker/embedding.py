@@ -1,6 +1,7 @@
 """Keeping an embedder loaded, and making the vectors that the queue asks for."""
 
 import time
+from dataclasses import asdict
 from typing import NamedTuple
 
 from tiermem import downloads
@@ -9,7 +10,7 @@ from tiermem.errors import ConfigError, RefusedError, UnavailableError
 from tiermem.index.calibration import Calibration, calibrate
 from tiermem.index.embedders import Embedder, RemoteEmbedder, local_embedder, passages
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import derived_id
+from tiermem.records import derived_id, new_id
 from tiermem.store.jobs import INDEX, Job
 from tiermem.worker.shared import Shared
 
@@ -20,6 +21,7 @@ class Loaded(NamedTuple):
     setting: str
     embedder: Embedder
     calibration: Calibration
+    generation: str  # differs for each set of stored vectors
 
 
 def setting(config: Config) -> str:
@@ -66,8 +68,8 @@ class Embedding:
                     return False
             try:
                 loaded = self.loaded(config)
-                stored = (writer.store.meta.get("embedder") or [""])[-1]
-                if not loaded or self.failure or loaded.calibration.generation != stored:
+                stored = writer.store.meta.get("generation")
+                if not loaded or self.failure or loaded.generation != stored:
                     self._loaded = loaded = self._load(writer)
                     self.failure = None
                     self._shared.announce()
@@ -85,24 +87,24 @@ class Embedding:
         embedder: Embedder = (
             RemoteEmbedder(endpoint) if endpoint else local_embedder(self._model_folder(name))
         )
-        stored = store.meta.get("embedder")
-        if stored and Calibration(*stored).fits(name, embedder):
-            return Loaded(setting(config), embedder, Calibration(*stored))
-        if stored and store.db.shared and not self.may_replace:
+        generation, stored = store.meta.get("generation"), store.meta.get("calibration")
+        if generation and (known := Calibration(**stored)).fits(name, embedder):
+            return Loaded(setting(config), embedder, known, generation)
+        if generation and store.db.shared and not self.may_replace:
             raise ConfigError(
-                f"The server's vectors are of {stored[0]}, and this host's embedder ({name}) is "
-                "another. Give all hosts the same memory.embedding, or run `reindex` to change "
+                f"The server's vectors are of {stored['model']}, and this host's embedder ({name}) "
+                "is another. Give all hosts the same memory.embedding, or run `reindex` to change "
                 "them all to this one"
             )
-        calibration = calibrate(name, embedder)
+        loaded = Loaded(setting(config), embedder, calibrate(name, embedder), new_id())
         with writer.transaction():
-            first = store.meta.get("embedder") == stored
-            if first:
-                store.meta.set("embedder", calibration)
-                if stored:
+            if first := store.meta.get("generation") == generation:
+                store.meta.set("generation", loaded.generation)
+                store.meta.set("calibration", asdict(loaded.calibration))
+                if generation:
                     store.vectors.clear()
                     store.jobs.index_all()
-        return Loaded(setting(config), embedder, calibration) if first else self._load(writer)
+        return loaded if first else self._load(writer)
 
     def _model_folder(self, name: str) -> str:
         if folder := downloads.model_folder(name):
@@ -165,7 +167,7 @@ class Embedding:
         remaining = iter(blobs)
         made = {seq: [next(remaining) for _ in parts] for seq, parts in texts.items()}
         with writer.transaction():
-            if store.meta.get("embedder")[-1] == loaded.calibration.generation:
+            if store.meta.get("generation") == loaded.generation:
                 for job in jobs:
                     if store.jobs.finish(job) and job.memory:
                         store.vectors.put(job.memory, made[job.memory])

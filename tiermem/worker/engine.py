@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 ManagerOf = Callable[[Writer, Scope, Callable[[Json, Emit], Any]], "MemoryManager"]
 
 
+_INDEX_DELAY = 3.0
+
+
 class Engine:
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Engine:
         # Within a call, only `sync` and `summary` may wait for an LLM.
         self._runner.may_think = resident or request["op"] in ("sync", "summary")
         self._hurry = 0
-        self._renewed = time.monotonic()
+        self._started = self._renewed = time.monotonic()
         self._vectors = Loop(shared, "worker", self._embedding.step)
         self._index = Loop(shared, "index", self._follow)
         self._pipeline = Loop(shared, "pipeline", self._upkeep)
@@ -80,12 +83,11 @@ class Engine:
 
     def _follow(self) -> bool:
         with self._shared.writer() as writer:
-            embedding, config = self._embedding, writer.config
-            starting = not (embedding.loaded(config) or embedding.problem(config))
             # Importing ChromaDB would slow the first search, which can do without it.
-            if not self._locked or (starting and config["long_term.enabled"] and not self._hurry):
+            early = self._resident and time.monotonic() - self._started < _INDEX_DELAY
+            if not self._locked or (early and not self._hurry):
                 return False
-            return self._follower.step(writer.store, config, hurry=self._hurry > 0)
+            return self._follower.step(writer.store, writer.config, hurry=self._hurry > 0)
 
     def _upkeep(self) -> bool:
         if time.monotonic() - self._renewed > HOLD_SECONDS / 5:
@@ -118,7 +120,7 @@ class Engine:
             writer.config = config or writer.config
             writer.notify = lambda text: emit({"notice": text})
             if operation in ("search", "context") and not self._resident:
-                self._finish_quick_work(writer)
+                self._finish_quick_work()
             if operation == "search":
                 return self._searching.search(writer, request)
             if operation == "context":
@@ -127,12 +129,11 @@ class Engine:
                 return self._summary(writer, Scope(*request["scope"]), request["session"], emit)
             return self._sync(writer, Scope(*request["scope"]), emit, operation == "reindex")
 
-    def _finish_quick_work(self, writer: Writer) -> None:
+    def _finish_quick_work(self) -> None:
         """With no process staying behind, a search is when the pipeline and the index move on."""
         drained = self._pipeline.drained()
         self._shared.wait_for(lambda: drained() and not self._runner.is_running(), 1)
-        if self._embedding.loaded(writer.config):
-            self._shared.wait_for(self._index.drained(), 2)
+        self._shared.wait_for(self._index.drained(), 2)
 
     def _wait(
         self, done: Callable[[], object], emit: Emit, progress: Callable[[], Any] = lambda: None
@@ -256,7 +257,7 @@ class Engine:
         return [text for text in found if text]
 
     def close(self) -> None:
-        if self._embedding.loaded(self._shared.config):  # leave the index whole if that is quick
+        if not self._resident:  # leave the index whole if that is quick
             self._shared.wait_for(self._index.drained(), 3)
         self._embedding.closing = True
         self._pipeline.stop(2)

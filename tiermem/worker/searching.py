@@ -6,11 +6,10 @@ from contextlib import suppress
 
 from tiermem.errors import ConfigError, RefusedError, StoreError, UnavailableError
 from tiermem.index.follower import Follower
-from tiermem.index.vectors import unit
+from tiermem.index.vectors import blend
 from tiermem.lifecycle.writer import Writer
 from tiermem.recall import context
 from tiermem.recall.candidates import Meaning
-from tiermem.recall.query import Query
 from tiermem.recall.search import Search, Searcher
 from tiermem.records import DAY, Filter, Json, Memory, Scope, from_json
 from tiermem.store.jobs import INDEX
@@ -73,11 +72,11 @@ class Searching:
                 )
         return loaded
 
-    def meaning(self, writer: Writer, query: Query) -> Meaning | None:
+    def meaning(self, writer: Writer, passages: dict[str, float]) -> Meaning | None:
         if not (loaded := self._embedder(writer)):
             return None
         try:
-            vectors = loaded.embedder.embed(list({query.text: 0, query.focus: 0}), urgent=True)
+            vectors = loaded.embedder.embed(list(passages), urgent=True)
             if vectors.shape[1] != len(loaded.calibration.probe):
                 raise UnavailableError("The embedder's vectors have changed in size")
         except (UnavailableError, RefusedError) as error:
@@ -85,9 +84,9 @@ class Searching:
                 self._embedding.fail(writer.config, error)
             writer.notify(f"Searched by keywords only. {error}.")
             return None
-        vector = unit(vectors[0] + 1.5 * vectors[-1])
-        generation = loaded.calibration.generation
-        if writer.store.meta.get("embedder")[-1] != generation:
+        vector = blend(vectors, passages.values())
+        generation = loaded.generation
+        if writer.store.meta.get("generation") != generation:
             writer.notify("Searched by keywords only. The embedder is being changed.")
             return None
         return Meaning(

@@ -1,0 +1,239 @@
+"""Times of whole processes, as medians and as ratios within this run.
+
+The commands of a table take turns, so that a change in the machine's load meets them all alike.
+"""
+
+import argparse
+import json
+import os
+import platform
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import baseline
+import numpy as np
+from harness import HERE, baseline_model, data_sets, read_lines, scratch_store, table
+
+from tiermem import MemoryManager
+from tiermem.config import Config
+from tiermem.folder import Folder
+from tiermem.index.vectors import from_blobs, unit
+from tiermem.store import open_store
+from tiermem.store.jobs import INDEX
+
+KEY = "5a" * 32
+Command = Callable[[int], list[str]]  # from the number of the round
+
+
+class Corpus:
+    """Real messages and questions. Copies are varied, so that no two memories are the same."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        stores = [folder for family in data_sets(folders).values() for folder in family]
+        self.messages = [
+            line | {"session": f"{store.name}-{line.get('session')}"}
+            for store in stores
+            for line in read_lines(store / "messages.jsonl")
+        ]
+        self.questions = [q["question"] for s in stores for q in read_lines(s / "questions.jsonl")]
+        random.Random(1).shuffle(self.questions)
+
+    def lines(self, count: int) -> Iterator[dict]:
+        for number in range(count):
+            copy, position = divmod(number, len(self.messages))
+            line = self.messages[position] | {"summarised": True}
+            extra = random.Random(number).choice(self.messages)["content"][:30] if copy else ""
+            line |= {"content": f"{line['content']} {extra}".strip()}
+            line |= {"session": f"{copy}-{line['session']}"}
+            tier = {0: "long", 1: "long", 2: "medium"}.get(number % 10 if number % 100 < 40 else 9)
+            yield line | {"type": tier} if tier else line
+
+    def load(self, memory: MemoryManager, count: int) -> None:
+        with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
+            file.writelines(json.dumps(line) + "\n" for line in self.lines(count))
+            file.flush()
+            memory.import_files(file.name)
+
+
+def cli(memory: MemoryManager, *args: str) -> list[str]:
+    return [sys.executable, str(HERE.parent / "memory_manager.py"), "--dir", memory.dir, *args]
+
+
+def medians(commands: dict[str, Command], rounds: int, pause: float = 0.1) -> dict[str, float]:
+    """Milliseconds. The pause lets the worker finish what the last command left it."""
+    commands = {"python -c pass": lambda _: [sys.executable, "-c", "pass"]} | commands
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for number in range(rounds + 1):
+        for name, command in commands.items():
+            arguments = command(number)
+            time.sleep(pause)
+            start = time.perf_counter()
+            subprocess.run(arguments, check=True, capture_output=True)
+            times[name].append(1000 * (time.perf_counter() - start))
+    return {name: median(found[1:]) for name, found in times.items()}
+
+
+def show(title: str, times: dict[str, float], against: str | None = None) -> None:
+    rows: list[list[object]] = [
+        [title, "ms", "× python -c pass", *([f"× {against}"] if against else [])]
+    ]
+    for name, value in times.items():
+        ratios = [f"{value / times[base]:.2f}" for base in ("python -c pass", against) if base]
+        rows.append([name, f"{value:.0f}", *ratios])
+    table(rows)
+
+
+def worker_memory(memory: MemoryManager) -> str:
+    status = Path(f"/proc/{memory.status()['worker']['pid']}/status").read_text()
+    return f"{int(status.split('VmHWM:')[1].split()[0]) / 1024:.0f} MB"
+
+
+def synthetic_vectors(memory: MemoryManager, real: MemoryManager) -> None:
+    """Give each memory a real vector of `real` with noise, in place of hours of embedding."""
+    source, store = (open_store(Config(Folder(m.dir)), None) for m in (real, memory))
+    vectors, noise = (
+        from_blobs([v.vector for v in source.vectors.after(0, 10_000)]),
+        np.random.default_rng(1),
+    )
+    with store.db.transaction():
+        for key in ("generation", "calibration"):
+            store.meta.set(key, source.meta.get(key))
+        for job in store.jobs.claim(INDEX, "benchmark", time.time(), 10**7)[::-1]:
+            moved = vectors[job.memory % len(vectors)] + noise.normal(0, 0.015, vectors.shape[1])
+            store.vectors.put(job.memory, [unit(moved.astype(np.float32)).tobytes()])
+            store.jobs.finish(job)
+    source.db.close(), store.db.close()
+
+
+def fill_large(memory: MemoryManager, corpus: Corpus, real: MemoryManager) -> None:
+    config = Path(memory.dir, "config.yaml")
+    settings = config.read_text()
+    config.write_text(settings + "  worker: {resident: false}\n")
+    corpus.load(memory, 100_000)
+    synthetic_vectors(memory, real)
+    config.write_text(settings)
+    memory.sync()
+
+
+def per_turn(memory: MemoryManager, corpus: Corpus, suffix: str = "") -> dict[str, Command]:
+    ask = corpus.questions
+    return {
+        f"add{suffix}": lambda n: cli(
+            memory, "add", "--session", "b", "-c", corpus.messages[n]["content"]
+        ),
+        f"search{suffix}": lambda n: cli(memory, "search", "-q", ask[n]),
+    }
+
+
+def everyday(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
+    ask, long_text = (
+        corpus.questions,
+        "The quarterly report needs another careful review today. " * 22,
+    )
+    for number in range(10):
+        memory.add(f"{number} {long_text}")
+    commands = per_turn(memory, corpus) | {
+        "context": lambda n: cli(memory, "context", "-q", ask[-n]),
+        "recall": lambda n: cli(memory, "recall", "-q", ask[n + 100]),
+        "add, full window of 200-token messages": lambda n: cli(memory, "add", f"{n} {long_text}"),
+        "window": lambda _: cli(memory, "window"),
+        "status": lambda _: cli(memory, "status"),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        model, vectors = str(baseline_model()), np.random.default_rng(1).normal(size=(10_000, 384))
+        plain, texts = (
+            baseline.collection(model, folder),
+            [x["content"] for x in corpus.lines(10_000)],
+        )
+        for start in (0, 5000):
+            part = slice(start, start + 5000)
+            plain.add(list(map(str, range(10_000)))[part], vectors[part], documents=texts[part])
+        commands["baseline"] = lambda n: [sys.executable, baseline.__file__, model, folder, ask[n]]
+        show("10,000 memories", medians(commands, rounds), "baseline")
+        print(f"The worker's peak memory: {worker_memory(memory)}\n")
+
+        def cold(number: int) -> list[str]:
+            memory.stop_worker()
+            return commands["search"](number)
+
+        def plain_alone(number: int) -> list[str]:
+            memory.stop_worker()
+            return commands["baseline"](number)
+
+        show("no worker", medians({"search": cold, "baseline": plain_alone}, 7), "baseline")
+
+
+def upkeep(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
+    """Each of these changes the store, so each round works on a fresh copy of it."""
+    memory.stop_worker()
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def on_copy(*args: str) -> Command:
+            def command(_: int) -> list[str]:
+                subprocess.run(["rm", "-rf", f"{scratch}/copy"], check=True)
+                subprocess.run(["cp", "-a", memory.dir, f"{scratch}/copy"], check=True)
+                Path(scratch, "copy/config.yaml").write_text("memory: {worker: {resident: false}}")
+                with MemoryManager(f"{scratch}/copy", notify=lambda _: None) as copy:
+                    copy.status()
+                    return cli(copy, *args)
+
+            return command
+
+        show(
+            "upkeep at 10,000",
+            medians({name: on_copy(name) for name in ("consolidate", "prune")}, 5),
+        )
+        subprocess.run(
+            on_copy("encrypt")(0),
+            env=os.environ | {"MEMORY_MANAGER_KEY": KEY},
+            check=True,
+            capture_output=True,
+        )
+        Path(scratch, "copy/config.yaml").unlink()
+        os.environ["MEMORY_MANAGER_KEY"] = KEY
+        with MemoryManager(f"{scratch}/copy") as encrypted:
+            memory.sync(), encrypted.sync()
+            both = per_turn(memory, corpus) | per_turn(encrypted, corpus, ", encrypted")
+            show("encryption at 10,000", medians(both, rounds))
+            encrypted.stop_worker()
+        del os.environ["MEMORY_MANAGER_KEY"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, help="data sets, as for recall.py")
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--large", action="store_true", help="also at 100,000 memories")
+    parser.add_argument("--postgres", metavar="URL", help="with --large: also on this server")
+    args = parser.parse_args()
+    corpus = Corpus(args.folders)
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    with scratch_store() as memory:
+        start = time.perf_counter()
+        corpus.load(memory, 10_000), memory.sync()
+        print(
+            f"Imported and indexed {10_000 / (time.perf_counter() - start):.0f} messages a second\n"
+        )
+        everyday(memory, corpus, args.rounds)
+        upkeep(memory, corpus, args.rounds)
+        if not args.large:
+            return
+        with scratch_store() as large, scratch_store(args.postgres) as server:
+            commands = per_turn(memory, corpus, ", 10,000") | per_turn(large, corpus, ", 100,000")
+            fill_large(large, corpus, memory)
+            if args.postgres:
+                fill_large(server, corpus, memory)
+                commands |= per_turn(server, corpus, ", 100,000 on PostgreSQL")
+            memory.sync(), large.sync()
+            show("growth", medians(commands, args.rounds))
+            print(f"The worker's peak memory at 100,000: {worker_memory(large)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""Every test gets a scratch HOME and folder, no route to the network, and its workers stopped."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from endpoint import Endpoint
+from hypothesis import HealthCheck, settings
+from support import Clock, Shell
+
+from tiermem import MemoryManager, TiermemError, downloads
+from tiermem.manager import stop_worker
+from tiermem.text import tokens
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_CLEARED = ("MEMORY_MANAGER", "WORKSPACE_DIR", "XDG_", "OPENAI", "ZAI_", "ZHIPU", "PG", "CLAUDE")
+
+
+@pytest.fixture(scope="session")
+def caches():
+    """The real model and vocabulary, downloaded once into the developer's own caches."""
+    model = downloads.model_folder(downloads.DEFAULT_MODEL) or downloads.model(lambda *_: None)
+    with suppress(TiermemError):
+        downloads.vocabulary(30)
+    return {
+        "HF_HUB_CACHE": str(Path(model).parents[2]),
+        "TIKTOKEN_CACHE_DIR": tokens.cache_folder(),
+    }
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch, caches):
+    (tmp_path / "home").mkdir()
+    for name in list(os.environ):
+        if name.startswith((*_CLEARED, "OPENCLAW")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    closed = {"HTTPS_PROXY": "http://127.0.0.1:9"}
+    for name, value in (caches | closed | {"HOME": str(tmp_path / "home"), "TZ": "UTC"}).items():
+        monkeypatch.setenv(name, value)
+    time.tzset()
+    monkeypatch.chdir(tmp_path)
+    yield
+    for runtime in tmp_path.rglob(".runtime"):
+        stop_worker(runtime.parent)
+
+
+@pytest.fixture
+def count():
+    """tiktoken's count."""
+    if not tokens.is_downloaded():
+        pytest.skip("tiktoken's vocabulary could not be downloaded")
+    return tokens.load()
+
+
+@pytest.fixture
+def mm(tmp_path):
+    """The command line, as subprocesses with a resident worker."""
+    return Shell(tmp_path / "memory")
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def open_memory(mm, clock, notices):
+    """Opens the Python API on `mm`'s folder. The worker's code runs in this process."""
+    mm.configure(worker={"resident": False})
+    opened = []
+
+    def open_one(**options):
+        options = {"clock": clock, "notify": notices.append} | options
+        opened.append(MemoryManager(options.pop("dir", mm.dir), **options))
+        return opened[-1]
+
+    yield open_one
+    for memory in opened:
+        memory.close()
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as server:
+        yield server
+
+
+@pytest.fixture
+def llm(mm, endpoint):
+    """The endpoint, configured as the folder's LLM."""
+    mm.configure(llm={"base_url": endpoint.url, "timeout": 30})
+    return endpoint

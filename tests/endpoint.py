@@ -1,0 +1,82 @@
+"""A scripted OpenAI-compatible server on loopback."""
+
+import json
+import re
+import threading
+import zlib
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def completion(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+
+
+def bag_of_words(text, model, size=64):
+    vector = [0.0] * size
+    for word in re.findall(r"\w+", text.lower()):
+        vector[zlib.crc32(f"{word}{len(word) * model}".encode()) % size] += 1
+    return vector
+
+
+class Endpoint(ThreadingHTTPServer):
+    """`reply` gets each prompt, and returns text, a whole body, or an HTTP status."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.reply = lambda prompt: "a summary"
+        self.distil = lambda prompt: '{"facts": []}'
+        self.embed = bag_of_words
+        self.prompts = []  # for summaries
+        self.requests = []
+        self.headers = []
+        self.released = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+    def once_released(self, prompt):
+        self.released.wait(60)
+        return "a slow summary"
+
+    def answer(self, body):
+        if "input" in body:
+            vectors = [self.embed(text, body["model"]) for text in body["input"]]
+            if failures := [vector for vector in vectors if isinstance(vector, int)]:
+                return failures[0]
+            return {"data": [{"index": i, "embedding": v} for i, v in enumerate(vectors)]}
+        prompt = body["messages"][-1]["content"]
+        if "JSON" in prompt.rpartition("</")[2]:
+            return self.distil(prompt)
+        self.prompts.append(prompt)
+        return self.reply(prompt)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        self.server.headers.append({k.lower(): v for k, v in self.headers.items()})
+        answer, status = self.server.answer(body), 200
+        if isinstance(answer, int):
+            answer = (answer, "scripted failure")
+        if isinstance(answer, tuple):
+            status, answer = answer[0], {"error": {"message": answer[1]}}
+        data = json.dumps(completion(answer) if isinstance(answer, str) else answer).encode()
+        with suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass

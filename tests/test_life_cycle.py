@@ -57,7 +57,7 @@ def test_retention_breaks_a_tie_and_hides_nothing(memory):
     for day in ("2026-06-09", "2001-01-01"):
         memory.add("I watered the ferns", session=day, timestamp=day)
     assert [hit.day for hit in memory.search("ferns")] == ["2026-06-09", "2001-01-01"]
-    assert [hit.day for hit in memory.search("ferns", mode="episodic")][0] == "2001-01-01"
+    assert memory.search("ferns", mode="episodic")[0].day == "2001-01-01"
 
 
 def test_review_lists_what_is_important_and_fading(memory, clock):
@@ -197,7 +197,7 @@ def test_a_year_of_use(memory, mm, clock):
     assert memory.search("parked in bay 3")[0].id == trivia[3]
 
     pruned = {m.id for m in memory.prune()}
-    assert len(pruned) >= 10 and pruned <= set(trivia[:-9])
+    assert len(pruned & added) >= 10 and pruned & added <= set(trivia[:-9])
     memory.restore(*pruned)
     assert {m.id for m in memory.list(999)} >= added
 

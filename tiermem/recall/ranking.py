@@ -73,12 +73,15 @@ def _updates(direct: Direct, older: int, newer: int) -> bool:
     behind = direct.similarity[older] - direct.similarity[newer]
     # "Production now runs on 443" starts otherwise than "Staging runs on 8443".
     leads_alike = bool(old) and old[0] in new[:3]
+    lacks = zip(direct.terms, direct.holds[older] & ~direct.holds[newer], strict=True)
+    if any(lacking and not term.isalpha() for term, lacking in lacks):
+        return False  # the query asks for the old value itself
     if _SIGNALS_CHANGE.search(direct.memories[newer].content[:500]):
         alike = overlap + 0.4
         if direct.pool.meaning and direct.embedded[older] and direct.embedded[newer]:
             cosine = direct.vectors[[older]] @ direct.vectors[newer]
             alike = float(direct.pool.meaning.calibration.scaled(cosine)[0])
-        if alike > 0.65 and (behind < 0.3 if leads_alike else overlap == 0 and behind < 0.2):
+        if alike > 0.55 and (behind < 0.4 if leads_alike else overlap == 0 and behind < 0.2):
             return True
     covers = direct.coverage[newer] >= direct.coverage[older] - 1e-9
     close = behind < (0.2 if direct.coverage[older] > 0.5 else 0.1)

@@ -25,6 +25,8 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
     bar, exact = _bar(direct), direct.coverage > 0.999
     strengths = direct.similarity + 0.5 * direct.coverage - 0.1 * signals["question"]
     strengths += 0.2 * direct.by_named_speaker
+    if direct.pool.query.is_personal:
+        strengths += 0.12 * np.maximum(signals["fact"] > 0.5, signals["named_day"])
     strengths = np.where(exact, np.maximum(strengths, 1.0), strengths)
     own = np.interp(strengths, [-0.2, bar, 1.5], [0, PASS, 1])
     confidence = float(own.max())

@@ -139,7 +139,7 @@ def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
     holds = direct.holds.astype(float)
     nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ direct.shares
     # No keyword can match in the other language, so closeness in meaning stands in for them.
-    translated = direct.foreign * np.clip((direct.similarity - 0.4) / 0.5, 0, 1)
+    translated = direct.foreign * np.clip((direct.similarity - 0.3) / 0.5, 0, 1)
     central = direct.vectors @ direct.vectors[np.argsort(-direct.similarity)[:64]].mean(axis=0)
     # Codes such as ZX-4471 and ZX-4417 mean the same to an embedder.
     in_codes = set(terms(" ".join(_CODE.findall(direct.pool.query.focus))))

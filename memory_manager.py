@@ -12,7 +12,7 @@ if __name__ != "__main__":
     from tiermem import MemoryManager  # noqa: F401
 elif sys.hexversion >= 0x030B0000 and all(map(PathFinder.find_spec, NEEDED)):
     sys.path.insert(0, ROOT)
-    from tiermem.cli.main import main
+    from tiermem.__main__ import main
 
     sys.exit(main())
 else:
@@ -20,4 +20,11 @@ else:
     python = os.path.join(venv, "bin", "python")
     if os.path.exists(python) and os.path.realpath(sys.prefix) != os.path.realpath(venv):
         os.execv(python, [python, os.path.realpath(__file__), *sys.argv[1:]])
+    if "hook" in sys.argv[1:4]:  # it must not fail the agent's turn, and tells `status` why
+        try:
+            from tiermem.hosts.hook import run
+
+            run(sys.argv[1:])
+        finally:
+            os._exit(0)
     sys.exit(f"error: memory-manager is not set up. Run: make -C {ROOT} install")

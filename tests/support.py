@@ -41,9 +41,9 @@ class Shell:
         folder = ["--dir", self.dir] if self.dir else []
         return [sys.executable, *map(str, [ROOT / "memory_manager.py", *folder, *args])]
 
-    def start(self, *args):
+    def start(self, *args, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(self.command(*args), text=True, **pipes)
+        return subprocess.Popen(self.command(*args), text=True, **pipes, **options)
 
     def run(self, *args, code=0, env=None, **options):
         done = subprocess.run(

@@ -23,7 +23,10 @@ def test_an_encrypted_folder_holds_nothing_in_the_clear_and_every_command_works(
     assert mm.found("水壶坏了")[0] == "The kettle is broken"
     assert "kettle" in mm("context", "kettle")["text"]
     assert mm("status")["encrypted"] and len(mm("window")["messages"]) == 2
-    assert files_holding(mm.dir, "CANARY7f3a", "Lighthouse", "kettle", "花生", KEY, "SQLite format") == []
+    assert (
+        files_holding(mm.dir, "CANARY7f3a", "Lighthouse", "kettle", "花生", KEY, "SQLite format")
+        == []
+    )
     left = {
         path.name for path in mm.dir.rglob("*") if path.is_file() and ".runtime" not in path.parts
     }

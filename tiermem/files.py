@@ -35,7 +35,13 @@ def remove(path: str) -> None:
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` whole, or not at all."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written into
+        with open(path, "wb") as file:
+            yield file
+        return
     path = os.path.realpath(path)
+    if not os.path.isdir(os.path.dirname(path)):
+        raise FileNotFoundError(f"There is no folder {os.path.dirname(path)}")
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with create(draft) as file:

@@ -90,25 +90,28 @@ class Folder(NamedTuple):
 
 
 def locate(given: str | os.PathLike[str] | None, notify: Notify) -> Folder:
-    if named := _named(given):
-        return named
+    if chosen := named(given):
+        return chosen
     parent = os.getcwd()
     while True:
-        if _is_store(os.path.join(parent, "memory")):
+        if is_store(os.path.join(parent, "memory")):
             return Folder(os.path.join(parent, "memory"), chosen=False)
         if parent == os.path.dirname(parent):
             break
         parent = os.path.dirname(parent)
-    personal = Folder(os.path.join(_data_home(), "memory"))
-    if not os.path.isdir(personal.path):
-        notify(f"Memories go to {personal.path}. Run `init` in a project to give it its own.")
-    return personal
+    if not os.path.isdir(personal().path):
+        notify(f"Memories go to {personal().path}. Run `init` in a project to give it its own.")
+    return personal()
+
+
+def personal() -> Folder:
+    return Folder(os.path.join(_data_home(), "memory"))
 
 
 def locate_new(given: str | os.PathLike[str] | None) -> Folder:
     """Where `init` puts a folder. Never inside a skill, which an update would wipe."""
-    if named := _named(given):
-        return named
+    if chosen := named(given):
+        return chosen
     here = skill = os.getcwd()
     while skill != os.path.dirname(skill):
         workspace, skills = os.path.split(os.path.dirname(skill))
@@ -120,7 +123,7 @@ def locate_new(given: str | os.PathLike[str] | None) -> Folder:
     return Folder(os.path.join(here, "memory"))
 
 
-def _named(given: str | os.PathLike[str] | None) -> Folder | None:
+def named(given: str | os.PathLike[str] | None) -> Folder | None:
     if given == "":
         raise InputError("The memory folder's name is empty. Give --dir a path.")
     path = given or os.environ.get("MEMORY_MANAGER_DIR")
@@ -129,7 +132,7 @@ def _named(given: str | os.PathLike[str] | None) -> Folder | None:
     return Folder(os.path.abspath(os.path.expanduser(path))) if path else None
 
 
-def _is_store(path: str) -> bool:
+def is_store(path: str) -> bool:
     if any(os.path.exists(os.path.join(path, name)) for name in (DATABASE, WINDOW)):
         return True
     with suppress(OSError, UnicodeError):

@@ -27,9 +27,11 @@ from tiermem.records import (
     Owed,
     Progress,
     Scope,
+    derived_id,
     from_json,
 )
 from tiermem.text.quoting import without_own_block
+from tiermem.text.secrets import mask
 from tiermem.worker.client import Client, Emit, stop
 
 Memories = list[Memory]
@@ -152,6 +154,8 @@ class MemoryManager:
             if not keep_secrets and (safe := drafts.without_secrets(memory)) != memory:
                 memory, counted = safe, []
                 writer.notify(drafts.MASKED)
+            if "id" in given and writer.store.memories.is_taken(memory.id):
+                raise InputError(f"The id {memory.id} is taken.")
             if memory.is_message and not self._dispatch:
                 memory = memory._replace(owed=Owed.LIVE)
             if counted:
@@ -161,6 +165,22 @@ class MemoryManager:
                 adding.supersede(writer, old, memory) if old else adding.add(writer, memory, given)
             )
         return self._shown(writer.store.memories.by_seqs([stored.seq]) or [stored])[0]
+
+    def record_turn(
+        self, content: str, role: str, session: str, turn: str | None, **given: Any
+    ) -> None:
+        """Store a message that a host may report more than once.
+
+        `turn` is the host's id for the exchange. Without one, a message is a repeat if it is the
+        same as the last in its session.
+        """
+        store, id = self._ready().store, turn and derived_id(*self.scope, session, turn, role)
+        with self.transaction():
+            if id and store.memories.is_taken(id):
+                return
+            latest = [] if id else store.messages.latest(self.scope, _session(session), 1)
+            if not any((m.role, m.content) == (role, mask(content)) for m in latest):
+                self.add(content, "short", role=role, session=session, id=id, **given)
 
     def update(self, id: str, *, keep_secrets: bool = False, **changes: Any) -> Memory:
         """Change content, type, importance, kind, tags, entities, emotions or metadata."""
@@ -261,20 +281,23 @@ class MemoryManager:
         budget: int | None = None,
         *,
         session: str | None = None,
-        core: bool = True,
+        opening: bool | None = None,
         shown_since: float | None = None,
+        shown: Sequence[str] = (),
         project: str | None = None,
     ) -> Json:
         """A block to put before a prompt: `text`, its `tokens`, and the `ids` in it.
 
-        Without a query it has the latest summaries in place of matches. `shown_since` says that
-        the caller's prompt already holds this session from that time on.
+        Without a query it has the latest summaries in place of matches. For a host's hooks:
+        `opening` adds those summaries in any case, or when False leaves out the core that does not
+        match. `shown_since` says that the host's prompt holds this session from that time on, and
+        `shown` lists other memories that it holds.
         """
         config = self._ready().config
         budget = config["context.budget"] if budget is None else budget
         request = self._query(query, None, None, {"project": project})
-        request |= {"budget": int(fields.number(budget, "budget", 1, 1e6)), "core": core}
-        request |= {"session": _session(session), "shown_since": shown_since}
+        request |= {"budget": int(fields.number(budget, "budget", 1, 1e6)), "opening": opening}
+        request |= {"session": _session(session), "shown_since": shown_since, "shown": shown}
         return dict(self._call("context", request))
 
     def window(self, session: str | None = None) -> Memories:
@@ -529,7 +552,12 @@ def stop_worker(dir: Path | None = None) -> int | None:
 
 
 def _name(given: str | None, field: str) -> str | None:
-    value = os.environ.get(f"MEMORY_MANAGER_{field.upper()}") if given is None else given
+    preset = os.environ.get(f"MEMORY_MANAGER_{field.upper()}")
+    if os.environ.get("MEMORY_MANAGER_FIXED_SCOPE") and given not in (None, preset):
+        raise InputError(
+            f"The agent's host has set the {field} for this turn. Leave out --{field}."
+        )
+    value = preset if given is None else given
     return None if value is None else fields.name(value, field)
 
 

@@ -1,12 +1,11 @@
 """What `status` reports. It reads the store and the folder, and starts nothing."""
 
-import json
 import os
-from contextlib import suppress
 
 from tiermem import files
 from tiermem.config import Config
 from tiermem.folder import CONFIG, INBOX, TOPOLOGY
+from tiermem.hosts import calls
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope
 from tiermem.store.jobs import ANNOUNCE, INDEX
@@ -96,18 +95,9 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "llm": llm and repr(llm),
         "embedder": config["embedding.model"],
         "text_goes_to": where_text_goes(config),
-        "hosts": _hosts(config),
+        "hosts": calls.read_all(folder),
         "backups": folder.leftovers(),
     } | _health(writer, scope)
-
-
-def _hosts(config: Config) -> Json:
-    hosts: Json = {}
-    for name in sorted(os.listdir(config.folder.runtime(""))):
-        if name.startswith("host-") and name.endswith(".json"):
-            with suppress(OSError, ValueError):
-                hosts[name[5:-5]] = json.loads(files.read_text(config.folder.runtime(name)))
-    return hosts
 
 
 def _health(writer: Writer, scope: Scope) -> Json:
@@ -135,13 +125,14 @@ def _health(writer: Writer, scope: Scope) -> Json:
         waiting = [e for e in os.scandir(folder.file(INBOX)) if e.is_file() and e.name[0] != "."]
         if waiting:
             degraded.append(f"{len(waiting)} files wait in the inbox. `sync` takes them in.")
-    last_error = None
-    if found := [
-        (t.at, name, t.error) for name, t in troubles.items() if t and name != "vocabulary"
-    ]:
-        at, name, error = max(found)
-        last_error = f"{name} at {times.stamp(at)}: {error}"
-    elif failed:
+    troubles.pop("vocabulary")
+    errors = [(times.stamp(t.at), name, t.error) for name, t in troubles.items() if t]
+    hosts = calls.read_all(folder).items()
+    errors += [
+        (c["error_at"], f"the {name} hook", c["error"]) for name, c in hosts if c.get("error")
+    ]
+    last_error = "{1} at {0}: {2}".format(*max(errors)) if errors else None
+    if failed and not last_error:
         last_error = f"{failed[-1].node}: {failed[-1].error}"
     return {"last_error": last_error, "degraded": degraded}
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tiermem.cli import finding, folder, upkeep, writing  # noqa: F401  (they register commands)
+from tiermem.cli import finding, folder, hosts, upkeep, writing  # noqa: F401  (they register commands)
 from tiermem.cli.command import COMMANDS, LITERAL, Call, Command, UsageError, flag, switch
 from tiermem.errors import TiermemError
 from tiermem.text.quoting import one_line
@@ -20,7 +20,7 @@ COMMON = (
     switch("--json", "print one JSON object"),
     switch("--debug", "show a traceback on failure"),
 )
-_FIRST = ("init", "add", "search", "context", "window", "summary", "status")
+_FIRST = ("init", "add", "search", "context", "window", "summary", "status", "install")
 _TEXT_FLAGS = ("--content", "-c", "--query", "-q")
 
 

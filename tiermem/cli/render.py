@@ -78,8 +78,7 @@ def status(report: Json) -> Iterator[str]:
     yield row("privacy", report["text_goes_to"])
     for name, host in report["hosts"].items():
         called = f"last called {host['last_call']}" if host.get("last_call") else "has never called"
-        failure = f"; failed at {host['error_at']}: {host['error']}" if host.get("error") else ""
-        yield row("host", f"{name} {called}{failure}")
+        yield row("host", f"{name} {called}")
     yield from (row("backup", path) for path in report["backups"])
     yield from (row("degraded", text) for text in report["degraded"])
     if report["last_error"]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 
 from tiermem import files
 from tiermem.cli import flags, render
@@ -115,14 +116,18 @@ def forget(call: Call) -> None:
 @command(
     "import",
     "import chat.jsonl",
-    flag("files", nargs="+", metavar="FILE", help="JSON Lines, one memory a line"),
+    flag("files", nargs="+", metavar="FILE", help="JSON Lines, an export, a transcript or notes"),
     flags.tier("for entries that name none (default: short)"),
     switch("--summarise", "summarise it all in the background, which may take many LLM calls"),
     flags.KEEP_SECRETS,
     flags.DRY_RUN,
 )
 def import_files(call: Call) -> None:
-    """Bring in memories or past conversations. Importing again adds only what is new."""
+    """Bring in memories or past conversations. Importing again adds only what is new.
+
+    Reads our JSON Lines, ChatGPT and Claude exports (zip or folder), Claude Code and OpenClaw
+    transcripts, a JSON array of {role, content}, and Markdown or plain text.
+    """
     options = call.given("type", "keep_secrets", "summarise", "dry_run")
     result = call.memory.import_files(call.args.files, **options)
     verb = "Would import" if call.args.dry_run else "Imported"
@@ -134,23 +139,36 @@ def import_files(call: Call) -> None:
     "export",
     "export memories.jsonl",
     flag("file", nargs="?", metavar="FILE", help="where to write (default: standard output)"),
+    flag("--format", choices=("jsonl", "markdown"), help="markdown is for reading, not for import"),
 )
 def export(call: Call) -> None:
     """Write out all that this agent and user can see, with history and trash."""
     path, records = call.args.file, call.memory.export()
     to_file = path not in (None, "-")
     if call.args.json and not to_file:
+        if call.args.format == "markdown":
+            raise UsageError("With --json, give the Markdown a FILE to go to.")
         call.show({"results": list(records)}, [])
         return
-    lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-    if not to_file:
-        sys.stdout.buffer.writelines(line.encode() for line in lines)
-        return
     number = 0
-    with files.replacing(path) as file:
-        for line in lines:
-            file.write(line.encode())
+
+    def counted() -> Iterator[Json]:
+        nonlocal number
+        for record in records:
             number += 1
-    call.show(
-        {"exported": number, "file": path}, f"Wrote {render.count(number, 'memory')} to {path}"
-    )
+            yield record
+
+    if call.args.format == "markdown":
+        from tiermem.importers.markdown import readable
+
+        lines = readable(counted())
+    else:
+        lines = (json.dumps(record, ensure_ascii=False) for record in counted())
+    data = (line.encode() + b"\n" for line in lines)
+    if not to_file:
+        sys.stdout.buffer.writelines(data)
+        return
+    with files.replacing(path) as file:
+        file.writelines(data)
+    wrote = f"Wrote {render.count(number, 'memory')} to {path}"
+    call.show({"exported": number, "file": path}, wrote)

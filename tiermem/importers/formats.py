@@ -1,21 +1,95 @@
 """Telling a file's format from its content."""
 
 import os
-from collections.abc import Iterator
+import re
+import zipfile
+import zlib
+from contextlib import suppress
 from typing import BinaryIO
 
 from tiermem.errors import InputError
-from tiermem.importers import jsonl
+from tiermem.folder import SUMMARIES
+from tiermem.importers import exports, jsonl, markdown, transcripts
 from tiermem.importers.items import Items
 
-
-def expand(path: str) -> Iterator[str]:
-    if not os.path.isfile(path):
-        raise InputError(
-            f"{path} is not a file." if os.path.exists(path) else f"{path} does not exist."
-        )
-    yield path
+_SHARD = r"(?i)(?:.*/)?conversations(?:-\d+)?\.json"
+_IN_FOLDERS = (".md", ".markdown", ".txt", ".jsonl", "openclaw-agent.sqlite")
+_LARGEST_SHARD = 4 * 2**30
+_HEAD = 4096
 
 
-def read(path: str, file: BinaryIO) -> Items:
+def expand(path: str) -> list[str]:
+    """The files to read: the path itself, an unpacked export's shards, or a folder's documents."""
+    if os.path.isfile(path):
+        return [path]
+    if not os.path.isdir(path):
+        cause = "is not a file; save the data to one" if os.path.exists(path) else "does not exist"
+        raise InputError(f"{path} {cause}.")
+    found = []
+    for parent, folders, names in os.walk(path):
+        folders[:] = [f for f in folders if not f.startswith((".", "node_modules", SUMMARIES))]
+        found += [os.path.join(parent, name) for name in names if not name.startswith(".")]
+    chosen = [name for name in found if re.fullmatch(_SHARD, name)]
+    chosen = chosen or [name for name in found if name.lower().endswith(_IN_FOLDERS)]
+    if not chosen:
+        raise InputError(f"{path} holds no export, transcript, Markdown or text file.")
+    return sorted(filter(os.path.isfile, chosen))
+
+
+def read(path: str, file: BinaryIO, tier: str | None) -> Items:
+    head = file.read(_HEAD)
+    file.seek(0)
+    name, extension = os.path.splitext(os.path.basename(path))
+    start = head.decode("utf-8-sig", "ignore").lstrip()
+    if head.startswith(b"PK\x03\x04"):
+        return _zip(file)
+    if head.startswith(b"SQLite format 3\0"):
+        return transcripts.read_database(path)
+    if b"\0" in head or head.startswith(b"%PDF"):
+        raise InputError("it is not UTF-8 text, nor any format that can be imported.")
+    if re.match(r"\[\s*(\{\s*[\"}]|\]\s*$)", start):
+        return exports.read(exports.entries(file), name)
+    if re.match(r"\{\s*\"", start):
+        return _objects(file, name)
+    if extension.lower() in (".json", ".jsonl", ".ndjson"):
+        return jsonl.memories(jsonl.objects(file))  # which names the line that is wrong
+    return markdown.read(path, file, tier)
+
+
+def _objects(file: BinaryIO, name: str) -> Items:
+    """JSON Lines of memories or of a transcript, or one document that may span lines."""
+    first = None
+    with suppress(InputError, StopIteration):
+        first = next(jsonl.objects(file))[1]
+    file.seek(0)
+    if first and transcripts.is_transcript(first):
+        return transcripts.read(jsonl.objects(file, growing=True), name)
+    lists = [key for key in ("messages", "results") if isinstance((first or {}).get(key), list)]
+    if first and "content" not in first and (lists or first.keys() & {"mapping", "chat_messages"}):
+        lines = jsonl.objects(file)
+        if lists:
+            lines = (
+                (where, entry) for where, line in lines for entry in line.get(lists[0], [line])
+            )
+        return exports.read(lines, name)
+    if first is None and re.match(rb"\W*\{\s*\n", file.read(_HEAD)):
+        ((_, document),) = exports.entries(file, "")
+        listed = document.get("messages", document.get("results", [document]))
+        return exports.read(((f"entry {n}", entry) for n, entry in enumerate(listed, 1)), name)
+    file.seek(0)
     return jsonl.memories(jsonl.objects(file))
+
+
+def _zip(file: BinaryIO) -> Items:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            shards = [i for i in archive.infolist() if re.fullmatch(_SHARD, i.filename)]
+            if not shards:
+                raise InputError("this zip holds no conversations.json.")
+            if sum(shard.file_size for shard in shards) > _LARGEST_SHARD:
+                raise InputError("it unpacks to more than the limit of 4 GB.")
+            for shard in sorted(shards, key=lambda info: info.filename):
+                with archive.open(shard) as member:
+                    yield from exports.read(exports.entries(member), shard.filename)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"this zip cannot be read ({error}).") from None

@@ -22,17 +22,6 @@ class Skipped(NamedTuple):
 Items = Iterator[Item | Skipped]
 
 
-def text_of(content: Any) -> str:
-    """The text in a string or a list of blocks, less tool calls, reasoning and images."""
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    kinds = (None, "text", "input_text", "output_text")
-    texts = (
-        b.get("text") if isinstance(b, dict) and b.get("type") in kinds else b for b in content
-    )
-    return "\n".join(text for text in texts if isinstance(text, str) and text.strip())
-
-
 def turn(
     where: str, key: object, role: Any, text: str, hooked: bool = False, **fields: Any
 ) -> Items:

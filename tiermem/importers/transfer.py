@@ -128,7 +128,7 @@ class Import:
             with open(path, "rb") as file:
                 where = ""
                 try:
-                    for number, item in enumerate(formats.read(path, file)):
+                    for number, item in enumerate(formats.read(path, file, self._options.type)):
                         if number % 200 == 0:
                             self._progress(f"{task} (kB)", (done + file.tell()) >> 10, total >> 10)
                         if isinstance(item, Skipped):

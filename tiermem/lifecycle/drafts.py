@@ -26,7 +26,7 @@ IMPORTANCE = {"short": 0.3, "archive": 0.3, "medium": 0.6, "long": 0.8, "core": 
 MASKED = "A secret was masked before saving. Use --keep-secrets to keep it as typed."
 _ADDED = frozenset(
     "type role speaker session tags source timestamp metadata importance kind privacy entities "
-    "emotions sources".split()
+    "emotions sources id".split()
 )
 _FAR_FUTURE = 1e12
 

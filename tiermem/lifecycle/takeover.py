@@ -10,7 +10,7 @@ from tiermem.folder import INDEX_STATE, VECTOR_STORE
 from tiermem.lifecycle import drafts
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Json, Memory, Scope, derived_id
-from tiermem.store.earlier import read_collection
+from tiermem.store.foreign import read_collection
 
 
 def take_over(writer: Writer) -> None:

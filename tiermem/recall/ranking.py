@@ -81,7 +81,7 @@ def _updates(direct: Direct, older: int, newer: int) -> bool:
         if direct.pool.meaning and direct.embedded[older] and direct.embedded[newer]:
             cosine = direct.vectors[[older]] @ direct.vectors[newer]
             alike = float(direct.pool.meaning.calibration.scaled(cosine)[0])
-        if alike > 0.55 and (behind < 0.4 if leads_alike else overlap == 0 and behind < 0.2):
+        if alike > 0.68 and behind < 0.36 and (leads_alike or overlap == 0):
             return True
     covers = direct.coverage[newer] >= direct.coverage[older] - 1e-9
     close = behind < (0.2 if direct.coverage[older] > 0.5 else 0.1)

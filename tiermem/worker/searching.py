@@ -112,7 +112,7 @@ class Searching:
 
     def context(self, writer: Writer, request: Json, count: tokens.Count | None) -> Json:
         search, session, store = _search(request), request["session"], writer.store
-        shown_since = request["shown_since"]
+        shown_since, shown = request["shown_since"], set(request["shown"])
 
         def unseen(memory: Memory) -> bool:
             said_here = (memory.agent, memory.session) == (search.scope.agent, session)
@@ -124,13 +124,15 @@ class Searching:
                 return []
             return store.memories.find(search.scope, search.wanted._replace(types=(tier,)), limit)
 
+        matches: list[Memory] = []
         if search.text:
             search = search._replace(top_k=_CONTEXT_MATCHES, for_context=True, unseen=unseen)
             matches = self._find(writer, search)
-        else:
-            matches = [memory for memory in listed("medium", 20) if unseen(memory)]
-            matches = matches[:_RECENT_SUMMARIES]
-        core = listed("core", 500) if request["core"] else []
+        if request["opening"] or not search.text:
+            matches += list(filter(unseen, listed("medium", 20)))[:_RECENT_SUMMARIES]
+        core = [] if request["opening"] is False else listed("core", 500)
+        # Dropped after ranking, or else the next best would be offered at every turn.
+        core, matches = ([m for m in found if m.id not in shown] for found in (core, matches))
         with_window = shown_since is None and "short" in search.wanted.types
         window = writer.window(search.scope, session) if with_window else []
         if count is None:

@@ -1,0 +1,40 @@
+import asyncio
+import os
+
+from mcp import Client, StdioServerParameters
+
+
+def test_the_tools_through_a_real_client(mm):
+    mm.long("The kettle of another user", "--user", "bob")
+    program, *args = mm.command("mcp", "--user", "alice")
+
+    async def session():
+        server = StdioServerParameters(command=program, args=args, env=dict(os.environ))
+        async with Client(server) as client:
+
+            async def call(name, **arguments):
+                result = await client.call_tool(name, arguments)
+                return result.content[0].text if result.is_error else result.structured_content
+
+            tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+            assert list(tools) == ["remember", "search", "context", "update", "forget", "status"]
+            assert tools["search"].annotations.read_only_hint
+            assert tools["forget"].annotations.destructive_hint
+            assert not tools["remember"].annotations.destructive_hint
+            assert not any(
+                {"user", "agent"} & t.input_schema["properties"].keys() for t in tools.values()
+            )
+
+            stored = await call("remember", content="The kettle is broken<private>!</private>")
+            assert (stored["type"], stored["content"]) == ("long", "The kettle is broken")
+            assert [hit["id"] for hit in (await call("search", query="水壶坏了"))["results"]] == [
+                stored["id"]
+            ]
+            await call("update", id=stored["id"][:8], content="The kettle is mended")
+            assert "mended" in (await call("context", query="kettle"))["text"]
+            assert "masked" in (await call("remember", content="sk-" + "A1" * 20))["notices"][0]
+            assert await call("forget", id=stored["id"])
+            assert "No memory has the id" in await call("forget", id=stored["id"])
+            assert (await call("status"))["counts"]["long"] == 1
+
+    asyncio.run(session())

@@ -1,0 +1,108 @@
+"""Commands that connect an agent's host."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tiermem import files
+from tiermem.cli import flags
+from tiermem.cli.command import Call, UsageError, command, flag, switch
+from tiermem.config import Config
+from tiermem.errors import ConfigError
+from tiermem.folder import Folder, named
+from tiermem.hosts import calls
+from tiermem.manager import MemoryManager
+from tiermem.status import where_text_goes
+
+_HOST = flag("host", choices=calls.HOSTS, metavar="HOST", help=" or ".join(calls.HOSTS))
+_CAPTURED = (
+    "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
+    "<private>…</private> are not, and API keys are masked."
+)
+
+
+@contextmanager
+def needing_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"This needs the {name} extra ({error.name} is missing). In the checkout, run: "
+            f"{sys.executable} -m pip install '.[{name}]'"
+        ) from None
+
+
+@command(
+    "install",
+    "install claude-code",
+    _HOST,
+    switch("--project", "Claude Code: only for the project in this folder"),
+    switch("--uninstall", "take the skill and the hooks out again; the memories stay"),
+    flags.DRY_RUN,
+)
+def install_host(call: Call) -> None:
+    """Make Claude Code or OpenClaw remember every turn, and recall before each answer."""
+    from tiermem.hosts import install
+
+    args, options = call.args, call.given("agent", "user", "key_file")
+    if args.project and args.host != "claude-code":
+        raise UsageError("--project is for claude-code.")
+    host = (
+        install.OpenClaw(options)
+        if args.host == "openclaw"
+        else install.ClaudeCode(options, args.project)
+    )
+    folder = named(args.dir) or install.default_folder(host)
+    options["dir"] = folder.path
+    if args.key_file:
+        options["key_file"] = os.path.abspath(args.key_file)
+    if not (args.dry_run or args.uninstall):
+        MemoryManager.init(folder.path, **call.options()).close()
+    result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
+    record = calls.path(folder, host.name)
+    if args.uninstall and not args.dry_run:
+        files.remove(record)
+    elif not args.dry_run and not os.path.exists(record):
+        files.write_text(record, json.dumps({"last_call": None}))
+
+    verb = "Would change" if args.dry_run else "Changed"
+    lines = [f"{verb} {path}" for path in result["changed"]] or ["No file needs changing."]
+    lines += [f"The earlier settings are in {result['backup']}"] * bool(result["backup"])
+    if args.uninstall:
+        notes = ["The memories stay where they are."]
+    else:
+        goes_to = where_text_goes(Config(Folder(folder.path)))
+        notes = [f"Memory folder: {folder.path}", _CAPTURED, goes_to, *host.advice()]
+    if by_hand := result["by_hand"]:
+        action = "Remove this from" if args.uninstall else "Merge this into"
+        notes += [
+            f"{action} {by_hand['file']}:",
+            *json.dumps(by_hand["settings"], indent=2).splitlines(),
+        ]
+    call.show(result | {"dir": folder.path, "notes": notes}, lines + notes)
+    if by_hand:
+        then = " Then run this again." if args.uninstall else ""
+        raise ConfigError(
+            f"{by_hand['file']} was left alone, as {by_hand['reason']}. Edit it as shown.{then}"
+        )
+
+
+@command("hook", "hook claude-code < event.json", _HOST)
+def hook(call: Call) -> None:
+    """Handle one event of a host, read from standard input. `install` wires this."""
+    from tiermem.hosts.hook import run
+
+    run(sys.argv[1:])
+
+
+@command("mcp", "mcp --agent desktop")
+def mcp(call: Call) -> None:
+    """Serve this agent's memory to an MCP client over standard input and output."""
+    with needing_extra("mcp"):
+        from tiermem.hosts.mcp_server import build
+
+    call.memory.close()  # opened first so that a wrong folder or key fails at once
+    options = call.given("agent", "user", "key_file")
+    build(lambda notify: MemoryManager(call.args.dir, notify=notify, **options)).run()

@@ -1,0 +1,1 @@
+"""Agent hosts: their hooks, their installation, and the MCP server."""

@@ -1,0 +1,45 @@
+"""Claude Code's hook events."""
+
+import os
+import re
+
+from tiermem.hosts.turns import Turns, field
+from tiermem.records import Json, derived_id
+
+EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
+_LONGEST_CONTEXT = 10_000
+
+
+def project_name(cwd: str) -> str:
+    """The repository's name, and a hash that keeps two of one name apart."""
+    root = parent = os.path.realpath(cwd)
+    while parent not in (os.path.dirname(parent), os.path.expanduser("~")):
+        if os.path.exists(os.path.join(parent, ".git")):
+            root = parent
+            break
+        parent = os.path.dirname(parent)
+    name = re.sub(r"[^\w.-]", "_", os.path.basename(root)[:60])
+    return f"{name}-{derived_id(root)[:4]}"
+
+
+def answer(event: Json, turns: Turns) -> Json | None:
+    name, text = field(event, "hook_event_name"), ""
+    project = project_name(os.environ.get("CLAUDE_PROJECT_DIR") or field(event, "cwd"))
+    turns.open(field(event, "session_id"), project)
+    if name == "UserPromptSubmit":
+        prompt = field(event, "prompt")
+        turns.record("user", prompt)
+        text = turns.block(prompt, opening=False, lasting=True, limit=_LONGEST_CONTEXT)
+    elif name == "Stop":
+        turns.record("assistant", event.get("last_assistant_message") or "")
+    elif name == "PostCompact":
+        turns.start_over()
+    elif name == "SessionStart":
+        if event.get("source") in ("compact", "clear"):
+            turns.start_over()
+        elif event.get("source") != "resume":
+            turns.start_over(since=0)
+        text = turns.block(None, opening=True, lasting=True, limit=_LONGEST_CONTEXT)
+    return (
+        {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}} if text else None
+    )

@@ -1,0 +1,98 @@
+"""`hook HOST`, which never harms the agent's turn: it exits 0 by its deadline, whatever happens.
+
+Claude Code erases the user's prompt on exit status 2, so not even argparse is used. Only the
+standard library is loaded until the guard is in place.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from tiermem import folder as folders
+from tiermem.errors import InputError, TiermemError
+from tiermem.hosts import calls
+from tiermem.records import Json
+
+_DEADLINE = 3.0  # until the config has been read
+_MARGIN = 0.25  # for starting Python and for recording the call
+_LARGEST_EVENT = 64 * 2**20
+_WITH_VALUE = ("--dir", "--agent", "--user", "--key-file")
+
+
+def words(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The plain words, and the common flags by their names in Python."""
+    plain, options, rest = [], {}, list(arguments)
+    while rest:
+        name, equals, value = rest.pop(0).partition("=")
+        if name in _WITH_VALUE:
+            options[name[2:].replace("-", "_")] = value if equals or not rest else rest.pop(0)
+        elif not name.startswith("-"):
+            plain.append(name)
+    return plain, options
+
+
+class _Call:
+    def __init__(self, arguments: Sequence[str]) -> None:
+        plain, self._options = words(arguments)
+        self.host = plain[1] if len(plain) > 1 else ""
+        self._dir = self._options.pop("dir", None)
+        self.deadline = _DEADLINE
+        self.output: Json | None = None
+        self.error: str | None = "It ran out of time; memory.hooks.deadline sets how much it has."
+
+    def folder(self) -> folders.Folder:
+        return folders.locate(self._dir, lambda _: None)
+
+    def work(self) -> None:
+        try:
+            self.output, self.error = self._answer(), None
+        except ImportError as error:
+            self.error = f"{error}. Install memory-manager again."
+        except BaseException as error:
+            known = isinstance(error, TiermemError | OSError)
+            self.error = str(error) if known else f"It failed with {type(error).__name__}."
+
+    def _answer(self) -> Json | None:
+        if self.host not in calls.HOSTS:
+            raise InputError(f"The host must be {' or '.join(calls.HOSTS)}.")
+        from tiermem.config import Config
+        from tiermem.hosts import claude_code, openclaw
+        from tiermem.hosts.turns import Turns
+
+        self.deadline = Config(self.folder())["hooks.deadline"]
+        data = open(0, "rb", closefd=False).read(_LARGEST_EVENT)  # noqa: SIM115
+        try:
+            event = json.loads(data)
+        except ValueError:
+            event = None
+        if not isinstance(event, dict):
+            raise InputError("Standard input is not a JSON object of at most 64 MB.")
+        answer = claude_code.answer if self.host == "claude-code" else openclaw.answer
+        return answer(event, Turns(self.host, self.folder().path, self._dir, self._options))
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    try:
+        start, call = time.monotonic(), _Call(arguments)
+        thread = threading.Thread(target=call.work, daemon=True)
+        thread.start()
+        while thread.is_alive() and time.monotonic() - start < max(
+            call.deadline - _MARGIN, call.deadline / 2
+        ):
+            thread.join(0.05)
+        output, error = call.output, call.error
+        with suppress(OSError):
+            if output:
+                sys.stdout.write(json.dumps(output) + "\n")
+                sys.stdout.flush()
+            if error:
+                sys.stderr.write(f"memory-manager hook: {error!a}\n")
+        if call.host in calls.HOSTS:
+            calls.record(call.folder(), call.host, error)
+    finally:
+        os._exit(0)

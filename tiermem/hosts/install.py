@@ -1,0 +1,218 @@
+"""Putting the skill in a host's folder and wiring its hooks, and taking both out again."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+from tiermem import files
+from tiermem import folder as folders
+from tiermem.folder import Folder
+from tiermem.hosts import settings
+from tiermem.hosts.claude_code import EVENTS
+from tiermem.hosts.settings import UneditableError, drop_empty, section
+from tiermem.records import Json
+
+NAME = "memory-manager"
+_MARK = "Written by `memory-manager install`."
+_SHIM = '''#!/usr/bin/env python3
+"""{mark}"""
+
+import os
+import sys
+
+for name, value in {environment!r}.items():
+    os.environ.setdefault(name, value)
+command = {command!r}
+os.execv(command[0], command + sys.argv[1:])
+'''
+
+
+def program() -> list[str]:
+    """This very installation, whatever the host's PATH."""
+    root = os.path.dirname(files.PACKAGE)
+    if os.path.dirname(files.packaged("SKILL.md")) == root:
+        return [sys.executable, os.path.join(root, "memory_manager.py")]
+    return [sys.executable, "-P", "-m", "tiermem"]
+
+
+class Host(ABC):
+    name: str
+    settings_path: str
+    skill: str
+    workspace: str | None = None
+
+    def __init__(self, options: dict[str, str]) -> None:
+        self.options = options  # dir, and any of agent, user and key_file
+
+    def hook_command(self) -> list[str]:
+        flags = [word for k, v in self.options.items() for word in (f"--{k.replace('_', '-')}", v)]
+        return [*program(), "hook", self.name, *flags]
+
+    def own_files(self) -> dict[str, str]:
+        """The text of each file that installing writes. A skill folder of the user's is kept."""
+        shim = os.path.join(self.skill, "scripts", "memory_manager.py")
+        if os.path.lexists(f"{self.skill}/SKILL.md") and not (
+            os.path.exists(shim) and _MARK in files.read_text(shim)
+        ):
+            return {}
+        environment = {f"MEMORY_MANAGER_{k.upper()}": v for k, v in self.options.items()}
+        skill = files.read_text(files.packaged("SKILL.md"))
+        return {
+            shim: _SHIM.format(mark=_MARK, environment=environment, command=program()),
+            f"{self.skill}/SKILL.md": skill.replace("{baseDir}", shlex.quote(self.skill)),
+        }
+
+    @abstractmethod
+    def wire(self, config: Json) -> None: ...
+
+    @abstractmethod
+    def unwire(self, config: Json) -> None: ...
+
+    @abstractmethod
+    def advice(self) -> list[str]: ...
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+
+    def __init__(self, options: dict[str, str], project: bool) -> None:
+        super().__init__(options)
+        home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+        home = os.path.abspath(".claude" if project else home)
+        self.settings_path = f"{home}/settings{'.local' * project}.json"
+        self.skill = f"{home}/skills/{NAME}"
+
+    def wire(self, config: Json) -> None:
+        # Python exits 2 if the program is gone, and on that status Claude Code erases the prompt.
+        ours = {"type": "command", "command": f"{shlex.join(self.hook_command())} || true"}
+        hooks = section(config, "hooks", dict)
+        if all({"hooks": [ours]} in section(hooks, event, list) for event in EVENTS):
+            return
+        self.unwire(config)
+        for event in EVENTS:
+            section(section(config, "hooks", dict), event, list).append({"hooks": [ours]})
+
+    def unwire(self, config: Json) -> None:
+        hooks = section(config, "hooks", dict)
+        for event in EVENTS:
+            for group in list(groups := section(hooks, event, list)):
+                listed = group.get("hooks") if isinstance(group, dict) else None
+                if ours := [hook for hook in listed or [] if _is_our_hook(hook)]:
+                    group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
+                    if not group["hooks"]:
+                        groups.remove(group)
+        drop_empty(hooks, *EVENTS)
+        drop_empty(config, "hooks")
+
+    def advice(self) -> list[str]:
+        return ["Each project recalls its own conversations. It takes effect in the next session."]
+
+
+def _is_our_hook(hook: object) -> bool:
+    pattern = r"(memory[_-]manager(\.py)?|tiermem)'? hook claude-code\b"
+    return isinstance(hook, dict) and re.search(pattern, str(hook.get("command"))) is not None
+
+
+class OpenClaw(Host):
+    name = "openclaw"
+
+    def __init__(self, options: dict[str, str]) -> None:
+        super().__init__(options)
+        home = os.path.expanduser(os.environ.get("OPENCLAW_STATE_DIR") or "~/.openclaw")
+        self.settings_path = os.environ.get("OPENCLAW_CONFIG_PATH") or f"{home}/openclaw.json"
+        self._config: Json = {}
+        with suppress(UneditableError):
+            self._config = settings.read(self.settings_path)
+        self.workspace = f"{home}/workspace"
+        with suppress(KeyError, TypeError):
+            self.workspace = os.path.expanduser(self._config["agents"]["defaults"]["workspace"])
+        self.skill = f"{self.workspace}/skills/{NAME}"
+        self._plugin = f"{home}/plugins/{NAME}"
+
+    def own_files(self) -> dict[str, str]:
+        source = os.path.join(os.path.dirname(__file__), "openclaw_plugin")
+        plugin = {name: files.read_text(f"{source}/{name}") for name in sorted(os.listdir(source))}
+        plugin["command.json"] = json.dumps(self.hook_command()) + "\n"
+        return super().own_files() | {
+            f"{self._plugin}/{name}": text for name, text in plugin.items()
+        }
+
+    def wire(self, config: Json) -> None:
+        plugins = section(config, "plugins", dict)
+        if self._plugin not in (paths := section(section(plugins, "load", dict), "paths", list)):
+            paths.append(self._plugin)
+        # Starting an allow-list would switch off every plug-in that is not on it.
+        if plugins.get("allow") and NAME not in section(plugins, "allow", list):
+            plugins["allow"].append(NAME)
+        entry = section(section(plugins, "entries", dict), NAME, dict)
+        entry["enabled"] = True
+        section(entry, "hooks", dict)["allowConversationAccess"] = True
+
+    def unwire(self, config: Json) -> None:
+        plugins = section(config, "plugins", dict)
+        load = section(plugins, "load", dict)
+        load["paths"] = [path for path in section(load, "paths", list) if path != self._plugin]
+        if NAME in (plugins.get("allow") or []):
+            plugins["allow"].remove(NAME)
+        section(plugins, "entries", dict).pop(NAME, None)
+        drop_empty(load, "paths")
+        drop_empty(plugins, "load", "entries")
+        drop_empty(config, "plugins")
+
+    def advice(self) -> list[str]:
+        lines = [
+            "Each sender has a memory of their own. Yours is the terminal's: on a channel, "
+            "OpenClaw's commands.ownerAllowFrom says which sender you are."
+        ]
+        if self._config.get("session", {}).get("dmScope", "main") == "main":
+            lines.append(
+                "If others can message the agent, set session.dmScope to per-channel-peer. "
+                "Without that, OpenClaw itself shows them all one conversation."
+            )
+        return [*lines, "Restart the gateway to load the plug-in."]
+
+
+def default_folder(host: Host) -> Folder:
+    """The workspace's store if it has one, and else the one that the terminal uses here."""
+    if named := folders.named(None):
+        return named
+    if host.workspace and folders.is_store(f"{host.workspace}/memory"):
+        return Folder(f"{host.workspace}/memory")
+    found = folders.locate(None, lambda _: None)
+    return found if found.is_trusted() else folders.personal()
+
+
+def apply(host: Host, *, remove: bool, dry_run: bool) -> Json:
+    """Returns the files that are `changed`, the settings' `backup`, and what is left `by_hand`."""
+    result: Json = {"changed": [], "backup": None, "by_hand": None}
+    try:
+        new_settings = settings.edited(host.settings_path, host.unwire if remove else host.wire)
+    except UneditableError as reason:
+        new_settings, ours = None, dict[str, object]()
+        host.wire(ours)
+        result["by_hand"] = {"file": host.settings_path, "reason": str(reason), "settings": ours}
+    # A host that is still wired to our files may fail to start without them.
+    if remove and result["by_hand"]:
+        if re.search(f"plugins/{NAME}|hook claude-code", files.read_text(host.settings_path)):
+            return result
+        result["by_hand"] = None
+    for path, text in host.own_files().items():
+        present = files.read_text(path) if os.path.exists(path) else None
+        if present == (None if remove else text):
+            continue
+        result["changed"].append(path)
+        if remove and not dry_run:
+            os.unlink(path)
+            with suppress(OSError):
+                os.rmdir(os.path.dirname(path))
+        elif not dry_run:
+            files.make_folder(os.path.dirname(path))
+            files.write_text(path, text)
+    if new_settings:
+        result["changed"].append(host.settings_path)
+        result["backup"] = None if dry_run else settings.write(host.settings_path, new_settings)
+    return result

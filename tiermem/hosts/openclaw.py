@@ -1,0 +1,78 @@
+"""OpenClaw's hook events, as the plug-in relays them: {hook, event, ctx, owners}."""
+
+import re
+from typing import Any
+
+from tiermem.hosts.cleaning import text_of
+from tiermem.hosts.turns import Turns, field
+from tiermem.records import DEFAULT, Json
+
+NOBODY = "unidentified"
+# Not channels: the owner's own surfaces, and runs that the gateway starts itself.
+_INTERNAL = ("", "webchat", "cli", "tui", "heartbeat", "cron", "cron-event", "exec-event")
+_OWN_CLIENT = r"|cli|webchat(-ui)?|gateway-client|openclaw-[a-z-]+"
+
+
+def _get(mapping: Any, *path: str) -> Any:
+    for key in path:
+        mapping = mapping.get(key) if isinstance(mapping, dict) else None
+    return mapping
+
+
+def user_of(ctx: Json, owners: list[Any]) -> str | None:
+    """The user whose turn it is, or None for the owner. Whoever is not proven the owner is not.
+
+    All members read a reply in a group, so there everyone has a memory apart from their own.
+    """
+    channel = str(ctx.get("channel") or ctx.get("messageProvider") or "").lower()
+    sender = str(ctx.get("senderId") or _get(ctx, "channelContext", "sender", "id") or "")
+    key = str(ctx.get("sessionKey") or "")
+    if group := re.match(r"agent:[^:]*:(.*?:(?:group|channel):[^:]+)", key):
+        return f"{channel}:{sender or NOBODY} in {group[1]}"
+    if not sender and (
+        ":subagent:" in key or _get(ctx, "inputProvenance", "kind") == "inter_session"
+    ):
+        return f"{NOBODY} in {key}"
+    names = {sender.lower(), f"{channel}:{sender.lower()}", f"{channel}:user:{sender.lower()}"}
+    listed = sender and not names.isdisjoint(str(owner).strip().lower() for owner in owners)
+    local = channel in _INTERNAL and re.fullmatch(_OWN_CLIENT, sender) and (channel or not sender)
+    if listed or local or ctx.get("senderIsOwner") is True:
+        return None
+    return f"{channel}:{sender or ctx.get('chatId') or ctx.get('channelId') or NOBODY}"
+
+
+def answer(relayed: Json, turns: Turns) -> Json | None:
+    hook, event, ctx = field(relayed, "hook"), relayed.get("event") or {}, relayed.get("ctx") or {}
+    agent = str(ctx.get("agentId") or "main")
+    scope = {
+        "agent": turns.options.get("agent", DEFAULT) if agent == "main" else agent,
+        "user": user_of(ctx, relayed.get("owners") or []) or turns.options.get("user", DEFAULT),
+    }
+    if hook == "resolve_exec_env":
+        given = scope | {"dir": turns.folder.path, "fixed_scope": "1"}
+        return {f"MEMORY_MANAGER_{name.upper()}": value for name, value in given.items()}
+    automatic = re.search("cron|heartbeat|memory", str(ctx.get("trigger") or ""))
+    relay = _get(ctx, "inputProvenance", "kind") not in (None, "external_user")
+    if automatic or relay or ":subagent:" in str(ctx.get("sessionKey")):
+        return None
+    turns.open(str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT), **scope)
+    messages = [m for m in event.get("messages") or [] if isinstance(m, dict)]
+    run = ctx.get("runId") or event.get("runId")
+    if hook == "after_compaction":
+        turns.start_over()
+    elif hook == "before_prompt_build":
+        prompt = field(event, "currentUserMessage" if "currentUserMessage" in event else "prompt")
+        turns.record("user", prompt, run)
+        if not messages and turns.has_begun:  # the conversation was reset under the same id
+            turns.start_over()
+        text = turns.block(prompt, opening=not turns.has_begun, lasting=False)
+        return {"prependContext": text} if text else None
+    elif hook == "agent_end":
+        # Earlier messages change shape and time from run to run, so only the last exchange is read.
+        asked = [i for i, message in enumerate(messages) if message.get("role") == "user"]
+        for role in ("user", "assistant") if asked else ():
+            said = (
+                text_of(m.get("content")) for m in messages[asked[-1] :] if m.get("role") == role
+            )
+            turns.record(role, "\n\n".join(filter(None, said)), run)
+    return None

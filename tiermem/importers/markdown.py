@@ -1,0 +1,100 @@
+"""Markdown and plain text: notes on the way in, and a page to read on the way out."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import IO
+
+from tiermem.errors import InputError
+from tiermem.importers.items import Item, Items
+from tiermem.records import Json
+from tiermem.text.quoting import one_line, without_private
+from tiermem.text.sentences import parts
+
+_LARGEST = 20 * 2**20
+_LONGEST_NOTE = 20_000
+_TITLES = {"core": "Core", "long": "Facts", "medium": "Summaries and notes"}
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each paragraph, top-level list item, table or code block: its line, heading and text."""
+    from markdown_it import MarkdownIt
+
+    lines, headings = text.split("\n"), dict[int, str]()
+    tokens = MarkdownIt().disable("inline").parse(text)
+    covered = 0
+    for position, token in enumerate(tokens):
+        is_item = token.type == "list_item_open" and token.level == 1
+        if not token.map or not (is_item or (token.level == 0 and "list" not in token.type)):
+            continue
+        start, end = token.map
+        if rest := "\n".join(lines[covered:start]).strip():  # link definitions leave no token
+            yield covered + 1, "", rest
+        covered = end
+        if token.type == "heading_open":
+            level = int(token.tag[1])
+            headings = {n: title for n, title in headings.items() if n < level}
+            headings[level] = tokens[position + 1].content
+            after = tokens[position + 3 : position + 4]
+            if not after or (after[0].type == "heading_open" and int(after[0].tag[1]) <= level):
+                yield start + 1, "", headings[level]  # nothing under it will carry its words
+        elif token.type != "hr":
+            block = "\n".join(lines[start:end]).strip()
+            titles = [
+                t for t in headings.values() if not re.fullmatch(r"(?i)[\d-]+|memory(\.md)?", t)
+            ]
+            yield start + 1, " / ".join(titles), re.sub(r"^[-*+]\s+", "", block)
+    if rest := "\n".join(lines[covered:]).strip():
+        yield covered + 1, "", rest
+
+
+def read(path: str, file: IO[bytes], tier: str | None) -> Items:
+    """OpenClaw's MEMORY.md holds facts, and a file named after a day holds that day's notes."""
+    data, name = file.read(_LARGEST + 1), os.path.basename(path)
+    if len(data) > _LARGEST:
+        raise InputError("it is over the limit of 20 MB for a text file. Split it.")
+    try:
+        text = without_private(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")))
+    except UnicodeError:
+        raise InputError("it is not UTF-8 text, nor any format that can be imported.") from None
+    day = re.match(r"\d{4}-[01]\d-[0-3]\d", name)
+    tier = tier or ("long" if name.lower() == "memory.md" else "medium" if day else None)
+    fields = {"type": tier, "source": name, "session": name}
+    fields["timestamp"] = day[0] if day else str(max(int(os.path.getmtime(path)), 10**8))
+    for line, heading, block in _blocks(text):
+        for piece in filter(str.strip, parts(block, _LONGEST_NOTE)):
+            content = f"{heading}: {piece}" if heading else piece
+            yield Item(f"line {line}", fields | {"content": content}, (name, content))
+
+
+def _literal(text: str) -> str:
+    """Text that no Markdown viewer takes for a heading, a link, an image or HTML."""
+    lines = (re.sub(r"[\\`*_\[\]<&|~]", r"\\\g<0>", one_line(line)) for line in text.splitlines())
+    return "  \n  ".join(re.sub(r"^(\s*\d*)([#>+=.)-])", r"\1\\\2", line) for line in lines)
+
+
+def readable(records: Iterable[Json]) -> Iterator[str]:
+    """Current memories by tier, then conversations by session, then history and trash."""
+
+    def place(record: Json) -> tuple[int, str]:
+        if record["state"] != "active":
+            return 5, "Earlier versions and trash"
+        if record["type"] in _TITLES:
+            return list(_TITLES).index(record["type"]), _TITLES[record["type"]]
+        return (
+            (4, f"Conversation: {_literal(record['session'])}")
+            if record["role"]
+            else (3, "Archive")
+        )
+
+    yield "# Memories"
+    ordered = sorted(records, key=lambda record: (place(record), record["timestamp"]))
+    for (_, title), group in groupby(ordered, place):
+        yield f"\n## {title}\n"
+        for record in group:
+            who = record["speaker"] or record["role"]
+            notes = [record["timestamp"][:16].replace("T", " "), record["id"][:8], *record["tags"]]
+            notes += [record["state"]] * (record["state"] != "active")
+            lead = f"**{_literal(who)}:** " if who else ""
+            yield f"- {lead}{_literal(record['content'])} *({_literal(', '.join(notes))})*"

@@ -12,6 +12,8 @@ if __name__ != "__main__":
     from tiermem import MemoryManager  # noqa: F401
 elif sys.hexversion >= 0x030B0000 and all(map(PathFinder.find_spec, NEEDED)):
     sys.path.insert(0, ROOT)
+    # Many container images turn the bytecode cache off, which would double the time of each call.
+    sys.dont_write_bytecode = False
     from tiermem.__main__ import main
 
     sys.exit(main())

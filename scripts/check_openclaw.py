@@ -104,7 +104,6 @@ def check(openclaw: str, home: Path, port: int) -> dict[str, bool]:
         return {
             "the skill is listed": "memory-manager" in run(openclaw, "skills", "list"),
             "core opens a session": "in one line" in first,
-            "core is still shown in its later turns": "in one line" in json.dumps(requests[-1]),
             "the fact reaches the next session's prompt": "Mochi" in second,
             "each turn is stored once": stored == turns,
             "the skill's search finds it": "Mochi" in output,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from endpoint import Endpoint
 from hypothesis import HealthCheck, settings
-from support import Clock, Shell
+from support import ROOT, Clock, Shell
 
 from tiermem import MemoryManager, TiermemError, downloads
 from tiermem.manager import stop_worker
@@ -62,10 +62,48 @@ def count():
     return tokens.load()
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("contract"):
+        metafunc.parametrize("storage", ["sqlite", "postgres"], indirect=True)
+
+
 @pytest.fixture
-def mm(tmp_path):
+def new_database():
+    """Makes empty databases on the server that `make postgres` has started, and returns URLs."""
+    psycopg, made = pytest.importorskip("psycopg"), []
+    try:
+        url = (ROOT / ".postgres/url").read_text()
+        admin = psycopg.connect(url, autocommit=True)
+    except (OSError, psycopg.Error):
+        pytest.skip("PostgreSQL is not running; `make postgres` installs and starts it")
+
+    def make():
+        made.append(f"test_{os.urandom(6).hex()}")
+        admin.execute(f"CREATE DATABASE {made[-1]}")
+        return f"{url.rpartition('/')[0]}/{made[-1]}"
+
+    yield make
+    for name in made:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    admin.close()
+
+
+@pytest.fixture
+def storage(request):
+    """Gives the settings for a new store. A test marked `contract` runs on both back ends."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return dict
+    make = request.getfixturevalue("new_database")
+    return lambda: {"storage": {"backend": "postgres", "url": make()}}
+
+
+@pytest.fixture
+def mm(tmp_path, storage):
     """The command line, as subprocesses with a resident worker."""
-    return Shell(tmp_path / "memory")
+    shell = Shell(tmp_path / "memory")
+    if settings := storage():
+        shell.configure(**settings)
+    return shell
 
 
 @pytest.fixture

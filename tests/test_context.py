@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import SAMPLE
@@ -13,6 +14,7 @@ HOSTILE = (
 )
 
 
+@pytest.mark.contract
 def test_the_block_has_each_part_once_with_dates(memory, count):
     memory.import_files(SAMPLE)
     memory.add("The staging server runs on port 8443."), memory.add("so, about that port")

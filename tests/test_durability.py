@@ -151,6 +151,7 @@ def test_a_copied_folder_does_not_talk_to_the_originals_worker(mm, tmp_path):
     assert Shell(tmp_path / "copy").found("kettle") == ["The kettle is broken"]
 
 
+@pytest.mark.contract
 def test_writes_in_a_transaction_land_together_or_not_at_all(memory, mm):
     with pytest.raises(ZeroDivisionError), memory.transaction():
         memory.add("one"), memory.add("two", "long"), 1 / 0

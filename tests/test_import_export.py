@@ -7,6 +7,7 @@ from support import SAMPLE, Shell, texts, write_lines
 from tiermem.errors import InputError
 
 
+@pytest.mark.contract
 def test_export_then_import_gives_back_the_same_memories(memory, mm, tmp_path, clock):
     memory.import_files(SAMPLE), memory.summary("planning"), memory.recall("Vim")
     old = memory.add("line one\u2028two\r\n", "long", emotions={"valence": -1}, privacy="public")
@@ -23,6 +24,7 @@ def test_export_then_import_gives_back_the_same_memories(memory, mm, tmp_path, c
     assert Path("again.jsonl").read_bytes().splitlines() == exported
 
 
+@pytest.mark.contract
 def test_importing_twice_adds_nothing_and_keeps_true_repeats(memory):
     path = write_lines("chat.jsonl", [{"content": "ok"}, {"content": "ok"}])
     assert memory.import_files(path, dry_run=True)["imported"] == 2 and memory.list() == []

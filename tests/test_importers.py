@@ -179,8 +179,8 @@ def test_a_list_of_messages(memory, wrap, indent):
 
 def test_markdown_notes_and_text(memory):
     Path("ws/memory").mkdir(parents=True)
-    notes = "\ufeff# MEMORY.md\r\n\r\n## Pets\r\n- A cat\r\n  - called Mochi\r\n- A dog\r\n\r\n## Empty\r\n"
-    Path("ws/MEMORY.md").write_bytes(notes.encode())
+    notes = "\ufeff# MEMORY.md\n\n## Pets\n- A cat\n  - called Mochi\n- A dog\n\n## Empty\n"
+    Path("ws/MEMORY.md").write_bytes(notes.replace("\n", "\r\n").encode())
     Path("ws/memory/2026-02-03-standup.md").write_text("# 2026-02-03\n\n```\na\n\nb\n```\n")
     Path("ws/plain.txt").write_text("[draft] one\nparagraph\n\n{another}")
     assert memory.import_files("ws")["imported"] == 6

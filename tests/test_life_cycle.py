@@ -23,6 +23,7 @@ def test_importance_picks_the_tier_and_the_curve(memory, clock, importance, tier
     assert memory.status()["tiers"][tier]["mean_retention"] == round(1 / math.e, 3)
 
 
+@pytest.mark.contract
 def test_core_never_fades(memory, clock):
     stored = memory.add("Always answer briefly", importance=1)
     clock.advance(days=9999)
@@ -31,6 +32,7 @@ def test_core_never_fades(memory, clock):
         memory.prune(type="core")
 
 
+@pytest.mark.contract
 def test_ten_recalls_in_a_minute_are_worth_about_one(memory, clock):
     once, often, early = (memory.add(t, "medium") for t in ("kettle", "火车", "passport"))
     clock.advance(days=3)
@@ -60,6 +62,7 @@ def test_retention_breaks_a_tie_and_hides_nothing(memory):
     assert memory.search("ferns", mode="episodic")[0].day == "2001-01-01"
 
 
+@pytest.mark.contract
 def test_review_lists_what_is_important_and_fading(memory, clock):
     memory.add("fading", "long"), memory.add("trivial", "medium")
     clock.advance(days=300)
@@ -69,6 +72,7 @@ def test_review_lists_what_is_important_and_fading(memory, clock):
     assert memory.review() == []
 
 
+@pytest.mark.contract
 def test_consolidate_reports_its_moves_and_then_has_none(memory, mm):
     mm.configure(medium_term={"capacity": 2}, long_term={"capacity": 3})
     memory.add("matters", "medium", importance=0.9), memory.add("the wifi code is tulip", "medium")
@@ -94,6 +98,7 @@ def test_consolidate_reports_its_moves_and_then_has_none(memory, mm):
     assert memory.search("weak fact")[0].type == "archive"
 
 
+@pytest.mark.contract
 def test_prune_restore_and_purge(memory, mm, clock):
     faded = memory.add("CANARY7f3a is faded", "medium", tags="t", emotions={"arousal": 0.5})
     memory.add("the wifi code is tulip", "medium"), memory.add("chatter", "archive")
@@ -112,6 +117,7 @@ def test_prune_restore_and_purge(memory, mm, clock):
     assert files_holding(mm.dir, "CANARY7f3a") == []
 
 
+@pytest.mark.contract
 def test_corrections_keep_their_history(memory, clock):
     brother, ids = memory.add("我哥哥住在北京", "long"), [None]
     for city in ("北京", "上海", "北京"):
@@ -163,6 +169,7 @@ def test_the_newer_of_two_facts_on_one_subject_ranks_first(memory, older, newer,
     assert memory.search(query)[0].content == (newer if newer_wins else older)
 
 
+@pytest.mark.contract
 def test_update_keeps_the_id_and_forget_takes_every_text(memory, mm):
     stored = memory.add("the code is CANARY1111")
     memory.summary()
@@ -174,6 +181,7 @@ def test_update_keeps_the_id_and_forget_takes_every_text(memory, mm):
     assert files_holding(mm.dir, "CANARY1111", "CANARY2222") == []
 
 
+@pytest.mark.contract
 def test_a_year_of_use(memory, mm, clock):
     mm.configure(medium_term={"capacity": 20}, long_term={"backend": "exact"})
     core = memory.add("The user is allergic to peanuts", "core")

@@ -42,6 +42,7 @@ def test_forget_names_the_files_that_it_does_not_rewrite(memory, mm, notices):
     assert "sliding-window.json.damaged" in notices[-1]
 
 
+@pytest.mark.contract
 def test_forgetting_several_is_all_or_nothing(memory):
     stored = memory.add("kept")
     with pytest.raises(NotFoundError):
@@ -83,6 +84,7 @@ def test_a_password_in_a_url_and_a_key_cut_short_are_masked():
 
 
 @pytest.mark.parametrize("field", ["user", "agent"])
+@pytest.mark.contract
 def test_one_partition_never_sees_sends_or_touches_another(open_memory, mm, llm, field):
     alice, bob = (open_memory(**{field: name}) for name in ("alice", "../bob"))
     his = [bob.add(f"my {tier} code is BOB1", tier) for tier in ("short", "medium", "long", "core")]

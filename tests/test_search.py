@@ -42,6 +42,7 @@ def test_off_topic_questions_return_nothing(sample):
     assert len([question for question in questions if sample.search(question)]) <= 2
 
 
+@pytest.mark.contract
 def test_characters_words_and_meaning_all_find_a_fact(sample):
     sample.add("用Python写爬虫", "long")
     for query in ("黑", "用户的偏好"):
@@ -90,6 +91,7 @@ def test_an_old_identifier_is_one_hit_and_nonsense_is_none(memory, among_others)
     assert memory.search("sourdough hydration") == []
 
 
+@pytest.mark.contract
 def test_facts_are_stored_once_and_messages_each_time(memory):
     assert len({memory.add("User prefers  Vim", "long").id for _ in range(5)}) == 1
     for fact in ("Use C", "Use C++", "Use C#"):
@@ -108,6 +110,7 @@ def test_the_question_just_asked_is_not_its_own_result(memory, clock):
     assert texts(memory.search("我对什么过敏")) == ["我对花生过敏", "我对什么过敏"]
 
 
+@pytest.mark.contract
 def test_repeats_are_one_event_a_day(memory):
     beats = [{"content": "backup finished", "timestamp": "2026-05-01T10:00"}] * 150
     others = [
@@ -119,6 +122,7 @@ def test_repeats_are_one_event_a_day(memory):
     assert sorted(hit.day for hit in found) == ["2026-05-01", "2026-05-01", "2026-05-02"]
 
 
+@pytest.mark.contract
 def test_time_in_a_query(memory):
     meals = {
         "2026-06-09": "ramen",
@@ -141,6 +145,7 @@ def test_time_in_a_query(memory):
     assert memory.search("why did the volcano erupt yesterday") == []
 
 
+@pytest.mark.contract
 def test_filters(memory):
     memory.add("kettle one", "long", tags="home,urgent", timestamp="2026-01-05T23:00")
     memory.add("kettle two", session="s", tags=["homework"], timestamp="2026-06-09", kind="lesson")
@@ -157,6 +162,7 @@ def test_filters(memory):
         assert texts(memory.list(**wanted)) == [f"kettle {word}"]
 
 
+@pytest.mark.contract
 def test_a_long_text_is_found_by_the_meaning_of_its_end(memory):
     stored = memory.add(
         "The meeting went on about budgets. " * 120 + "Our dog had puppies.", "long"
@@ -190,6 +196,7 @@ def test_vectors_of_two_models_never_mix(memory, mm, endpoint, notices):
     assert memory.status()["last_error"] is None
 
 
+@pytest.mark.contract
 def test_one_text_that_the_embedder_rejects_does_not_block_the_rest(memory, mm, endpoint):
     endpoint.embed = lambda text, model: 400 if "forbidden" in text else bag_of_words(text, model)
     mm.configure(embedding={"base_url": endpoint.url, "model": "bag"})

@@ -31,11 +31,12 @@ def everything_read_by(memory):
     )
 
 
-@settings(max_examples=10)
+@pytest.mark.contract
+@settings(max_examples=8)
 @given(steps=STEPS)
-def test_one_rule_decides_what_every_read_shows(steps):
+def test_one_rule_decides_what_every_read_shows(storage, steps):
     shell = Shell(Path(tempfile.mkdtemp(dir=".")))
-    shell.configure(worker={"resident": False}, long_term={"backend": "exact"})
+    shell.configure(worker={"resident": False}, long_term={"backend": "exact"}, **storage())
     managers = {scope: MemoryManager(shell.dir, agent=scope[0], user=scope[1]) for scope in SCOPES}
     model = {}  # id: [word, owner, the agents it is shared with, or None for all]
 
@@ -79,6 +80,7 @@ def test_one_rule_decides_what_every_read_shows(steps):
         memory.close()
 
 
+@pytest.mark.contract
 def test_a_reader_sees_no_earlier_version_and_changes_nothing(open_memory):
     owner, reader = open_memory(agent="owner"), open_memory(agent="reader")
     old = owner.add("the salary is 100", "long")

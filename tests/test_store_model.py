@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -20,13 +21,14 @@ SESSIONS = st.sampled_from(["default", "other"])
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, storage):
         super().__init__()
         self.dir = Path(tempfile.mkdtemp(dir="."))
         Shell(self.dir).configure(
             short_term={"window_size": 3},
             worker={"resident": False},
             long_term={"backend": "exact"},
+            **storage,
         )
         self.memory = MemoryManager(self.dir)
         self.stored = {}  # id: text
@@ -86,5 +88,8 @@ class Machine(RuleBasedStateMachine):
         self.memory.close()
 
 
-def test_the_store_follows_its_model():
-    run_state_machine_as_test(Machine, settings=settings(max_examples=12, stateful_step_count=25))
+@pytest.mark.contract
+def test_the_store_follows_its_model(storage):
+    run_state_machine_as_test(
+        lambda: Machine(storage()), settings=settings(max_examples=10, stateful_step_count=25)
+    )

@@ -22,6 +22,7 @@ def test_the_threshold_starts_a_summary_in_the_background(mm, llm, count):
     assert sorted(entry["sources"]) == sorted(ids)
 
 
+@pytest.mark.contract
 def test_a_quiet_session_of_some_substance_is_summarised(memory, clock):
     memory.add(CHAT * 10, session="long"), memory.add("hello", session="slight")
     memory.import_files(write_lines("old.jsonl", [{"content": CHAT * 10, "session": "imported"}]))
@@ -173,6 +174,7 @@ def test_the_key_is_that_of_the_current_caller(mm, llm):
         assert llm.headers[-1]["authorization"] == f"Bearer {key}"
 
 
+@pytest.mark.contract
 def test_calls_per_day_are_bounded(memory, mm, llm, clock):
     mm.configure(llm={"max_calls_per_day": 2})
     for session in "abc":

@@ -15,6 +15,7 @@ def edit(mm, change):
     (mm.dir / "sliding-window.json").write_text(json.dumps(window))
 
 
+@pytest.mark.contract
 def test_what_slides_out_stays_searchable(memory, mm):
     memory.add("The spare key is under the flowerpot")
     for number in range(10):
@@ -23,6 +24,7 @@ def test_what_slides_out_stays_searchable(memory, mm):
     assert memory.search("where is the spare key")[0].type == "archive"
 
 
+@pytest.mark.contract
 def test_each_session_has_its_own_window(memory, mm):
     memory.add("in the default"), memory.add("elsewhere", session="other")
     assert (texts(memory.window("other")), published(mm)) == (["elsewhere"], ["in the default"])
@@ -31,6 +33,7 @@ def test_each_session_has_its_own_window(memory, mm):
     assert texts(memory.list(type="archive")) == ["in the default"]
 
 
+@pytest.mark.contract
 def test_an_estimate_never_overfills_the_window_and_is_corrected(memory, mm, count):
     mm.configure(short_term={"max_tokens": 100})
     messages = [f"第{n}条：我们明天上午开会讨论一下这个问题" for n in range(9)]
@@ -83,6 +86,7 @@ def test_a_write_on_a_full_disk_fails_and_changes_nothing(mm, room):
     assert published(mm) == [m["content"] for m in mm("list")["results"]] == ["first"]
 
 
+@pytest.mark.contract
 def test_edits_to_the_file_are_taken_in(memory, mm):
     first = memory.add("teh first")
     edit(mm, lambda entries: entries[0].update(content="the first"))
@@ -93,6 +97,7 @@ def test_edits_to_the_file_are_taken_in(memory, mm):
     assert memory.window()[1].metadata == {"mood": "calm"}
 
 
+@pytest.mark.contract
 def test_a_restored_old_file_undoes_nothing(memory, mm):
     changed, gone = memory.add("old text"), memory.add("CANARY91c2")
     old = (mm.dir / "sliding-window.json").read_bytes()

@@ -96,11 +96,14 @@ class Config:
         return Endpoint(url, self["embedding.model"], name, key, self["embedding.timeout"])
 
     def expanded(self, key: str) -> str:
-        """A setting with each ${NAME} replaced from the environment."""
+        return self.expand(self[key] or "", f"memory.{key}")
+
+    def expand(self, text: str, what: str) -> str:
+        """The text with each ${NAME} replaced from the environment."""
 
         def variable(match: re.Match[str]) -> str:
             if match[1] not in self.environ:
-                raise ConfigError(f"memory.{key} uses ${{{match[1]}}}, which is not set.")
+                raise ConfigError(f"{what} uses ${{{match[1]}}}, which is not set.")
             value = self.environ[match[1]]
             before, after = match.string[: match.start()], match.string[match.end() :]
             if "://" in before and "@" in after:  # a URL's user or password
@@ -109,7 +112,7 @@ class Config:
                 return quote(value, safe="")
             return value
 
-        return re.sub(r"\$\{(\w+)\}", variable, self[key] or "")
+        return re.sub(r"\$\{(\w+)\}", variable, text)
 
 
 def _stamp(folder: Folder) -> list[str]:

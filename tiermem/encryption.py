@@ -32,8 +32,7 @@ def convert(writer: Writer, *, encrypt: bool) -> None:
             f"Give a key of at least {_SHORTEST_KEY} characters in MEMORY_MANAGER_KEY or with "
             "--key-file. `openssl rand -hex 32` makes a strong and quick one."
         )
-    for scope in writer.store.views.scopes():
-        writer.refresh_views(scope)
+    writer.refresh_all()
     _, worker_lock = stop(folder)
     try:
         deadline = time.monotonic() + _PATIENCE
@@ -45,8 +44,9 @@ def convert(writer: Writer, *, encrypt: bool) -> None:
         db.close()
         writer.store = open_store(writer.config, writer.key)
         os.close(worker_lock)
-    for scope in writer.store.views.scopes():
-        writer.refresh_views(scope)
+    writer.refresh_all()
+    if encrypt:
+        writer.name_leftovers()
 
 
 def _replace(writer: Writer, db: Sqlite, key: str | None) -> bool:

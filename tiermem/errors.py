@@ -1,5 +1,9 @@
 """Every failure that a caller can act on. Each message says what happened and what to do next."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class TiermemError(Exception):
     """The root of the package's errors."""
@@ -47,3 +51,15 @@ class TooLongError(RefusedError):
 
 class PipelineError(TiermemError):
     """A node broke a rule of the bus. Trying again would not help."""
+
+
+@contextmanager
+def needing_extra(name: str) -> Iterator[None]:
+    """Around the imports of an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"This needs the {name} extra ({error.name} is missing). In the checkout, run: "
+            f"{sys.executable} -m pip install '.[{name}]'"
+        ) from None

@@ -1,13 +1,30 @@
 """Making a memory folder ready for use."""
 
 import os
+from typing import TYPE_CHECKING
 
 from tiermem import files
 from tiermem.config import Config
 from tiermem.errors import InputError, UnavailableError
-from tiermem.folder import CONFIG, DATABASE, INBOX, INDEX_STATE, SUMMARIES, VECTOR_STORE, Folder
-from tiermem.lifecycle.writer import Writer
-from tiermem.records import Clock, Json, Notify, Progress, Scope
+from tiermem.folder import CONFIG, DATABASE, INBOX, SUMMARIES, Folder
+from tiermem.lifecycle import fields
+from tiermem.records import Notify, Progress
+
+if TYPE_CHECKING:
+    from tiermem.lifecycle.writer import Writer
+
+
+def named_scope(agent: str | None, user: str | None) -> tuple[str | None, str | None]:
+    """The agent and user that the caller or the environment names."""
+
+    def named(given: str | None, field: str) -> str | None:
+        preset = os.environ.get(f"MEMORY_MANAGER_{field.upper()}")
+        if os.environ.get("MEMORY_MANAGER_FIXED_SCOPE") and given not in (None, preset):
+            raise InputError(f"The host has set the {field} for this turn. Leave out --{field}.")
+        value = preset if given is None else given
+        return None if value is None else fields.name(value, field)
+
+    return named(agent, "agent"), named(user, "user")
 
 
 def read_key(key: str | None, key_file: str | None, folder: Folder) -> str | None:
@@ -34,28 +51,21 @@ def _take_over_settings(folder: Folder, notify: Notify) -> None:
         config_file.convert_json(folder, notify)
 
 
-def open_writer(folder: Folder, key: str | None, clock: Clock, notify: Notify) -> Writer:
-    """Open the store, creating the folder if need be."""
+def prepare(folder: Folder, notify: Notify) -> Config:
+    """Create the folder if need be, and read its settings."""
     folder.prepare()
     _take_over_settings(folder, notify)
-    return Writer(Config(folder), key, clock, notify)
+    return Config(folder)
 
 
-def refresh(writer: Writer, scope: Scope) -> None:
-    """Take in whatever has changed in the folder since we last wrote it."""
-    writer.config = writer.config.refreshed()
-    folder = writer.config.folder
-    foreign = not os.path.exists(folder.file(INDEX_STATE))
-    if foreign and os.path.exists(folder.file(VECTOR_STORE, "chroma.sqlite3")):
-        from tiermem.lifecycle.takeover import take_over
-
-        take_over(writer)
-    writer.refresh_views(scope)
-
-
-def initialise(folder: Folder, settings: Json, notify: Notify) -> None:
+def initialise(
+    folder: Folder, llm: str | None, model: str | None, key_name: str | None, notify: Notify
+) -> None:
     from tiermem import config_file
 
+    if not llm and (model or key_name):
+        raise InputError("--model and --key-env go with --llm.")
+    settings = config_file.llm_settings(llm, model, key_name) if llm else {}
     folder.prepare()
     _take_over_settings(folder, notify)
     config_file.write(folder, settings, notify)
@@ -64,7 +74,7 @@ def initialise(folder: Folder, settings: Json, notify: Notify) -> None:
     folder.trust()
 
 
-def download(writer: Writer, progress: Progress) -> None:
+def download(writer: "Writer", progress: Progress) -> None:
     """Fetch now what the first search would wait for. A failure only degrades the folder."""
     from concurrent.futures import ThreadPoolExecutor
 

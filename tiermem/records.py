@@ -3,7 +3,6 @@
 They are named tuples because importing dataclasses would slow every command by a fifth.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -15,6 +14,8 @@ FACT_TIERS = ("long", "core")
 MESSAGE_TIERS = ("short", "archive")
 PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
+HOSTS = ("claude-code", "openclaw")
+DISTILLED = "distilled"  # the `source` of a fact that the pipeline has inferred
 PROJECT_TAG = "project:"
 DAY = 86400.0
 
@@ -138,4 +139,6 @@ def new_id() -> str:
 
 def derived_id(*parts: object) -> str:
     """An id that is the same whenever its parts are, so that repeating an intake adds nothing."""
+    import hashlib  # not at the top: a search does without it
+
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -8,7 +8,7 @@ from tiermem.folder import CONFIG, INBOX, TOPOLOGY
 from tiermem.hosts import calls
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope
-from tiermem.store.jobs import ANNOUNCE, INDEX
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
 from tiermem.store.troubles import SERVICES
 from tiermem.text import times, tokens
 from tiermem.worker.client import running_pid
@@ -44,7 +44,7 @@ def pending(writer: Writer, scope: Scope) -> int:
     jobs, now = writer.store.jobs, writer.clock()
     vectors = jobs.count(INDEX) if writer.config["long_term.enabled"] else 0
     owed = sum(bool(job.error) or job.due <= now for job in jobs.waiting(scope))
-    return vectors + jobs.count(ANNOUNCE) + owed
+    return vectors + jobs.count(CONCEPTS) + jobs.count(ANNOUNCE) + owed
 
 
 def report(writer: Writer, scope: Scope, session: str) -> Json:
@@ -88,6 +88,7 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
             "tokens": sum(message.tokens for message in window),
             "max_tokens": config["short_term.max_tokens"],
         },
+        "concepts": store.concepts.totals(scope),
         "unsummarised": sum(row[4] for row in owed),
         "tokens_until_summary": max(0, config["medium_term.summary_threshold"] - counting),
         "pending": pending(writer, scope),

@@ -42,6 +42,30 @@ def decrypt(call: Call) -> None:
     call.show({"encrypted": False}, "Decrypted.")
 
 
+@command(
+    "backup",
+    "backup ~/memory-2026-04-11.db",
+    flag("file", metavar="FILE", help="a new file outside the memory folder"),
+)
+def backup(call: Call) -> None:
+    """Write a snapshot of the whole store. To restore, put it in an empty folder as memory.db."""
+    path = call.memory.backup(call.args.file)
+    call.show({"file": path}, f"Wrote {path}")
+
+
+@command(
+    "migrate",
+    "migrate 'postgresql://me:${PGPASSWORD}@db.example/memory'",
+    flag("to", metavar="TARGET", help="a URL, postgres for the PG* variables, or a folder"),
+)
+def migrate(call: Call) -> None:
+    """Copy the whole store to an empty PostgreSQL database, or from one to a folder."""
+    result = call.memory.migrate(call.args.to)
+    copied = render.count(result["memories"], "memory")
+    then = "The source is unchanged. To use the copy, set memory.storage in config.yaml, or --dir."
+    call.show(result, [f"Copied and verified {copied}.", then])
+
+
 @command("worker", "worker stop", flag("action", choices=["stop"]))
 def worker(call: Call) -> None:
     """Stop the background worker. The next command that needs it starts it again."""

@@ -1,37 +1,23 @@
-"""Commands that connect an agent's host."""
+"""Commands that put memory before an agent's host, an MCP client or a browser."""
 
 import json
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from tiermem import files
 from tiermem.cli import flags
 from tiermem.cli.command import Call, UsageError, command, flag, switch
 from tiermem.config import Config
-from tiermem.errors import ConfigError
+from tiermem.errors import ConfigError, needing_extra
 from tiermem.folder import Folder, named
-from tiermem.hosts import calls
 from tiermem.manager import MemoryManager
-from tiermem.status import where_text_goes
+from tiermem.records import HOSTS
 
-_HOST = flag("host", choices=calls.HOSTS, metavar="HOST", help=" or ".join(calls.HOSTS))
+_HOST = flag("host", choices=HOSTS, metavar="HOST", help=" or ".join(HOSTS))
 _CAPTURED = (
     "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
     "<private>…</private> are not, and API keys are masked."
 )
-
-
-@contextmanager
-def needing_extra(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"This needs the {name} extra ({error.name} is missing). In the checkout, run: "
-            f"{sys.executable} -m pip install '.[{name}]'"
-        ) from None
 
 
 @command(
@@ -44,7 +30,8 @@ def needing_extra(name: str) -> Iterator[None]:
 )
 def install_host(call: Call) -> None:
     """Make Claude Code or OpenClaw remember every turn, and recall before each answer."""
-    from tiermem.hosts import install
+    from tiermem.hosts import calls, install
+    from tiermem.status import where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
     if args.project and args.host != "claude-code":
@@ -103,6 +90,21 @@ def mcp(call: Call) -> None:
     with needing_extra("mcp"):
         from tiermem.hosts.mcp_server import build
 
-    call.memory.close()  # opened first so that a wrong folder or key fails at once
-    options = call.given("agent", "user", "key_file")
-    build(lambda notify: MemoryManager(call.args.dir, notify=notify, **options)).run()
+    build(call.opener()).run()
+
+
+@command(
+    "serve",
+    "serve --port 8765",
+    flag("--port", type=int, default=0, metavar="N", help="on 127.0.0.1 (default: any free one)"),
+)
+def serve(call: Call) -> None:
+    """Open a local page to search, browse and correct memories, with a JSON API."""
+    with needing_extra("web"):
+        from tiermem.web import app
+
+    def announce(url: str) -> None:
+        call.show({"url": url}, f"Open {url} (Ctrl-C stops it)")
+        sys.stdout.flush()
+
+    app.serve(call.opener(), call.args.port, announce)

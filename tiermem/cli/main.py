@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tiermem.cli import finding, folder, hosts, upkeep, writing  # noqa: F401  (they register commands)
+from tiermem.cli import concepts, finding, folder, hosts, nodes, upkeep, writing  # noqa: F401  (they register commands)
 from tiermem.cli.command import COMMANDS, LITERAL, Call, Command, UsageError, flag, switch
 from tiermem.errors import TiermemError
 from tiermem.text.quoting import one_line

@@ -73,6 +73,8 @@ def status(report: Json) -> Iterator[str]:
         yield row(
             "summary", f"in {report['tokens_until_summary']:,} tokens; {waiting} unsummarised"
         )
+    graph = report["concepts"]
+    yield row("concepts", f"{graph['count']:,}, of which {graph['orphans']:,} have no association")
     running = f"running, pid {worker['pid']}" if worker else "starts when needed"
     yield row("backlog", f"{count(report['pending'], 'job')}; worker {running}")
     yield row("privacy", report["text_goes_to"])

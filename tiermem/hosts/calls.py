@@ -6,10 +6,8 @@ from contextlib import suppress
 
 from tiermem import files
 from tiermem.folder import Folder
-from tiermem.records import DAY, Json
+from tiermem.records import DAY, HOSTS, Json
 from tiermem.text import times
-
-HOSTS = ("claude-code", "openclaw")
 
 
 def path(folder: Folder, host: str) -> str:

@@ -16,7 +16,7 @@ from typing import NoReturn
 from tiermem import folder as folders
 from tiermem.errors import InputError, TiermemError
 from tiermem.hosts import calls
-from tiermem.records import Json
+from tiermem.records import HOSTS, Json
 
 _DEADLINE = 3.0  # until the config has been read
 _MARGIN = 0.25  # for starting Python and for recording the call
@@ -58,8 +58,8 @@ class _Call:
             self.error = str(error) if known else f"It failed with {type(error).__name__}."
 
     def _answer(self) -> Json | None:
-        if self.host not in calls.HOSTS:
-            raise InputError(f"The host must be {' or '.join(calls.HOSTS)}.")
+        if self.host not in HOSTS:
+            raise InputError(f"The host must be {' or '.join(HOSTS)}.")
         from tiermem.config import Config
         from tiermem.hosts import claude_code, openclaw
         from tiermem.hosts.turns import Turns
@@ -92,7 +92,7 @@ def run(arguments: Sequence[str]) -> NoReturn:
                 sys.stdout.flush()
             if error:
                 sys.stderr.write(f"memory-manager hook: {error!a}\n")
-        if call.host in calls.HOSTS:
+        if call.host in HOSTS:
             calls.record(call.folder(), call.host, error)
     finally:
         os._exit(0)

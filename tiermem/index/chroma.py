@@ -89,7 +89,7 @@ class ChromaIndex:
             ids = range(0, self.last, self.last // _CHECKED + 1)
             sample = from_blobs([store.vectors.after(id, 1)[0].vector for id in ids])
             expected = store.vectors.count_after(0) - store.vectors.count_after(self.last)
-            found = sum(self.nearest(vector, 1)[0][0] > 0.999 for vector in sample)
+            found = sum(self.nearest(store, vector, 1)[0][0] > 0.999 for vector in sample)
             return bool(self._collection.count() >= expected and found >= len(sample) * 0.75)
         except (OSError, ValueError, KeyError, TypeError, IndexError, UnavailableError):
             return False
@@ -144,7 +144,7 @@ class ChromaIndex:
                 )
         self.last, self._last_digest = rows[-1].id, zlib.crc32(rows[-1].vector)
 
-    def nearest(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
+    def nearest(self, store: Store, vector: Vectors, count: int) -> list[tuple[float, int]]:
         with self._using():
             found = self._collection.query([vector], n_results=count, include=["distances"])
         pairs = zip(found["distances"][0], found["ids"][0], strict=True)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from tiermem.config import Config
-from tiermem.errors import UnavailableError
+from tiermem.errors import StoreError, UnavailableError
 from tiermem.index import chroma
 from tiermem.index.exact import ExactIndex
 from tiermem.index.vectors import Vectors
@@ -24,9 +24,18 @@ class ApproximateIndex(Protocol):
     last: int
 
     def add(self, store: Store, rows: Sequence[StoredVector]) -> None: ...
-    def nearest(self, vector: Vectors, count: int) -> list[tuple[float, int]]: ...
+    def nearest(self, store: Store, vector: Vectors, count: int) -> list[tuple[float, int]]: ...
     def is_intact(self) -> bool: ...
     def close(self) -> None: ...
+
+
+def _open(store: Store, config: Config, stamp: str) -> ApproximateIndex:
+    if not store.db.shared:
+        return chroma.ChromaIndex(config.folder, store, stamp)
+    from tiermem.store.postgres_index import ServerIndex
+
+    chroma.discard(config.folder)
+    return ServerIndex(store, stamp)
 
 
 class Follower:
@@ -47,8 +56,8 @@ class Follower:
         if index and index.last and generation == self._generation:
             try:
                 after = index.last
-                found = index.nearest(vector, count)
-            except UnavailableError:
+                found = index.nearest(store, vector, count)
+            except (UnavailableError, StoreError):
                 after = 0
         found += self._exact.nearest(store, generation, after, vector, count)
         return [seq for _, seq in sorted(found, reverse=True)[:count]]
@@ -56,7 +65,8 @@ class Follower:
     def step(self, store: Store, config: Config, *, hurry: bool) -> bool:
         """Do a little of what the index lacks. False once there is nothing to do."""
         generation = store.meta.get("generation", "")
-        stamp = f"{generation}-{store.meta.get('erasure')}"
+        # A server's index drops a forgotten row by itself. ChromaDB has to be built anew.
+        stamp = generation if store.db.shared else f"{generation}-{store.meta.get('erasure')}"
         wanted = config["long_term.enabled"] and config["long_term.backend"] == "chromadb"
         if self._index and (stamp != self._stamp or not wanted or not self._index.is_intact()):
             self.close()
@@ -66,7 +76,7 @@ class Follower:
             if waiting or not wanted or not generation or store.db.encrypted:
                 chroma.discard(config.folder)
                 return False
-            index = chroma.ChromaIndex(config.folder, store, stamp)
+            index = _open(store, config, stamp)
             self._index, self._generation, self._stamp = index, generation, stamp
         rows = store.vectors.after(self._index.last, _BATCH)
         if rows:

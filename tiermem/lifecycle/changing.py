@@ -6,7 +6,7 @@ from tiermem.errors import InputError
 from tiermem.lifecycle import drafts, fields
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import PRIVACIES, Json, Memory
+from tiermem.records import DISTILLED, PRIVACIES, Json, Memory
 
 _CHANGEABLE = ("content", "type", "importance", "kind", "tags", "entities", "emotions", "metadata")
 
@@ -32,6 +32,8 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if "importance" in changes:
         earned = max(0, memory.stability - first_stability(memory.importance))
         changes["stability"] = first_stability(changes["importance"]) + earned
+    if content != memory.content and memory.source == DISTILLED:
+        changes["source"] = None  # the user's word now, which no distilled fact may replace
     changed = writer.change(memory, **changes)
     return changed if content == memory.content else writer.revise(changed, content)
 

@@ -57,8 +57,20 @@ def erase(writer: Writer, memories: Sequence[Memory]) -> list[Memory]:
         if versions[-1].state in _RETIRED:
             writer.change(versions[-1], state="active", valid_until=None)
     if memories:
+        texts = [text for memory in doomed.values() for text in (memory.content, *memory.entities)]
+        store.concepts.drop_links_of_erased(memories[0].user, texts)
         _clear_traces(writer, memories[0].user)
     return list(doomed.values())
+
+
+def report(writer: Writer, named: Sequence[Memory], erased: Sequence[Memory]) -> None:
+    """Say what else went, and where the words may still be."""
+    if more := len(erased) - len(named):
+        writer.notify(f"Also erased, as earlier versions or made from it: {more:,}.")
+    for memory in named:
+        if memory.kind != "summary" and (left := writer.store.memories.by_ids(memory.sources)):
+            writer.notify(f"Its source, {left[0].id[:8]}, is still stored.")
+    writer.name_leftovers()
 
 
 def _chains(writer: Writer, memories: Sequence[Memory]) -> dict[str, list[Memory]]:

@@ -70,6 +70,10 @@ def number(value: Any, field: str, low: float = 0, high: float = 1) -> float:
     return found
 
 
+def count(value: Any, field: str, most: int = 10**9) -> int:
+    return int(number(value, field, 1, most))
+
+
 def mapping(value: Any, field: str) -> Json:
     if not isinstance(value, dict):
         raise InputError(f"{field} must be a JSON object.")

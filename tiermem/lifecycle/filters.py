@@ -1,11 +1,12 @@
 """From a caller's words to a Filter."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from tiermem.config import Config
 from tiermem.errors import InputError
 from tiermem.lifecycle import fields
-from tiermem.records import TIERS, Filter
-from tiermem.text import times
+from tiermem.records import TIERS, Filter, Json
 
 
 def make_filter(
@@ -26,7 +27,11 @@ def make_filter(
     """A day given for `until` or `as_of` counts to its end."""
 
     def moment(value: object, end: bool) -> float | None:
-        return None if value is None else times.bound(value, now, end=end)
+        if value is None:
+            return None
+        from tiermem.text.times import bound
+
+        return bound(value, now, end=end)
 
     wanted = Filter(
         types=tuple(fields.choice(tier, "type", TIERS) for tier in fields.names(type, "type")),
@@ -44,3 +49,25 @@ def make_filter(
     if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
         raise InputError("--since is later than --until.")
     return wanted
+
+
+def search_request(
+    config: Config,
+    now: float,
+    query: str | None,
+    top_k: int | None = None,
+    min_relevance: float | None = None,
+    **filters: Any,
+) -> Json:
+    """What the worker needs for a search, checked, with the config's defaults filled in."""
+    wanted = make_filter(now, **filters)
+    for tier in wanted.types:
+        config.require_tier(tier)
+    top_k = config["long_term.top_k"] if top_k is None else top_k
+    least = config["long_term.min_relevance"] if min_relevance is None else min_relevance
+    return {
+        "query": None if query is None else fields.text(query, "The query"),
+        "filter": wanted._replace(types=wanted.types or config.enabled_tiers()),
+        "top_k": fields.count(top_k, "top_k", 1000),
+        "min_relevance": fields.number(least, "min_relevance"),
+    }

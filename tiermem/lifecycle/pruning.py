@@ -35,7 +35,9 @@ def purge(writer: Writer, scope: Scope, dry_run: bool) -> list[Memory]:
                 if fact.type == "core":
                     writer.change(fact, sources=())
             erase(writer, trash)
-        return trash
+    if trash and not dry_run:
+        writer.name_leftovers()
+    return trash
 
 
 def restore(writer: Writer, memory: Memory) -> Memory:

@@ -3,17 +3,20 @@
 import os
 import re
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from tiermem import files
 from tiermem.errors import InputError, StoreError
 from tiermem.folder import INDEX_STATE, VECTOR_STORE
 from tiermem.lifecycle import drafts
-from tiermem.lifecycle.writer import Writer
 from tiermem.records import Json, Memory, Scope, derived_id
 from tiermem.store.foreign import read_collection
 
+if TYPE_CHECKING:
+    from tiermem.lifecycle.writer import Writer
 
-def take_over(writer: Writer) -> None:
+
+def take_over(writer: "Writer") -> None:
     """Store the collection's entries, then move it to a backup. Safe to repeat and to interrupt."""
     folder = writer.config.folder
     path, taken, problems = folder.file(VECTOR_STORE), 0, []

@@ -7,13 +7,14 @@ from typing import Any
 
 from tiermem import files
 from tiermem.config import Config
-from tiermem.errors import StoreError
+from tiermem.errors import NotOwnerError, StoreError
+from tiermem.folder import INDEX_STATE, VECTOR_STORE
 from tiermem.lifecycle import window
 from tiermem.lifecycle.retention import after_recall
 from tiermem.records import DEFAULT, Clock, Json, Memory, Notify, Owed, Scope, new_id
 from tiermem.store import open_store
 from tiermem.store.database import WRITE_WAIT
-from tiermem.store.jobs import ANNOUNCE, INDEX
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
 from tiermem.store.views import WINDOW_VIEW, View, showing
 from tiermem.text import times, tokens
 
@@ -61,10 +62,20 @@ class Writer:
         if self.erased and not db.scrub():
             self.notify("Another process is reading the store. Run `sync` to finish the erasure.")
 
+    def own(self, scope: Scope, id: str) -> Memory:
+        """The memory with this id, if the scope may change it."""
+        memory = self.store.memories.get(scope, id)
+        if memory.agent != scope.agent:
+            raise NotOwnerError(
+                f"{memory.id[:8]} belongs to {memory.agent}, which alone can change it."
+            )
+        return memory
+
     def insert(self, memory: Memory) -> Memory:
         stored = self.store.memories.insert(memory)
         self.store.keywords.add(stored)
         self.store.jobs.owe(INDEX, stored.seq)
+        self.store.jobs.owe(CONCEPTS, stored.seq)
         if stored.owed == Owed.LIVE and stored.role == "user":
             self.store.jobs.owe(ANNOUNCE, stored.seq)
         self.note(stored)
@@ -85,6 +96,8 @@ class Writer:
             self.note(changed)
         if changed.tags != memory.tags:  # the vector index shows them
             self.store.jobs.owe(INDEX, memory.seq)
+        if changed.entities != memory.entities:
+            self.store.jobs.owe(CONCEPTS, memory.seq)
         return changed
 
     def revise(self, memory: Memory, content: str) -> Memory:
@@ -141,10 +154,28 @@ class Writer:
         moves = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
         return moves, [message for message in after if message.type == "short"]
 
-    def refresh_views(self, scope: Scope) -> None:
+    def refresh(self, scope: Scope, wait: float = WRITE_WAIT) -> None:
+        """Take in whatever has changed in the folder since we last wrote it."""
+        folder = self.config.folder
+        foreign = not os.path.exists(folder.file(INDEX_STATE))
+        if foreign and os.path.exists(folder.file(VECTOR_STORE, "chroma.sqlite3")):
+            from tiermem.lifecycle.takeover import take_over
+
+            take_over(self)
+        self._refresh_views(scope, wait)
+
+    def refresh_all(self) -> None:
+        for scope in self.store.views.scopes():
+            self.refresh(scope)
+
+    def name_leftovers(self) -> None:
+        if found := self.config.folder.leftovers():
+            self.notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
+
+    def _refresh_views(self, scope: Scope, wait: float) -> None:
         """Take in edits to the scope's files, and rewrite those that are missing or stale."""
         if not self.store.db.encrypted and self.store.views.stale(scope):
-            with self.transaction():
+            with self.transaction(wait):
                 # Seen again under the lock: a writer between commit and rename looks the same.
                 self._stale.update(self.store.views.stale(scope))
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tiermem.manager import MemoryManager
 
 ATTEMPTS = 4
-_TIMEOUT = 60.0
+_TIME_LIMIT = 60.0
 _MAX_UPDATES = 1000
 
 
@@ -89,7 +89,7 @@ class Attempt:
         self._allow(0)
 
     def _allow(self, seconds: float) -> None:
-        self.deadline = time.monotonic() + self.spec.config.get("timeout", _TIMEOUT) + seconds
+        self.deadline = time.monotonic() + self.spec.config.get("time_limit", _TIME_LIMIT) + seconds
 
     def run(self, writer: Writer, document: Document, memory: "MemoryManager") -> None:
         self._writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()

@@ -49,8 +49,8 @@ class Bus:
             if old and (lock == "read_only" or (lock == "append_only" and body is None)):
                 raise PipelineError(f"{path} is {lock}")
         if body is None:
-            if old:
-                self._store.documents.retire(old.seq)
+            if old:  # a timer is called off; other documents still reach their watchers
+                (self._store.documents.delete if private else self._store.documents.retire)(old.seq)
             return
         sources = tuple(read if update.sources is None else update.sources)
         if "append_only" in locks:

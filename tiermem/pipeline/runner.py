@@ -51,7 +51,7 @@ class Runner:
         return {
             spec.id: spec
             for spec in self._specs(writer)
-            if not spec.problem and not (spec.is_agent and blocked)
+            if not spec.problem and not (spec.thinks and blocked)
         }
 
     def is_running(self) -> bool:
@@ -90,8 +90,10 @@ class Runner:
     def _begin(self, writer: Writer, specs: list[Spec], spec: Spec) -> None:
         if not writer.store.jobs.has_ready(spec.id, writer.clock()):
             return
-        with writer.transaction():
-            jobs = writer.store.jobs.claim(spec.id, self._host.holder, writer.clock())
+        ahead = self._able(writer).keys() & set(spec.config.get("after", ())) - {spec.id}
+        if ahead and writer.store.jobs.any_due(list(ahead), writer.clock()):
+            return
+        jobs = writer.store.jobs.claim(spec.id, self._host.holder, writer.clock())
         for job in jobs:
             if job.attempts > spec.config.get("attempts", ATTEMPTS) + 4:
                 fail(writer, spec, job, WorkerError("the worker has ended at each attempt"))
@@ -152,7 +154,7 @@ class Runner:
             specs = {spec.id: spec for spec in self._specs(writer)}
             for job in writer.store.jobs.waiting(scope):
                 spec = specs.get(job.node)
-                paused = spec and (spec.problem or (spec.is_agent and llm_obstacle(writer)))
+                paused = spec and (spec.problem or (spec.thinks and llm_obstacle(writer)))
                 if reason := job.error or paused:
                     found.setdefault(job.node, []).append(reason)
         ordered = sorted(found.items(), key=lambda item: item[0] != "summariser")

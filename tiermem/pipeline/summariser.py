@@ -23,15 +23,14 @@ _CHINESE = (
 _SMALLEST_PART = 500
 
 
-def transcripts(messages: Sequence[Json], limit: int, numbered: bool = False) -> Iterator[str]:
+def transcripts(messages: Sequence[Json], limit: int) -> Iterator[str]:
     """The messages as quoted lines, in pieces of about `limit` tokens. Long ones are cut."""
     count = tokens.load() if tokens.is_downloaded() else tokens.estimate
     lines: list[str] = []
     used = 0
-    for number, message in enumerate(messages, 1):
-        label = f"[{number}] " if numbered else ""
+    for message in messages:
         for piece in parts(mask(message["content"]), limit, count):
-            line = f"{label}{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
+            line = f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
             if lines and used + count(line) > limit:
                 yield "<conversation>\n" + "\n".join(lines) + "\n</conversation>"
                 lines, used = [], 0

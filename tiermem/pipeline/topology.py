@@ -38,6 +38,10 @@ class Spec:
     def is_agent(self) -> bool:
         return self.factory is not None and issubclass(self.factory, Agent)
 
+    @property
+    def thinks(self) -> bool:
+        return self.is_agent and bool(self.factory.thinks)
+
     def watches(self, path: str) -> bool:
         own = (f"timers/{self.id}/**", f"clock/{self.id}.json")
         return any(matches(pattern, path) for pattern in (*self.watch, *own))
@@ -47,6 +51,7 @@ class Spec:
         node.config = dict(self.config)
         node.guards = [FilePattern(pattern) for pattern in self.watch] or node.guards
         node.produces = self.emit or node.produces
+        node.prepare()
         return node
 
 
@@ -117,7 +122,9 @@ def _spec(entry: Json, registry: dict[str, str], folder: Folder) -> Spec:
         for descriptor in spec.emit:
             if not isinstance(descriptor.path, str) or not re.fullmatch(_LOCK, descriptor.lock):
                 raise ValueError(f"{descriptor.path} has the unknown lock {descriptor.lock!r}")
-        node.check()
+        for key in ("time_limit", "attempts"):
+            if not isinstance(limit := spec.config.get(key, 1), int | float) or limit <= 0:
+                raise ValueError(f"config.{key} must be a number above 0")
         spec.interval = node.interval()
     except (Exception, SystemExit) as error:  # a plug-in's code may raise anything
         spec.problem = str(error) if isinstance(error, ValueError) else repr(error)

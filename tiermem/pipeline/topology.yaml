@@ -1,7 +1,20 @@
 # The default pipeline. A topology.yaml in the memory folder changes nodes by id and adds others.
 types:
-  memory: tiermem.pipeline.storing:MemoryNode
   summariser: tiermem.pipeline.summariser:Summariser
+  planner: tiermem.pipeline.distilling:Planner
+  expander: tiermem.pipeline.distilling:Expander
+  executor: tiermem.pipeline.executor:Executor
+  goal_generator: tiermem.pipeline.goals:GoalGenerator
+  reflex_learner: tiermem.pipeline.reflexes:ReflexLearner
+  example: tiermem.pipeline.example:Example
+  reflex: tiermem.pipeline.reflexes:Reflex
+  memory: tiermem.pipeline.storing:MemoryNode
+  switch: tiermem.pipeline.routers:Switch
+  fanout: tiermem.pipeline.routers:Fanout
+  wait: tiermem.pipeline.routers:Wait
+  merge: tiermem.pipeline.routers:Merge
+  terminal: tiermem.pipeline.routers:Terminal
+  heartbeat: tiermem.pipeline.routers:Heartbeat
 
 nodes:
   - id: summariser
@@ -11,4 +24,44 @@ nodes:
   - id: inbox
     type: memory
     watch: ["inbox/event_*.json"]
-    config: {timeout: 3600}
+    config: {time_limit: 3600}
+
+  - id: reflex
+    type: reflex
+  - id: planner
+    type: planner
+    config: {after: [summariser]}  # someone may be waiting for the summary
+  - id: fanout
+    type: fanout
+    watch: ["plans/*.json"]
+    emit: ["facts/*.json"]
+    config: {field: facts}
+  - id: expander
+    type: expander
+    config: {after: [switch, executor]}  # so that it finds the fact before this one stored
+  - id: switch
+    type: switch
+    watch: ["decisions/*.json"]
+    config:
+      field: action
+      cases: {add: "actions/*.json", supersede: "actions/*.json", skip: "outcomes/*.json"}
+  - id: executor
+    type: executor
+  - id: terminal
+    type: terminal
+    watch: ["outcomes/*.json"]
+
+  - id: heartbeat
+    type: heartbeat
+    emit: ["actions/upkeep_*.json"]
+    config: {hours: 24, body: {command: consolidate}}
+
+  - id: goal_generator
+    type: goal_generator
+    enabled: false
+  - id: reflex_learner
+    type: reflex_learner
+    enabled: false
+  - id: example
+    type: example
+    enabled: false

@@ -127,10 +127,12 @@ class Pool:
         while True:
             near = self.meaning.nearest(depth)
             found = memories.admitted(self._scope, wanted, list(dict.fromkeys(near)))
-            if len(found) >= limit // 2 or len(near) < depth:
+            if len(found) >= limit // 2:
                 return found[:limit]
             possible = memories.seqs(self._scope, wanted, _EXACT + 1)
-            if len(possible) > _EXACT and depth < _DEEPEST:
+            if len(possible) <= len(found):
+                return found
+            if len(possible) > _EXACT and len(near) == depth < _DEEPEST:
                 depth *= 4
                 continue
             if len(possible) > _EXACT:

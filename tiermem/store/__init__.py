@@ -1,8 +1,10 @@
 """The truth. All SQL lives in this package."""
 
 from tiermem.config import Config
+from tiermem.errors import needing_extra
 from tiermem.folder import Folder
 from tiermem.store import schema
+from tiermem.store.concepts import Concepts
 from tiermem.store.database import Database
 from tiermem.store.documents import Documents
 from tiermem.store.jobs import Jobs
@@ -28,10 +30,20 @@ class Store:
         self.messages = Messages(db, self.memories)
         self.keywords = Keywords(db)
         self.vectors = VectorTable(db)
+        self.concepts = Concepts(db)
         self.jobs = Jobs(db)
         self.documents = Documents(db)
         self.views = Views(db, folder, self.memories)
 
 
 def open_store(config: Config, key: str | None) -> Store:
+    if config["storage.backend"] == "postgres":
+        return open_server(config.folder, config.expanded("storage.url"))
     return Store(Sqlite(config.folder, key), config.folder)
+
+
+def open_server(folder: Folder, url: str) -> Store:
+    with needing_extra("postgres"):
+        from tiermem.store.postgres import Postgres
+
+    return Store(Postgres(folder, url), folder)

@@ -49,6 +49,14 @@ class Database(ABC):
         """Start a write transaction. One runs at a time."""
 
     @abstractmethod
+    def begin_snapshot(self) -> None:
+        """Start a read transaction that sees one moment, and holds up no writer."""
+
+    @abstractmethod
+    def advance_serial(self, table: str, column: str) -> None:
+        """After rows were inserted with their keys, have new keys start above those."""
+
+    @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod

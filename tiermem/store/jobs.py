@@ -13,6 +13,7 @@ from tiermem.store.database import Database, Row, marks
 
 # Jobs on a memory. All others carry a document to a pipeline node.
 INDEX = "(index)"  # make its vectors
+CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
 HOLD_SECONDS = 20.0
 _READY = "node = ? AND parked = 0 AND due <= ? AND held_until < ? AND (place IS NULL OR place = ?)"
@@ -49,10 +50,10 @@ class Jobs:
     def owe(self, queue: str, memory: int) -> None:
         self._db.execute("INSERT INTO jobs (node, memory) VALUES (?, ?)", [queue, memory])
 
-    def index_all(self) -> None:
-        self._db.execute("DELETE FROM jobs WHERE node = ?", [INDEX])
+    def owe_all(self, queue: str) -> None:
+        self._db.execute("DELETE FROM jobs WHERE node = ?", [queue])
         self._db.execute(
-            "INSERT INTO jobs (node, memory) SELECT ?, seq FROM memories ORDER BY seq", [INDEX]
+            "INSERT INTO jobs (node, memory) SELECT ?, seq FROM memories ORDER BY seq", [queue]
         )
 
     def deliver(self, node: str, document: int, due: float, *, here: bool = False) -> None:
@@ -66,12 +67,25 @@ class Jobs:
         sql = f"SELECT 1 FROM jobs WHERE {_READY} LIMIT 1"
         return bool(self._db.value(sql, [node, now, time.time(), self._db.place]))
 
+    def any_due(self, nodes: Sequence[str], now: float) -> bool:
+        """Whether any of the nodes has a job that is running or ready."""
+        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND due <= ? AND node IN ({marks(nodes)})"
+        return bool(self._db.value(f"{sql} LIMIT 1", [now, *nodes]))
+
+    def drop(self, seqs: Sequence[int]) -> list[int]:
+        """Returns their documents."""
+        sql = f"DELETE FROM jobs WHERE seq IN ({marks(seqs)}) RETURNING document"
+        return self._db.column(sql, seqs)
+
     def nodes(self) -> list[str]:
         """The pipeline nodes that have jobs."""
         return self._db.column("SELECT DISTINCT node FROM jobs WHERE document > 0")
 
     def claim(self, node: str, holder: str, now: float, limit: int = 1) -> list[Job]:
-        """Vectors go newest first, ahead of a backlog. Other jobs go in order, failed ones last."""
+        """Vectors go newest first, ahead of a backlog. Other jobs go in order, failed ones last.
+
+        One statement, so it needs no transaction and hosts claim side by side.
+        """
         order = "seq DESC" if node == INDEX else "error IS NOT NULL, seq"
         rows = self._db.execute(
             "UPDATE jobs SET holder = ?, held_until = ?, attempts = attempts + 1 WHERE seq IN ("

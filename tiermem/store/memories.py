@@ -115,10 +115,6 @@ class Memories:
         where, values = visibility.where(scope, wanted)
         return self._db.column(f"SELECT seq FROM memories WHERE {where} LIMIT ?", [*values, limit])
 
-    def count(self, scope: Scope, wanted: Filter) -> int:
-        where, values = visibility.where(scope, wanted)
-        return int(self._db.value(f"SELECT count(*) FROM memories WHERE {where}", values))
-
     def _by_key(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> tuple[str, list[Any]]:
         where, values = visibility.where(scope, wanted)
         listed = ",".join(map(str, seqs)) or "NULL"
@@ -193,9 +189,9 @@ class Memories:
         worth = "(importance > 0.5 AND demoted = 0 OR recalled_at IS NOT NULL AND rehearsals >= ?)"
         return self.select(f"{where} AND {worth}", [*values, rehearsals])
 
-    def days(self, scope: Scope, wanted: Filter) -> list[Row]:
+    def days(self, scope: Scope) -> list[Row]:
         """Each local date with its count, the latest first."""
-        where, values = visibility.where(scope, wanted)
+        where, values = visibility.where(scope, Filter())
         sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
         return self._db.execute(sql, values)
 

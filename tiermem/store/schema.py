@@ -7,6 +7,7 @@ from tiermem.store.database import WRITE_WAIT, Database
 
 MIGRATIONS = (
     """
+    {prelude};
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) {compact};
 
     CREATE TABLE memories (
@@ -51,7 +52,7 @@ MIGRATIONS = (
     );
     CREATE INDEX memories_by_time ON memories ("user", at, seq);
     CREATE INDEX memories_by_tier
-        ON memories ("user", type, state, agent, at, importance, stability, recalled_at);
+        ON memories ("user", type, state, agent, at, importance, stability, recalled_at, day);
     CREATE INDEX memories_by_chain ON memories (chain);
     CREATE INDEX memories_by_digest ON memories (digest);
     CREATE INDEX messages_in_order ON memories ("user", agent, session, at, seq)
@@ -80,6 +81,29 @@ MIGRATIONS = (
         vector {blob} NOT NULL
     );
     CREATE UNIQUE INDEX vectors_by_memory ON vectors (memory, part);
+
+    CREATE TABLE mentions (
+        memory BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        "user" TEXT NOT NULL,
+        concept TEXT NOT NULL,
+        name TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        companions INTEGER NOT NULL,
+        PRIMARY KEY (memory, concept)
+    ) {compact};
+    CREATE INDEX mentions_by_concept ON mentions ("user", concept, memory, companions);
+    CREATE TABLE links (
+        agent TEXT NOT NULL,
+        "user" TEXT NOT NULL,
+        source TEXT NOT NULL,
+        target TEXT NOT NULL,
+        source_name TEXT NOT NULL,
+        target_name TEXT NOT NULL,
+        relation TEXT NOT NULL,
+        weight DOUBLE PRECISION NOT NULL,
+        directed INTEGER NOT NULL,
+        PRIMARY KEY ("user", agent, source, target, relation)
+    ) {compact};
 
     CREATE TABLE documents (
         seq {serial},

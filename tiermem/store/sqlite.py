@@ -15,6 +15,7 @@ from tiermem.folder import CONVERTING, DATABASE, Folder
 from tiermem.store.database import WRITE_WAIT, Clause, Database, Row, marks
 
 _SCHEMA_WORDS = {
+    "prelude": "",
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "blob": "BLOB",
     "compact": "WITHOUT ROWID",
@@ -102,6 +103,12 @@ class Sqlite(Database):
         if not files.signature(self.path).startswith(f"{self._inode}-"):
             raise StoreError(f"{self.path} was replaced or removed. Nothing was saved; try again.")
         self.execute("BEGIN IMMEDIATE")
+
+    def begin_snapshot(self) -> None:
+        self.execute("BEGIN")
+
+    def advance_serial(self, table: str, column: str) -> None:
+        """SQLite does so by itself."""
 
     def in_transaction(self) -> bool:
         return bool(self._connection.in_transaction)

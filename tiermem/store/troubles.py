@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tiermem.store.meta import Meta
 from tiermem.text.secrets import mask
 
-SERVICES = ("llm", "embedder", "vocabulary", "index", "pipeline", "worker")
+SERVICES = ("llm", "embedder", "vocabulary", "index", "concepts", "pipeline", "worker")
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
 
 

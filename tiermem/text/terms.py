@@ -111,3 +111,21 @@ def _unaccented(word: str) -> str:
     if word.isascii():
         return word
     return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
+def highlighted(text: str, query: str) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it matches a term of the query."""
+    wanted = set(query_terms(query))
+    singles = not any(is_han(term) and len(term) > 1 for term in wanted)
+    pieces: list[tuple[str, bool]] = []
+    for match in re.finditer(rf"(?s)[{HAN}]|[^\W_{HAN}]+(?:\+\+|#)?|.", text):
+        piece, at = match[0], match.start()
+        if is_han(piece):
+            forms = {text[max(at - 1, 0) : at + 1], text[at : at + 2]} - {piece}
+            hit = piece in wanted if singles else not wanted.isdisjoint(forms)
+        else:
+            hit = not wanted.isdisjoint(terms(piece))
+        if pieces and pieces[-1][1] == hit:
+            piece = pieces.pop()[0] + piece
+        pieces.append((piece, hit))
+    return pieces

@@ -42,7 +42,10 @@ def code_version() -> str:
 def _version(config: Config) -> str:
     """A worker serves one code version and one database."""
     inode = files.signature(config.folder.file(DATABASE)).partition("-")[0]
-    return derived_id(code_version(), inode, config["storage.backend"], config["storage.url"])
+    if config["storage.backend"] == "sqlite":
+        return f"{code_version()} {inode}"
+    server = {name: value for name, value in config.environ.items() if name.startswith("PG")}
+    return f"{code_version()} {derived_id(config.expanded('storage.url'), server)}"
 
 
 def _connect(folder: Folder) -> tuple[socket.socket, Json] | None:
@@ -137,70 +140,69 @@ def stop(folder: Folder) -> tuple[int | None, int]:
     raise WorkerError(f"Another command is at work in {folder.path}. Try again when it has ended.")
 
 
-class Client:
-    def __init__(self, in_call: InCall) -> None:
-        self._in_call = in_call
-
-    def _reach(self, config: Config, wait: float) -> socket.socket | int | None:
-        """A connection; or the lock, if no worker can stay behind; or None if neither came."""
-        resident = config["worker.resident"] and hasattr(socket, "AF_UNIX")
-        deadline = time.monotonic() + wait
-        while True:
-            if reached := _connect(config.folder):
-                if resident and reached[1]["version"] == _version(config):
-                    return reached[0]
-                with reached[0] as connection, suppress(OSError):
-                    _send(connection, {"op": "stop"})
-            if (lock := files.lock(config.folder.runtime(LOCK), min(wait, 0.05))) is not None:
-                if not resident:
-                    return lock
-                try:
-                    connection = _start(config, lock)
-                except OSError:  # a sandbox may forbid sockets or processes
-                    return lock
-                os.close(lock)
-                return connection
-            if time.monotonic() >= deadline:
-                return None
-
-    def wake(self, config: Config, request: Json) -> None:
-        """Tell the worker of new work. Never waits for it and never fails: the work is durable."""
-        with suppress(OSError):
-            reached = self._reach(config, 0)
-            if isinstance(reached, int):
-                os.close(reached)
-            elif reached:
-                with reached:
-                    reached.settimeout(0.2)
-                    _send(reached, request)
-
-    def ask_if_running(self, config: Config, request: Json, seconds: float) -> Any:
-        """The result, or None if no worker gives it in time."""
+def _reach(config: Config, wait: float) -> socket.socket | int | None:
+    """A connection; or the lock, if no worker can stay behind; or None if neither came."""
+    resident = config["worker.resident"] and hasattr(socket, "AF_UNIX")
+    deadline = time.monotonic() + wait
+    while True:
         if reached := _connect(config.folder):
-            with reached[0] as connection, suppress(OSError, errors.TiermemError):
-                return _exchange(connection, request, lambda _: None, seconds)
-        return None
-
-    def call(self, config: Config, request: Json, emit: Emit) -> Any:
-        quick = request["op"] in _QUICK
-        for _ in range(3):  # a worker that dies is replaced, and its successor repairs the index
-            reached = self._reach(config, 2 if quick else 10)
-            if reached is None:
-                break
-            if isinstance(reached, int):
-                try:
-                    return self._in_call(request, emit, True)
-                finally:
-                    os.close(reached)
+            if resident and reached[1]["version"] == _version(config):
+                return reached[0]
+            with reached[0] as connection, suppress(OSError):
+                _send(connection, {"op": "stop"})
+        if (lock := files.lock(config.folder.runtime(LOCK), min(wait, 0.05))) is not None:
+            if not resident:
+                return lock
             try:
-                with reached:
-                    return _exchange(reached, request, emit, _SILENCE)
-            except TimeoutError:
-                emit({"notice": "The worker does not answer. `worker stop` ends it."})
-                break
-            except OSError:
-                continue
-        return self._in_call(request, emit, False)
+                connection = _start(config, lock)
+            except OSError:  # a sandbox may forbid sockets or processes
+                return lock
+            os.close(lock)
+            return connection
+        if time.monotonic() >= deadline:
+            return None
+
+
+def wake(config: Config, request: Json) -> None:
+    """Tell the worker of new work. Never waits for it and never fails: the work is durable."""
+    with suppress(OSError, errors.TiermemError):
+        reached = _reach(config, 0)
+        if isinstance(reached, int):
+            os.close(reached)
+        elif reached:
+            with reached:
+                reached.settimeout(0.2)
+                _send(reached, request)
+
+
+def ask_if_running(config: Config, request: Json, seconds: float) -> Any:
+    """The result, or None if no worker gives it in time."""
+    if reached := _connect(config.folder):
+        with reached[0] as connection, suppress(OSError, errors.TiermemError):
+            return _exchange(connection, request, lambda _: None, seconds)
+    return None
+
+
+def call(config: Config, request: Json, emit: Emit, in_call: InCall) -> Any:
+    quick = request["op"] in _QUICK
+    for _ in range(3):  # a worker that dies is replaced, and its successor repairs the index
+        reached = _reach(config, 2 if quick else 10)
+        if reached is None:
+            break
+        if isinstance(reached, int):
+            try:
+                return in_call(request, emit, True)
+            finally:
+                os.close(reached)
+        try:
+            with reached:
+                return _exchange(reached, request, emit, _SILENCE)
+        except TimeoutError:
+            emit({"notice": "The worker does not answer. `worker stop` ends it."})
+            break
+        except OSError:
+            continue
+    return in_call(request, emit, False)
 
 
 def _exchange(connection: socket.socket, request: Json, emit: Emit, seconds: float) -> Any:

@@ -103,7 +103,7 @@ class Embedding:
                 store.meta.set("calibration", asdict(loaded.calibration))
                 if generation:
                     store.vectors.clear()
-                    store.jobs.index_all()
+                    store.jobs.owe_all(INDEX)
         return loaded if first else self._load(writer)
 
     def _model_folder(self, name: str) -> str:
@@ -126,8 +126,7 @@ class Embedding:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
             return False
-        with writer.transaction():
-            jobs = store.jobs.claim(INDEX, f"{self._shared.holder}/index", time.time(), _BATCH)
+        jobs = store.jobs.claim(INDEX, f"{self._shared.holder}/index", time.time(), _BATCH)
         try:
             try:
                 self._embed(writer, loaded, jobs)

@@ -1,12 +1,13 @@
 """The worker's work. The same code runs in the resident process and within a single call."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
+from tiermem import status
 from tiermem.config import Config
 from tiermem.errors import StoreError, TiermemError, WorkerError
 from tiermem.folder import Folder
@@ -14,8 +15,10 @@ from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.runner import Runner
 from tiermem.records import Clock, Json, Memory, Owed, Scope, new_id
-from tiermem.store.jobs import HOLD_SECONDS, INDEX
+from tiermem.store import open_store
+from tiermem.store.jobs import CONCEPTS, HOLD_SECONDS, INDEX
 from tiermem.store.troubles import SERVICES
+from tiermem.worker import extracting
 from tiermem.worker.client import Emit
 from tiermem.worker.counting import Counter
 from tiermem.worker.embedding import Embedding
@@ -54,18 +57,19 @@ class Engine:
         self._runner = Runner(shared, lambda w, scope: manager_of(w, scope, self._dispatch))
         # Within a call, only `sync` and `summary` may wait for an LLM.
         self._runner.may_think = resident or request["op"] in ("sync", "summary")
-        self._hurry = 0
+        self._waiters: list[None] = []
         self._started = self._renewed = time.monotonic()
         self._vectors = Loop(shared, "worker", self._embedding.step)
         self._index = Loop(shared, "index", self._follow)
         self._pipeline = Loop(shared, "pipeline", self._upkeep)
+        self._concepts = Loop(shared, "concepts", self._extract)
         self._runner.wake = self._pipeline.wake
         self._searching = Searching(shared, self._embedding, self._follower, self._vectors.wake)
         with shared.writer() as writer:
             if locked and writer.store.jobs.is_held(shared.holders):
                 with suppress(StoreError), writer.transaction():
                     writer.store.jobs.release(shared.holders)  # the last worker died holding them
-        for loop in (self._vectors, self._index, self._pipeline):
+        for loop in (self._vectors, self._index, self._pipeline, self._concepts):
             loop.start()
 
     @property
@@ -81,13 +85,30 @@ class Engine:
     def _config(self, request: Json) -> Config:
         return Config(Folder(self._path, request["chosen"]), request["environ"])
 
+    def _is_early(self) -> bool:
+        """Loading ChromaDB or the taggers would slow the first search, which needs neither."""
+        return (
+            self._resident and not self._waiters and time.monotonic() - self._started < _INDEX_DELAY
+        )
+
+    def _extract(self) -> bool:
+        wanted = self._waiters or (self._resident and not self._is_early())
+        return bool(wanted) and extracting.step(self._shared)
+
+    @contextmanager
+    def _hurrying(self) -> Iterator[None]:
+        """While a caller waits, nothing is put off."""
+        self._waiters.append(None)
+        try:
+            yield
+        finally:
+            self._waiters.pop()
+
     def _follow(self) -> bool:
         with self._shared.writer() as writer:
-            # Importing ChromaDB would slow the first search, which can do without it.
-            early = self._resident and time.monotonic() - self._started < _INDEX_DELAY
-            if not self._locked or (early and not self._hurry):
+            if not self._locked or self._is_early():
                 return False
-            return self._follower.step(writer.store, writer.config, hurry=self._hurry > 0)
+            return self._follower.step(writer.store, writer.config, hurry=bool(self._waiters))
 
     def _upkeep(self) -> bool:
         if time.monotonic() - self._renewed > HOLD_SECONDS / 5:
@@ -95,6 +116,8 @@ class Engine:
                 if writer.store.jobs.is_held(self._shared.holder):
                     with writer.transaction():
                         writer.store.jobs.renew(self._shared.holder)
+                if writer.store.db.shared:  # another host may have changed or erased what they show
+                    writer.refresh_all()
             self._renewed = time.monotonic()
         return self._counter.step() or self._runner.step()
 
@@ -103,7 +126,7 @@ class Engine:
         config = self._config(request)
         with self._shared.writer() as writer:
             if writer.store.db.encrypted and request["key"] != self._shared.key:
-                raise StoreError("The key does not open this store. Check the key.")
+                open_store(config, request["key"]).db.close()  # raises if it is not the key
         self._shared.config = config
         return self._dispatch(request, emit, config)
 
@@ -116,18 +139,28 @@ class Engine:
         if operation == "count":
             count = self._counter.exact()
             return [count(text) for text in request["texts"]] if count else None
+        if operation == "concepts":
+            with self._hurrying():
+                self._shared.wait_for(self._concepts.drained(), 15)
+            return self._concepts.failure
         with self._shared.writer() as writer:
             writer.config = config or writer.config
             writer.notify = lambda text: emit({"notice": text})
-            if operation in ("search", "context") and not self._resident:
-                self._finish_quick_work()
+            scope = Scope(*request["scope"])
+            if operation in ("search", "context"):
+                with suppress(StoreError):  # a full disk or a long write must not fail a read
+                    writer.refresh(scope, wait=1)
+                if config and not self._resident:
+                    self._finish_quick_work()
+            else:
+                writer.refresh_all()
             if operation == "search":
                 return self._searching.search(writer, request)
             if operation == "context":
                 return self._searching.context(writer, request, self._counter.exact())
             if operation == "summary":
-                return self._summary(writer, Scope(*request["scope"]), request["session"], emit)
-            return self._sync(writer, Scope(*request["scope"]), emit, operation == "reindex")
+                return self._summary(writer, scope, request["session"], emit)
+            return self._finish(writer, scope, emit, operation == "reindex")
 
     def _finish_quick_work(self) -> None:
         """With no process staying behind, a search is when the pipeline and the index move on."""
@@ -178,10 +211,23 @@ class Engine:
         )
         made = [m for m in store.memories.by_sources(ids) if m.kind == "summary"]
         if left := unsummarised():
-            reasons = self._runner.obstacles(writer, scope) or [self._pipeline.failure or ""]
+            reasons = self._runner.obstacles(writer, scope) or [
+                self._pipeline.failure or "No node took them up. See `nodes list`."
+            ]
             done = f"{len(made)} summaries were made, but " if made else ""
             raise WorkerError(f"{done}{len(left)} messages stay pending. {reasons[0]}")
+        if any(summary.metadata.get("method") == "extractive" for summary in made):
+            writer.notify(f"These summaries are extractive. {status.why_extractive(writer.config)}")
         return made
+
+    def _finish(self, writer: Writer, scope: Scope, emit: Emit, reindex: bool) -> int:
+        """A failure that passed by itself may have cut a round short, so there can be several."""
+        for number in range(3):
+            if obstacles := self._sync(writer, scope, emit, reindex and not number):
+                raise WorkerError(" ".join(obstacles))
+            if not (pending := status.pending(writer, scope)) or reindex:
+                break
+        return pending
 
     def _sync(self, writer: Writer, scope: Scope, emit: Emit, reindex: bool) -> list[str]:
         """Try everything now, also what is pausing or parked. Returns what cannot be done."""
@@ -196,7 +242,8 @@ class Engine:
             store.jobs.retry([seq for seq, _ in store.jobs.refused_vectors()])
             store.jobs.retry([job.seq for job in store.jobs.waiting(scope) if job.error])
             if reindex:
-                store.jobs.index_all()
+                store.jobs.owe_all(INDEX)
+                store.jobs.owe_all(CONCEPTS)
                 store.meta.set("erasure", new_id())
                 embedding.may_replace = True
                 embedding.unload()
@@ -227,8 +274,12 @@ class Engine:
                 )
         finally:
             embedding.may_replace = False
-        self._hurry += 1
-        try:
+        with self._hurrying():
+            self._wait(
+                self._concepts.drained(),
+                emit,
+                lambda: ("Finding concepts", total - store.jobs.count(CONCEPTS), total),
+            )
             stored = store.vectors.count_after(0)
             self._wait(
                 self._index.drained(),
@@ -239,13 +290,13 @@ class Engine:
                     stored,
                 ),
             )
-        finally:
-            self._hurry -= 1
         return self._obstacles(writer, None if reindex else scope)
 
     def _obstacles(self, writer: Writer, scope: Scope | None) -> list[str]:
         store, config = writer.store, writer.config
-        found = [loop.failure for loop in (self._vectors, self._index, self._pipeline)]
+        found = [
+            loop.failure for loop in (self._vectors, self._index, self._pipeline, self._concepts)
+        ]
         if config["long_term.enabled"] and (left := store.jobs.count(INDEX)):
             refused = [error for _, error in store.jobs.refused_vectors()]
             if cause := self._embedding.problem(config) or next(iter(refused), None):
@@ -262,6 +313,7 @@ class Engine:
         self._embedding.closing = True
         self._pipeline.stop(2)
         self._runner.close()
+        self._concepts.stop(2)
         self._vectors.stop(0 if self._embedding.download else 2)
         if self._index.stop(5):
             self._follower.close()

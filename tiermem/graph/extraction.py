@@ -1,0 +1,118 @@
+"""The people, places, products, identifiers and key terms in a text, found without an LLM."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from tiermem.heavy import IMPORTING
+from tiermem.store.concepts import Mention, concept_key
+from tiermem.text.sentences import sentences
+from tiermem.text.terms import HAN, STOP_WORDS, is_han
+
+with IMPORTING:
+    import rjieba
+    from textblob.en import lexicon, parser
+    from textblob.en.inflect import singularize
+
+with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+    len(lexicon)  # loads it; TextBlob leaves the file to the garbage collector
+
+_READ, _MOST = 20_000, 16  # characters of one memory, and concepts kept of it
+_RANK = {"person": 0, "place": 0, "name": 0, "identifier": 0, "term": 1}
+_WORD = re.compile(r"(?a)[A-Za-z0-9]+(?:[-_./'’][A-Za-z0-9]+)*(?:\+\+|#)?|[^\s\w]")
+_CODE = re.compile(
+    r"(?=.*[A-Za-z])(?!\d+[a-z]{1,3}$)(?:.*[\d_+#]|.*[a-z][A-Z]|[A-Z]{3,}s?$|.{2,}\.\w\w)"
+)
+_HAN_KINDS = {"nr": "person", "nrfg": "person", "nrt": "name", "ns": "place", "nt": "name"}
+_HAN_KINDS |= {"nz": "name", "n": "term", "vn": "deed"}  # a deed counts only within a longer name
+
+# Nouns that could turn up in any conversation, and chat words that a tagger takes for nouns.
+_FILLERS = frozenset(
+    """thing stuff way lot time day week weekend month year moment today tomorrow yesterday night
+    morning evening tonight hour minute people person guy one kind sort type bit couple ton bunch
+    part place side end point idea something anything everything nothing someone anyone everyone
+    thank thanks hey hi hello wow yeah yep yes yup ok okay oh ooh woah whoa cool congrats bye lol
+    haha omg btw gonna wanna gotta kinda sound look feel feeling love fun luck joy help hope wait
+    talk chat care need keep check share try mean reminder life world experience difference sense
+    chance reason question example case fact matter problem change step use user glad sorry sure
+    photo picture pic image self other support journey lately awesome definitely totally agreed
+    monday tuesday wednesday thursday friday saturday sunday january february march april may june
+    july august september october november december cannot let take get make see work name
+    right word blast fam man woman show sign piece option choice tip spot plan photography aww aw
+    understanding strength view activity
+    东西 事情 时候 时间 地方 地点 问题 感觉 内容 情况 方面 样子 意思 办法 方式 用户 有点 有点儿 真心
+    小时 日期 名字 姓名 名称 规模 持续时间 持续 年龄 效果 大家 朋友们 心情 人们 家伙 结果 原因 部分
+    事儿 真是 感情 关系 特色 功能 整体 总体 种类 基本 机会 经验 技巧 魅力 活动 工作 生活 体验 交流
+    联系 合作 发展 趋势 能力 程度 水平 状态 过程 条件 需求 目的 老家 家乡 单位 职位 职业 兴趣 爱好
+    谢谢 哈哈 哎呀 不错 给力 特别 确实 太棒了 性别 影响 缺点 优点 学历 浪费 真是太""".split()
+)
+
+
+def extract(text: str, is_known: Callable[[str], bool] = lambda _: False) -> list[Mention]:
+    """Names first. `is_known` tells the keys of concepts that the user has already."""
+    found: dict[str, Mention] = {}
+    for sentence in sentences(text[:_READ]):
+        named = list(_english(re.sub(f"[{HAN}]+", " , ", sentence), not sentence.isascii()))
+        for name, kind in [*named, *([] if sentence.isascii() else _chinese(sentence, is_known))]:
+            if 2 <= len(name) <= 60:
+                found.setdefault(concept_key(name), Mention(concept_key(name), name, kind))
+    return sorted(found.values(), key=lambda mention: _RANK[mention.kind])[:_MOST]
+
+
+def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
+    words = [re.sub("['’]s$", "", word) for word in _WORD.findall(sentence)]
+    tags = [tag for _, tag, *_ in parser.find_tags(words)]
+
+    def kind_of(position: int) -> str | None:
+        word, tag = words[position], tags[position]
+        lower = word.lower().replace("’", "'")
+        if lower in STOP_WORDS or "'" in lower or {lower, lower.removesuffix("s")} & _FILLERS:
+            return None
+        if _CODE.match(word):
+            return "identifier"
+        if word[0].isupper() and word.isalpha():
+            starts = position == 0 or not (
+                words[position - 1][0].isalnum() or foreign or words[position - 1] == ","
+            )
+            if not (starts and lower in lexicon):
+                return "name" if not starts or tag.startswith("NN") else None
+            tag = lexicon[lower]
+        follows_subject = position > 0 and tags[position - 1] in ("PRP", "TO", "MD")
+        return "term" if tag.startswith("NN") and len(word) > 2 and not follows_subject else None
+
+    for kind, group in groupby(range(len(words)), kind_of):
+        run = list(group)
+        if kind == "term":
+            # "pottery class" is one thing, but a word after a plural is mostly a verb.
+            plural = next((n for n, i in enumerate(run) if tags[i] == "NNS"), len(run) - 1)
+            *before, last = (words[i].lower() for i in run[: plural + 1][-2:])
+            single = singularize(last) if tags[run[plural]] == "NNS" and last[-1] == "s" else last
+            known = single in lexicon or last == f"{single}s"
+            yield " ".join([*before, single if known else last]), kind
+        elif kind == "name" and (run[1:] or lexicon.get(words[run[0]].lower()) != "JJ"):
+            yield " ".join(words[i] for i in run[:4]), kind
+        elif kind == "identifier":
+            yield from ((words[i], kind) for i in run)
+
+
+def _chinese(sentence: str, is_known: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+    """A run of nouns is one concept: 金融 科技 论坛 is an event, not three subjects."""
+    tagged = [(w, _HAN_KINDS.get(tag) if is_han(w) else None) for w, tag in rjieba.tag(sentence)]
+    for is_noun, group in groupby(tagged, lambda pair: pair[1] is not None):
+        run = list(group) if is_noun else []
+        while run and (run[-1][0] in _FILLERS or run[-1][0] in "们时"):
+            run.pop()
+        while run and (run[0][0] in _FILLERS or len(run[0][0]) == 1):
+            run.pop(0)
+        if len(name := "".join(word for word, _ in run)) > 12:
+            yield from (
+                (w, kind) for w, kind in run if w not in _FILLERS and kind in _RANK and kind
+            )
+        elif len(run) > 1:
+            yield name, "name" if len(name) > 4 or run[0][1] not in ("term", "deed") else "term"
+        elif run and run[0][1] != "deed" and not re.fullmatch(r"(.)\1.", name):
+            # The segmenter may give a name's third character to the next word.
+            longer = sentence[(start := sentence.find(name)) : start + 3]
+            cut_short = run[0][1] == "person" and len(name) == 2 and is_known(longer)
+            yield longer if cut_short else name, run[0][1] or "term"

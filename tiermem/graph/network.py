@@ -1,0 +1,264 @@
+"""The concept graph as one caller sees it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tiermem.errors import InputError, NotFoundError, WorkerError
+from tiermem.lifecycle import fields
+from tiermem.lifecycle.retention import with_retention
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import DAY, Filter, Json, Scope
+from tiermem.store.concepts import Link, concept_key
+from tiermem.store.jobs import CONCEPTS
+from tiermem.text.secrets import mask
+
+if TYPE_CHECKING:
+    from tiermem.access import Access
+
+_FADE = DAY  # activation falls to 1/e in this time
+_RECALL, _SPREAD = 0.6, 0.5
+_LONGEST_PATH = 6
+_NEIGHBOURS = (12, 4, 2)  # shown for each concept, at each depth
+_DIRECTED = ("causes", "part-of")
+_PAGE = 5000
+
+
+def weight(together: int, first: int, second: int) -> float:
+    """From 0 to 1. Low for a concept that appears everywhere, and for a single meeting."""
+    return round(together / math.sqrt(first * second) * together / (together + 1), 3)
+
+
+def current(access: "Access") -> "Network":
+    """The graph, once the worker has caught up with a small backlog."""
+    writer = access.ready()
+    if writer.store.jobs.count(CONCEPTS) and not access.in_transaction:
+        if failure := access.call("concepts", {}):
+            raise WorkerError(f"Concepts cannot be extracted: {failure}")
+        if left := writer.store.jobs.count(CONCEPTS):
+            writer.notify(f"{left:,} memories are not in the graph yet. `sync` waits for them.")
+    return Network(writer, access.scope)
+
+
+class Network:
+    """`MemoryManager.concepts`. Each is good for one question: it keeps what it has read."""
+
+    def __init__(self, writer: Writer, scope: Scope) -> None:
+        self._writer, self._scope, self._concepts = writer, scope, writer.store.concepts
+        self._counts: dict[str, int] = {}
+        self._seqs: dict[str, set[int]] = defaultdict(set)
+
+    def top(self, limit: int = 20) -> list[Json]:
+        """By how often each is mentioned and how much that matters, names and active ones ahead."""
+        limit = int(fields.number(limit, "limit", 1, 1000))
+        self._counts = self._concepts.counts(self._scope)
+        often = sorted(self._counts, key=lambda c: (-self._counts[c], c))[: 3 * limit]
+
+        def score(concept: Json) -> float:
+            size = concept["count"] * (1 if concept["type"] == "term" else 2)
+            return float(size * (0.5 + concept["importance"]) * (1 + concept["activation"]))
+
+        described = self._describe([*often, *self._stated_names, *list(self._recalled)[:limit]])
+        return sorted(described.values(), key=score, reverse=True)[:limit]
+
+    def orphans(self, limit: int = 20) -> list[Json]:
+        """Concepts with no association."""
+        lonely = [c for c in self._concepts.lonely(self._scope)[1] if c not in self._stated_names]
+        return list(self._describe(lonely[: int(fields.number(limit, "limit", 1, 1000))]).values())
+
+    def show(self, name: str, depth: int = 1) -> Json:
+        """A `concept`, the `concepts` and `links` around it, and its latest `memories`."""
+        start = self._find(name)
+        reached, frontier, edges = {start: 0}, [start], {}
+        for level in range(int(fields.number(depth, "depth", 1, len(_NEIGHBOURS)))):
+            taken: Counter[str] = Counter()
+            found, frontier = self._edges(frontier), []
+            for near, far, edge in sorted(
+                found, key=lambda e: (not e[2]["stated"], -e[2]["weight"], e[1])
+            ):
+                if (edge["stated"] or taken[near] < _NEIGHBOURS[level]) and reached.get(
+                    far, 9
+                ) >= level:
+                    taken[near] += 1
+                    edges[frozenset((near, far)), edge["relation"]] = edge
+                    if far not in reached:
+                        reached[far] = level + 1
+                        frontier.append(far)
+        described = self._describe(reached)
+        return {
+            "concept": described[start],
+            "concepts": [
+                described[concept] | {"depth": level} for concept, level in reached.items()
+            ],
+            "links": [self._named(edge, described) for edge in edges.values()],
+            "memories": self._memories(self._seqs[start], 20),
+        }
+
+    def path(self, first: str, second: str) -> Json:
+        """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
+        start, goal = self._find(first), self._find(second)
+        chain = self._strongest(start, goal)
+        described = self._describe([start, goal, *(far for _, far, _ in chain)])
+        steps = [
+            self._named(edge, described)
+            | {"memories": self._memories(self._seqs[a] & self._seqs[b], 3)}
+            for a, b, edge in chain
+        ]
+        order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
+        return {"path": [described[concept]["name"] for concept in order], "steps": steps}
+
+    def link(
+        self,
+        first: str,
+        second: str,
+        relation: str = "related",
+        weight: float = 0.8,
+        directed: bool | None = None,
+        remove: bool = False,
+    ) -> Json:
+        """State an association. `causes` and `part-of` point from the first to the second."""
+        names = [mask(fields.name(name, "A concept")) for name in (first, second)]
+        relation = mask(fields.name(relation, "relation")).lower()
+        directed = relation in _DIRECTED if directed is None else directed
+        source, target = (self._lookup(name) or concept_key(name) for name in names)
+        if source == target:
+            raise InputError("A concept cannot be linked to itself.")
+        level = fields.number(weight, "weight")
+        link = Link(source, target, names[0], names[1], relation, level, int(directed))
+        with self._writer.transaction():
+            if not remove:
+                self._concepts.link(self._scope, link)
+            elif not self._concepts.unlink(self._scope, link):
+                raise NotFoundError(f"No link {relation!r} was stated between these two.")
+        return _edge(link) | {"source": names[0], "target": names[1]}
+
+    @cached_property
+    def _links(self) -> list[Link]:
+        return self._concepts.links(self._scope)
+
+    @cached_property
+    def _stated_names(self) -> dict[str, str]:
+        ends = (((k.source, k.source_name), (k.target, k.target_name)) for k in self._links)
+        return dict(end for pair in ends for end in pair)
+
+    def _count(self, concepts: Iterable[str]) -> None:
+        missing = list(set(concepts) - self._counts.keys())
+        self._counts |= dict.fromkeys(missing, 0)
+        for start in range(0, len(missing), _PAGE):
+            self._counts |= self._concepts.counts(self._scope, missing[start : start + _PAGE])
+
+    def _lookup(self, name: str) -> str | None:
+        key = concept_key(name)
+        self._count(spellings := (key, key.removesuffix("s"), key.removesuffix("es")))
+        return next((k for k in spellings if self._counts[k] or k in self._stated_names), None)
+
+    def _find(self, name: str) -> str:
+        if found := self._lookup(fields.name(name, "A concept")):
+            return found
+        counts, key = self._concepts.counts(self._scope), concept_key(name)
+        similar = sorted((c for c in counts if key in c or c in key), key=lambda c: -counts[c])
+        hint = f"Similar: {', '.join(similar[:5])}." if similar else "`concepts top` lists some."
+        raise NotFoundError(f"There is no concept {name!r}. {hint}")
+
+    def _meetings(self, concepts: Sequence[str]) -> list[tuple[str, str, int | Link]]:
+        """Each concept's neighbours, with the link stated or the number of shared memories."""
+        pages = (concepts[start : start + _PAGE] for start in range(0, len(concepts), _PAGE))
+        found: list[tuple[str, str, int | Link]] = [
+            row for page in pages for row in self._concepts.together(self._scope, page)
+        ]
+        ends = set(concepts)
+        for link in self._links:
+            found += [(a, b, link) for a, b in (link[:2], link[1::-1]) if a in ends]
+        return found
+
+    def _weighed(self, meetings: list[tuple[str, str, int | Link]]) -> list[tuple[str, str, Json]]:
+        self._count(concept for meeting in meetings for concept in meeting[:2])
+
+        def edge(a: str, b: str, basis: int | Link) -> Json:
+            if isinstance(basis, Link):
+                return _edge(basis)
+            level = weight(basis, self._counts[a], self._counts[b])
+            return _edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
+
+        return [(a, b, edge(a, b, basis)) for a, b, basis in meetings]
+
+    def _edges(self, concepts: Sequence[str]) -> list[tuple[str, str, Json]]:
+        return self._weighed(self._meetings(concepts))
+
+    def _strongest(self, start: str, goal: str) -> list[tuple[str, str, Json]]:
+        """Searches from both ends, and weighs only the edges that lie on a shortest path."""
+        seen, frontiers = ({start}, {goal}), [{start}, {goal}]
+        layers: tuple[list[list[tuple[str, str, int | Link]]], ...] = ([], [])
+        while not (middle := frontiers[0] & frontiers[1]):
+            side = min((0, 1), key=lambda s: len(frontiers[s]))
+            if not frontiers[side] or len(layers[0]) + len(layers[1]) >= _LONGEST_PATH:
+                return []
+            layers[side].append(
+                [m for m in self._meetings(list(frontiers[side])) if m[1] not in seen[side]]
+            )
+            frontiers[side] = {far for _, far, _ in layers[side][-1]}
+            seen[side].update(frontiers[side])
+        for half in layers:
+            needed = middle
+            for layer in reversed(half):
+                layer[:] = [meeting for meeting in layer if meeting[1] in needed]
+                needed = {near for near, _, _ in layer}
+        back = [[(far, near, basis) for near, far, basis in layer] for layer in reversed(layers[1])]
+        best: dict[str, tuple[float, list[tuple[str, str, Json]]]] = {start: (1.0, [])}
+        for near, far, edge in self._weighed(
+            [m for layer in layers[0] + back for m in sorted(layer, key=str)]
+        ):
+            if (strength := best[near][0] * max(edge["weight"], 1e-4)) > best.get(far, (0,))[0]:
+                best[far] = (strength, [*best[near][1], (near, far, edge)])
+        return best[goal][1]
+
+    @cached_property
+    def _recalled(self) -> dict[str, float]:
+        """The activation that comes straight from recalled memories, highest first."""
+        now, calm = self._writer.clock(), defaultdict[str, float](lambda: 1.0)
+        for concept, at in self._concepts.recalled(self._scope, now - 7 * _FADE):
+            calm[concept] *= 1 - _RECALL * math.exp(-max(0, now - at) / _FADE)
+        return {concept: 1 - calm[concept] for concept in sorted(calm, key=calm.__getitem__)}
+
+    def _activation(self, concepts: Sequence[str]) -> Callable[[str], float]:
+        levels, wanted = dict(self._recalled), set(concepts)
+        if levels:
+            meetings = [m for m in self._meetings(list(concepts)) if m[1] in self._recalled]
+            for near, far, edge in self._weighed(meetings):
+                spread = _SPREAD * edge["weight"] * self._recalled[far]
+                levels[near] = max(levels.get(near, 0), spread * (near in wanted))
+        return lambda concept: round(levels.get(concept, 0), 3)
+
+    def _describe(self, concepts: Iterable[str]) -> dict[str, Json]:
+        keys = list(dict.fromkeys(concepts))
+        rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
+        for concept, name, kind, seq, importance in self._concepts.mentions(self._scope, keys):
+            rows[concept].append((name, kind, importance))
+            self._seqs[concept].add(seq)
+        activation, described = self._activation(keys), {}
+        for key in keys:
+            seen = rows[key] or [(self._stated_names.get(key, key), "name", 0.5)]
+            names, kinds, importances = zip(*seen, strict=True)
+            described[key] = {
+                "name": Counter(names).most_common(1)[0][0],
+                "type": Counter(kinds).most_common(1)[0][0],
+                "count": len(rows[key]),
+                "importance": max(importances),
+                "activation": activation(key),
+            }
+        return described
+
+    def _named(self, edge: Json, described: dict[str, Json]) -> Json:
+        return edge | {end: described[edge[end]]["name"] for end in ("source", "target")}
+
+    def _memories(self, seqs: set[int], limit: int) -> list[Json]:
+        found = self._writer.store.memories.among(self._scope, Filter(), sorted(seqs)[-limit:])
+        now = self._writer.clock()
+        return [with_retention(memory, now).to_json() for memory in reversed(found)]
+
+
+def _edge(link: Link) -> Json:
+    ends = {"source": link.source, "target": link.target, "relation": link.relation}
+    return ends | {"weight": link.weight, "directed": bool(link.directed), "stated": True}

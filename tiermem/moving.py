@@ -1,0 +1,50 @@
+"""`migrate` and `backup`."""
+
+import os
+from contextlib import closing
+
+from tiermem import files
+from tiermem.config import Config
+from tiermem.errors import InputError
+from tiermem.folder import Folder
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import Json, Progress
+from tiermem.store import copying, moving, open_server, open_store
+from tiermem.store.sqlite import Sqlite
+
+
+def migrate(writer: Writer, to: str, progress: Progress) -> Json:
+    config = writer.config
+    writer.refresh_all()
+    if to == "postgres" or to.startswith(("postgres://", "postgresql://")):
+        url = config.expanded("storage.url") if to == "postgres" else config.expand(to, "The URL")
+        target = open_server(config.folder, url)
+    elif "://" in to or "password=" in to:
+        raise InputError("The target must be a postgresql:// URL, the word postgres, or a folder.")
+    else:
+        folder = Folder(os.path.abspath(os.path.expanduser(to)))
+        folder.prepare()
+        target = open_store(Config(folder), writer.key)
+    with closing(target.db), closing(open_store(config, writer.key).db) as source:
+        counts = moving.copy_all(source, target.db, progress)
+    if source.encrypted and not target.db.encrypted:
+        writer.notify("The source is encrypted, and the copy is not.")
+    return {name: counts[name] for name in ("memories", "vectors", "links")} | {"verified": True}
+
+
+def backup(writer: Writer, path: str) -> str:
+    db = writer.store.db
+    if not isinstance(db, Sqlite):
+        raise InputError("On a server, back up with `pg_dump --schema tiermem`.")
+    writer.refresh_all()
+    path = os.path.realpath(os.path.join(path, "memory.db") if os.path.isdir(path) else path)
+    if os.path.dirname(path) == os.path.realpath(db.folder.path):
+        raise InputError("Put the backup outside the memory folder.")
+    if not os.path.isdir(os.path.dirname(path)):
+        raise InputError(f"There is no folder {os.path.dirname(path)}.")
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Give the backup a new name.")
+    draft = files.unused_name(f"{path}.tmp")
+    copying.copy(db, draft, writer.key if db.encrypted else None)
+    os.replace(draft, path)
+    return path

@@ -1,0 +1,151 @@
+"""Which memories mention which concepts, and the links that an agent has stated.
+
+Nothing is stored about a concept itself. Counts, weights and activation are worked out from the
+mentions that the caller may see, so a hidden or forgotten memory leaves no mark on the graph.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tiermem.records import Filter, Memory, Scope
+from tiermem.store import visibility
+from tiermem.store.database import Clause, Database, Row, marks
+from tiermem.text.terms import fold
+
+
+class Mention(NamedTuple):
+    concept: str  # the key
+    name: str
+    kind: str
+
+
+class Link(NamedTuple):
+    source: str
+    target: str
+    source_name: str
+    target_name: str
+    relation: str
+    weight: float
+    directed: int
+
+
+def concept_key(name: str) -> str:
+    """The same for spellings that differ in case, width or spacing."""
+    return " ".join(fold(name).split())
+
+
+def stated(memory: Memory) -> list[Mention]:
+    return [Mention(concept_key(name), name, "name") for name in memory.entities]
+
+
+def _visible(scope: Scope, table: str = "mentions") -> Clause:
+    where, values = visibility.where(scope, Filter())
+    # `+ 0` keeps the list as a test, where the planner might else loop over it.
+    clause = (
+        f'{table}."user" = ? AND {table}.memory + 0 IN (SELECT seq FROM memories WHERE {where})'
+    )
+    return clause, [scope.user, *values]
+
+
+class Concepts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def put(self, memory: Memory, mentions: Sequence[Mention]) -> None:
+        self._db.execute("DELETE FROM mentions WHERE memory = ?", [memory.seq])
+        distinct = {mention.concept: mention for mention in reversed(mentions)}.values()
+        self._db.execute_many(
+            "INSERT INTO mentions VALUES (?, ?, ?, ?, ?, ?)",
+            [(memory.seq, memory.user, *mention, len(distinct) - 1) for mention in distinct],
+        )
+
+    def exists(self, user: str, concept: str) -> bool:
+        sql = 'SELECT 1 FROM mentions WHERE "user" = ? AND concept = ? LIMIT 1'
+        return bool(self._db.value(sql, [user, concept]))
+
+    def of(self, seqs: Sequence[int]) -> list[tuple[int, Mention]]:
+        sql = f"SELECT memory, concept, name, kind FROM mentions WHERE memory IN ({marks(seqs)})"
+        return [(row[0], Mention(*row[1:])) for row in self._db.execute(sql, seqs)]
+
+    def counts(self, scope: Scope, concepts: Sequence[str] | None = None) -> dict[str, int]:
+        """In how many visible memories each concept, or every one, is mentioned."""
+        visible, values = _visible(scope)
+        chosen = "" if concepts is None else f"AND concept IN ({marks(concepts)})"
+        sql = f"SELECT concept, count(*) FROM mentions WHERE {visible} {chosen} GROUP BY concept"
+        return dict(self._db.execute(sql, [*values, *(concepts or ())]))
+
+    def mentions(self, scope: Scope, concepts: Sequence[str]) -> list[Row]:
+        """Concept, spelling, kind, memory and its importance."""
+        visible, values = _visible(scope)
+        return self._db.execute(
+            "SELECT concept, name, mentions.kind, memory, importance "
+            f"FROM mentions CROSS JOIN memories WHERE seq = memory AND {visible} "
+            f"AND concept IN ({marks(concepts)})",
+            [*values, *concepts],
+        )
+
+    def together(self, scope: Scope, concepts: Sequence[str]) -> list[Row]:
+        """Each of the concepts, another, and how many visible memories mention both."""
+        visible, values = _visible(scope, "a")
+        return self._db.execute(
+            "SELECT a.concept, b.concept, count(*) FROM mentions a CROSS JOIN mentions b "
+            f"WHERE b.memory = a.memory AND b.concept <> a.concept AND {visible} "
+            f"AND a.concept IN ({marks(concepts)}) GROUP BY 1, 2",
+            [*values, *concepts],
+        )
+
+    def recalled(self, scope: Scope, since: float) -> list[Row]:
+        """Each concept of the visible memories recalled since then, with the time."""
+        where, values = visibility.where(scope, Filter())
+        return self._db.execute(
+            f"SELECT concept, recalled_at FROM (SELECT seq, recalled_at FROM memories "
+            f"WHERE {where} AND recalled_at > ? ORDER BY recalled_at DESC LIMIT 200) AS recent "
+            "CROSS JOIN mentions WHERE memory = seq",
+            [*values, since],
+        )
+
+    def lonely(self, scope: Scope) -> tuple[int, list[str]]:
+        """The number of concepts, and those that no visible memory mentions beside another."""
+        visible, values = _visible(scope)
+        rows = self._db.execute(
+            f"SELECT CASE WHEN max(companions) = 0 THEN concept END FROM mentions WHERE {visible} "
+            "GROUP BY concept",
+            values,
+        )
+        return len(rows), [concept for (concept,) in rows if concept]
+
+    def totals(self, scope: Scope) -> dict[str, int]:
+        linked = {concept for link in self.links(scope) for concept in link[:2]}
+        count, lonely = self.lonely(scope)
+        unmentioned = len(linked) - len(self.counts(scope, list(linked))) if linked else 0
+        return {"count": count + unmentioned, "orphans": len(set(lonely) - linked)}
+
+    def links(self, scope: Scope) -> list[Link]:
+        sql = f'SELECT {", ".join(Link._fields)} FROM links WHERE agent = ? AND "user" = ?'
+        return [Link(*row) for row in self._db.execute(sql, scope)]
+
+    def unlink(self, scope: Scope, link: Link) -> bool:
+        """Remove this relation between the two, whichever way it points."""
+        removed = self._db.execute(
+            'DELETE FROM links WHERE agent = ? AND "user" = ? AND relation = ? AND '
+            "(source = ? AND target = ? OR source = ? AND target = ?) RETURNING source",
+            [*scope, link.relation, link.source, link.target, link.target, link.source],
+        )
+        return bool(removed)
+
+    def link(self, scope: Scope, link: Link) -> None:
+        self.unlink(scope, link)
+        self._db.execute(f"INSERT INTO links VALUES (?, ?, {marks(link)})", [*scope, *link])
+
+    def drop_links_of_erased(self, user: str, texts: Sequence[str]) -> None:
+        """A stated link goes when its concept's name came from erased texts and is in no other."""
+        folded = "\n".join(map(concept_key, texts))
+        ends = self._db.execute('SELECT source, target FROM links WHERE "user" = ?', [user])
+        for concept in {concept for pair in ends for concept in pair}:
+            if re.search(rf"(?a)(?<!\w){re.escape(concept)}(?!\w)", folded) and not self.exists(
+                user, concept
+            ):
+                self._db.execute(
+                    'DELETE FROM links WHERE "user" = ? AND ? IN (source, target)', [user, concept]
+                )

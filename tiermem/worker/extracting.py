@@ -1,0 +1,39 @@
+"""Finding the concepts of the memories that the queue names."""
+
+import time
+
+from tiermem.records import Memory
+from tiermem.store import Store
+from tiermem.store.concepts import Mention, stated
+from tiermem.store.jobs import CONCEPTS
+from tiermem.worker.shared import Shared
+
+
+def step(shared: Shared) -> bool:
+    with shared.writer() as writer:
+        store = writer.store
+        if not store.jobs.has_ready(CONCEPTS, time.time()):
+            return False
+        from tiermem.graph import extraction  # noqa: F401  (loaded before any job is held)
+
+        jobs = store.jobs.claim(CONCEPTS, shared.holder, time.time(), 100)
+        found: dict[int | None, tuple[Memory, list[Mention]]] = {}
+        fresh: set[tuple[str, str]] = set()
+        for memory in store.memories.by_seqs([job.memory or 0 for job in jobs]):
+            found[memory.seq] = memory, (mentions := _mentions(store, memory, fresh))
+            fresh |= {(memory.user, mention.concept) for mention in mentions}
+        with writer.transaction():
+            for job in jobs:
+                if store.jobs.finish(job):
+                    store.concepts.put(*found[job.memory])
+        return True
+
+
+def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list[Mention]:
+    """A summary names all of a conversation at once, which would link everything in it."""
+    from tiermem.graph.extraction import extract
+
+    def is_known(concept: str) -> bool:
+        return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)
+
+    return stated(memory) + ([] if memory.kind == "summary" else extract(memory.content, is_known))

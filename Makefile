@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs postgres postgres-stop
+.PHONY: install demo test test-slow lint docs postgres postgres-stop
 
 install: .venv/installed
 
@@ -20,7 +20,10 @@ demo: install
 	@$(BIN)/python examples/demo.py
 
 test: .venv/developing
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m "not slow"
+
+test-slow: .venv/developing
+	$(BIN)/python -m pytest -q -n 2 -m slow
 
 lint: .venv/developing
 	$(BIN)/ruff check .

@@ -28,12 +28,13 @@ def test_the_block_has_each_part_once_with_dates(memory, count):
     assert len(block["ids"]) == len(set(block["ids"])) == sum(x.startswith("- [") for x in lines)
 
 
-def test_nothing_to_say_is_an_empty_block(memory, mm):
+def test_nothing_to_say_is_an_empty_block(memory, mm, notices):
     memory.add("The kettle is broken", "long")
     nothing = {"text": "", "tokens": 0, "ids": []}
     assert memory.context("plate tectonics") == memory.context("kettle", budget=5) == nothing
     mm.configure(context={"budget": 5})
-    assert memory.context("kettle") == nothing
+    memory.add("Answer briefly", "core")
+    assert memory.context("kettle") == nothing and "no room for 1 of the core" in notices[-1]
 
 
 @settings(max_examples=60)

@@ -133,6 +133,7 @@ executor, memory = dying(executor.Executor), dying(storing.MemoryNode)
 """
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_stage_neither_loses_nor_doubles(mm, llm):
     stages = ("planner", "fanout", "expander", "switch", "executor", "memory")
     (mm.dir / "nodes").mkdir()
@@ -160,7 +161,11 @@ def test_a_kill_at_each_stage_neither_loses_nor_doubles(mm, llm):
     ("message", "fact"),
     [
         ("Please remember that I am left-handed.", "I am left-handed."),
-        ("Thanks. Remember:\nthe demo is tomorrow", "the demo is on 2026-06-11"),
+        ("Thanks. Remember:\nthe demo is tomorrow", "the demo is tomorrow (said on 2026-06-10)"),
+        ("Remember that my song is Yesterday", "my song is Yesterday"),
+        ("I am allergic to latex, remember that", "I am allergic to latex"),
+        ("Remember that bug we fixed. It is back.", None),
+        ("记住这一点很重要", None),
         ("帮我记住，我对花生过敏", "我对花生过敏"),
         ("记住我的车位是B12。", "我的车位是B12。"),
         ("Do you remember that I am left-handed?", None),
@@ -175,6 +180,17 @@ def test_a_request_to_remember_needs_no_llm(memory, message, fact):
     assert [(m.content, m.sources) for m in memory.list(type="long")] == [
         (fact, (said.id,))
     ] * bool(fact)
+
+
+def test_a_corrected_request_leaves_one_fact_and_no_stale_line_in_context(memory):
+    said = memory.add("Remember that my gate code is 7788", session="old")
+    memory.sync()
+    memory.update(said.id, content="Remember that my gate code is 7799"), memory.sync()
+    (fact,) = memory.list(type="long")
+    assert fact.content == "my gate code is 7799"
+    assert memory.context("gate code")["ids"] == [fact.id]
+    corrected = memory.add("my gate code is 1111", supersedes=fact.id)
+    assert memory.context("gate code")["ids"] == [corrected.id]
 
 
 def test_a_rule_is_learned_from_repeated_success_and_can_be_deleted(memory, mm, llm):

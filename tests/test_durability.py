@@ -99,6 +99,7 @@ def test_damage_under_a_running_worker_heals(mm):
     assert chroma_contents(mm.dir)["documents"] == ["The kettle is broken"]
 
 
+@pytest.mark.slow
 def test_ten_thousand_and_fifty_are_that_many_everywhere(mm, endpoint):
     mm.configure(embedding={"base_url": endpoint.url, "model": "bag"})
     endpoint.embed = lambda text, _: [1.0, len(text), hash(text) % 97, hash(text) % 89]

@@ -103,3 +103,18 @@ def test_a_large_import_calls_the_llm_only_when_asked(memory, mm, llm):
     memory.import_files(write_lines("more.jsonl", [{"content": "hi"}]), summarise=True)
     memory.sync()
     assert len(llm.prompts) == 1
+
+
+def test_export_never_overwrites_the_store(mm):
+    mm.configure(worker={"resident": False})
+    mm.long("kept")
+    assert "own files" in mm.fails("export", "memory/../memory/memory.db")
+    assert mm("export", mm.dir / "all.jsonl")["exported"] == 1
+
+
+def test_an_import_says_whose_memories_it_brought_and_copies_nothing_shared(open_memory, notices):
+    owner, reader = open_memory(), open_memory(agent="reader")
+    owner.add("shared", "long", privacy="public")
+    assert reader.import_files(write_lines("own.jsonl", reader.export()))["imported"] == 0
+    owner.import_files(write_lines("bob.jsonl", [{"content": "hi", "user": "bob"}]))
+    assert notices == ["1 belong to --agent default --user bob."]

@@ -181,7 +181,6 @@ def test_update_keeps_the_id_and_forget_takes_every_text(memory, mm):
     assert files_holding(mm.dir, "CANARY1111", "CANARY2222") == []
 
 
-@pytest.mark.contract
 def test_a_year_of_use(memory, mm, clock):
     mm.configure(medium_term={"capacity": 20}, long_term={"backend": "exact"})
     core = memory.add("The user is allergic to peanuts", "core")
@@ -228,3 +227,15 @@ def test_the_life_cycle_from_the_command_line(mm):
     assert mm("prune")["pruned"][0]["id"] == mm("list", "--trash")["results"][0]["id"] == old["id"]
     assert mm("restore", old["id"])["restored"] == [old]
     assert mm("prune", "--purge")["purged"] == []
+
+
+def test_the_same_event_on_another_day_is_another_memory(memory):
+    for day in ("2026-06-01", "2026-06-01", "2026-06-08"):
+        memory.add("Had a migraine", "long", kind="episodic", timestamp=day)
+    assert [event.day for event in memory.list()] == ["2026-06-08", "2026-06-01"]
+
+
+def test_a_fact_with_a_mistyped_year_can_be_corrected(memory):
+    wrong = memory.add("The lease is signed", "long", timestamp="2062-01-01")
+    memory.add("The lease is signed", supersedes=wrong.id)
+    assert [fact.day for fact in memory.list(as_of="2026-06-10")] == ["2026-06-10"]

@@ -42,6 +42,7 @@ def own_server(new_database):
     shutil.rmtree(folder)
 
 
+@pytest.mark.slow
 def test_four_hosts_lose_nothing_to_a_restart_and_a_killed_worker(own_server, hosts, endpoint):
     shells = hosts(own_server.url, 4, embedding={"base_url": endpoint.url, "model": "bag"})
     saved, failed, server_is_up = [], [], threading.Event()
@@ -83,6 +84,7 @@ def test_four_hosts_lose_nothing_to_a_restart_and_a_killed_worker(own_server, ho
     assert db.value("SELECT count(*) FROM vector_index") == len(stored)
 
 
+@pytest.mark.slow
 def test_a_dead_hosts_job_is_taken_over_and_takes_effect_once(new_database, hosts, endpoint):
     url = new_database()
     first, second = hosts(url, 2, llm={"base_url": endpoint.url}, long_term={"enabled": False})

@@ -104,3 +104,11 @@ def test_one_partition_never_sees_sends_or_touches_another(open_memory, mm, llm,
     assert len(bob.list()) == 4
     assert open_memory().list() == list(mm.dir.glob("summaries/*.json")) == []
     assert len(list(mm.dir.glob("summaries/*/*.json"))) == 1
+
+
+def test_assigned_secrets_and_private_text_are_not_stored(memory):
+    key = "wJ9lrXUtnFEMI/K7MDENG/" + "bPxRfiCY" * 2
+    assert (
+        memory.add(f"AWS_SECRET_ACCESS_KEY={key} ok").content == f"AWS_SECRET_ACCESS_KEY={MASK} ok"
+    )
+    assert memory.add("my pin<private> is 1234</private>").content == "my pin"

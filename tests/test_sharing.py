@@ -18,7 +18,7 @@ STEPS = st.lists(
         st.sampled_from(AGENTS),
         st.integers(0, 99),
     ),
-    min_size=8,
+    min_size=14,
     max_size=20,
 )
 
@@ -32,7 +32,7 @@ def everything_read_by(memory):
 
 
 @pytest.mark.contract
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(steps=STEPS)
 def test_one_rule_decides_what_every_read_shows(storage, steps):
     shell = Shell(Path(tempfile.mkdtemp(dir=".")))

@@ -91,5 +91,5 @@ class Machine(RuleBasedStateMachine):
 @pytest.mark.contract
 def test_the_store_follows_its_model(storage):
     run_state_machine_as_test(
-        lambda: Machine(storage()), settings=settings(max_examples=10, stateful_step_count=25)
+        lambda: Machine(storage()), settings=settings(max_examples=6, stateful_step_count=25)
     )

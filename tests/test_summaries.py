@@ -74,9 +74,13 @@ def test_two_summaries_at_once_hold_up_nothing(mm, llm):
     assert mm("status")["unsummarised"] == 1
 
 
-@pytest.mark.parametrize("failure", [429, 500, 400, None])
+@pytest.mark.parametrize(
+    "failure", [429, 400, *(pytest.param(f, marks=pytest.mark.slow) for f in (500, None))]
+)
 def test_a_failing_endpoint_is_left_in_peace_and_the_backlog_drains(mm, llm, failure):
-    mm.configure(medium_term={"summary_threshold": 200}, llm={"timeout": 1})
+    mm.configure(
+        medium_term={"summary_threshold": 200}, llm={"timeout": 1}, long_term={"enabled": False}
+    )
     llm.reply = llm.distil = (lambda _: failure) if failure else llm.once_released
     with MemoryManager(mm.dir) as memory:
         for number in range(200):

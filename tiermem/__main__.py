@@ -1,9 +1,11 @@
 """The program's entry. A hook is sent its own way before anything that could fail is loaded."""
 
+import gc
 import sys
 
 
 def main() -> int:
+    gc.set_threshold(100_000)  # most commands end before a collection could be of any use
     arguments = sys.argv[1:]
     if "hook" in arguments and not {"-h", "--help"} & set(arguments):
         from tiermem.hosts import hook
@@ -12,7 +14,9 @@ def main() -> int:
             hook.run(arguments)
     from tiermem.cli.main import main
 
-    return main()
+    status = main()
+    gc.freeze()  # spares the interpreter a last collection on its way out
+    return status
 
 
 if __name__ == "__main__":

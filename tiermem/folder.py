@@ -42,6 +42,13 @@ class Folder(NamedTuple):
     def runtime(self, name: str) -> str:
         return os.path.join(self.path, RUNTIME, name)
 
+    def is_ours(self, path: str) -> bool:
+        """Whether writing to this path would damage the store or its settings."""
+        name = os.path.relpath(os.path.realpath(path), os.path.realpath(self.path))
+        return name.startswith(
+            (DATABASE, WINDOW, SUMMARIES, VECTOR_STORE, CONFIG, TOPOLOGY, RUNTIME)
+        )
+
     def is_trusted(self) -> bool:
         """Whether its endpoints, key names and plug-in nodes count. It may be a stranger's."""
         return self.chosen or os.path.exists(self._trust_mark())

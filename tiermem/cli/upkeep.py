@@ -50,7 +50,7 @@ def prune(call: Call) -> None:
     options, dry_run = call.given("threshold", "type"), call.args.dry_run
     if call.args.purge:
         if options:
-            raise UsageError("--purge erases the whole trash. Run `prune` first to fill it.")
+            raise UsageError("--purge erases the whole trash, and takes no --threshold or --type.")
         ids = call.memory.purge(dry_run)
         done = f"{'Would erase' if dry_run else 'Erased'} {render.count(len(ids), 'memory')}"
         call.show({"pruned": [], "purged": ids}, f"{done} in the trash")

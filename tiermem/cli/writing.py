@@ -8,6 +8,7 @@ from tiermem import files
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch, text
 from tiermem.errors import InputError
+from tiermem.folder import Folder
 from tiermem.lifecycle.fields import MAX_TEXT_BYTES
 from tiermem.records import Json
 
@@ -145,6 +146,8 @@ def export(call: Call) -> None:
     """Write out all that this agent and user can see, with history and trash."""
     path, records = call.args.file, call.memory.export()
     to_file = path not in (None, "-")
+    if to_file and Folder(call.memory.dir).is_ours(path):
+        raise InputError(f"{path} is one of the memory folder's own files. Export to another.")
     if call.args.json and not to_file:
         if call.args.format == "markdown":
             raise UsageError("With --json, give the Markdown a FILE to go to.")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -100,7 +100,7 @@ class Network:
         """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
         start, goal = self._find(first), self._find(second)
         chain = self._strongest(start, goal)
-        described = self._describe([start, goal, *(far for _, far, _ in chain)])
+        described = self._describe([start, goal, *(far for _, far, _ in chain)], active=False)
         steps = [
             self._named(edge, described)
             | {"memories": self._memories(self._seqs[a] & self._seqs[b], 3)}
@@ -222,22 +222,22 @@ class Network:
             calm[concept] *= 1 - _RECALL * math.exp(-max(0, now - at) / _FADE)
         return {concept: 1 - calm[concept] for concept in sorted(calm, key=calm.__getitem__)}
 
-    def _activation(self, concepts: Sequence[str]) -> Callable[[str], float]:
-        levels, wanted = dict(self._recalled), set(concepts)
+    def _activation(self, concepts: Sequence[str]) -> dict[str, float]:
+        levels = dict(self._recalled)
         if levels:
             meetings = [m for m in self._meetings(list(concepts)) if m[1] in self._recalled]
             for near, far, edge in self._weighed(meetings):
                 spread = _SPREAD * edge["weight"] * self._recalled[far]
-                levels[near] = max(levels.get(near, 0), spread * (near in wanted))
-        return lambda concept: round(levels.get(concept, 0), 3)
+                levels[near] = max(levels.get(near, 0), spread)
+        return levels
 
-    def _describe(self, concepts: Iterable[str]) -> dict[str, Json]:
+    def _describe(self, concepts: Iterable[str], active: bool = True) -> dict[str, Json]:
         keys = list(dict.fromkeys(concepts))
         rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
         for concept, name, kind, seq, importance in self._concepts.mentions(self._scope, keys):
             rows[concept].append((name, kind, importance))
             self._seqs[concept].add(seq)
-        activation, described = self._activation(keys), {}
+        activation, described = self._activation(keys) if active else {}, {}
         for key in keys:
             seen = rows[key] or [(self._stated_names.get(key, key), "name", 0.5)]
             names, kinds, importances = zip(*seen, strict=True)
@@ -246,7 +246,7 @@ class Network:
                 "type": Counter(kinds).most_common(1)[0][0],
                 "count": len(rows[key]),
                 "importance": max(importances),
-                "activation": activation(key),
+                "activation": round(activation.get(key, 0), 3),
             }
         return described
 

@@ -30,7 +30,11 @@ def objects(file: BinaryIO, *, growing: bool = False) -> Iterator[tuple[str, Jso
             except (ValueError, RecursionError) as error:
                 if growing and not line.endswith("\n"):
                     return
-                cause = getattr(error, "msg", "too deep or too large")
+                cause = (
+                    f"at column {error.colno}"
+                    if isinstance(error, json.JSONDecodeError)
+                    else "too deep or too large"
+                )
                 raise InputError(f"line {number} is not valid JSON ({cause}).") from None
             if not isinstance(found, dict):
                 raise InputError(f'line {number} is not an object like {{"content": "…"}}.')

@@ -15,6 +15,7 @@ from tiermem.records import (
     DEFAULT,
     EXPORTED_FIELDS,
     MESSAGE_TIERS,
+    Filter,
     Json,
     Memory,
     Owed,
@@ -54,6 +55,7 @@ class Import:
         self._writer, self._options, self._progress = writer, options, progress
         self._paths = [found for path in paths for found in formats.expand(path)]
         self._skipped: Counter[str] = Counter()
+        self._owners: Counter[Scope] = Counter()
         self._masked = 0
         self._now = writer.clock()
 
@@ -77,6 +79,9 @@ class Import:
                 raise type(error)(f"{error}{hint if imported else ''}") from error
         if self._masked:
             self._writer.notify(f"Masked secrets in {self._masked:,}; --keep-secrets keeps them.")
+        del self._owners[Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)]
+        for (agent, user), number in self._owners.most_common(10):
+            self._writer.notify(f"{number:,} belong to --agent {agent} --user {user}.")
         if owed == Owed.HELD and imported:
             self._writer.notify("An import this large is summarised only when you run `summary`.")
         skipped = self._skipped
@@ -94,12 +99,16 @@ class Import:
                 (memory.scope, memory.content),
                 adding.same_fact(self._writer, memory),
             )
+        if drafts.is_id(original := str(item.record.get("id"))) and original != memory.id:
+            seqs = [known.seq for known in memories.by_ids([original])]
+            repeat = next(iter(memories.among(memory.scope, Filter(), seqs)), None)  # it is shared
         if item.hooked:
             repeat = self._hooked(memory)
         if repeat or identity in seen or memories.is_taken(memory.id):
             forgotten = not (repeat or identity in seen or memories.by_ids([memory.id]))
             self._skipped["forgotten earlier" if forgotten else "already stored"] += 1
             return False
+        self._owners[memory.scope] += 1
         if self._options.dry_run:
             seen.add(identity)
         else:

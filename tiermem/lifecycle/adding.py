@@ -8,7 +8,7 @@ from tiermem.lifecycle import drafts, fields
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import FACT_TIERS, PROJECT_TAG, Json, Memory, Owed, derived_id
-from tiermem.text.quoting import without_own_block
+from tiermem.text.quoting import without_own_block, without_private
 from tiermem.text.secrets import mask
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ def add(
     if not (content := without_own_block(fields.text(content))).strip():
         access.notify("Not stored: the text is only a context block from this memory.")
         return None
+    if "</private>" in content.lower():
+        content = fields.text(without_private(content), "The text outside <private>")
+        access.notify("The text inside <private> was not stored.")
     if supersedes:
         given = _inherited(access.ready().own(scope, supersedes), given) | given
     memory = drafts.draft(given | {"content": content}, scope, now)
@@ -75,8 +78,9 @@ def _window_counts(access: "Access", memory: Memory) -> list[tuple[Memory, int]]
 
 
 def _setting(memory: Memory) -> tuple[object, ...]:
-    """The same words are another fact from another speaker, or in another project."""
-    return memory.speaker, {tag for tag in memory.tags if tag.startswith(PROJECT_TAG)}
+    """The same words are another fact from another speaker or project, or another day's event."""
+    day = memory.day if memory.kind == "episodic" else None
+    return memory.speaker, day, {tag for tag in memory.tags if tag.startswith(PROJECT_TAG)}
 
 
 def same_fact(writer: Writer, memory: Memory) -> Memory | None:
@@ -98,6 +102,7 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
         return writer.insert(memory)
     if memory.sources:  # distilled again, which is no news
         return known
+    writer.notify(f"This fact was known already, as {known.id[:8]}.")
     importance = max(known.importance, memory.importance)
     changes: Json = {
         "type": "core" if "core" in (known.type, memory.type) else "long",
@@ -133,8 +138,9 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
         raise InputError(
             f"{old.id[:8]} is {old.state}. Supersede the current version; `history` shows it."
         )
-    if new.valid_from < old.valid_from - 1:
+    postdated = old.valid_from > writer.clock()
+    if new.valid_from < old.valid_from - 1 and not postdated:
         raise InputError(f"The correction is dated before {old.id[:8]} ({old.timestamp}).")
-    start = max(new.valid_from, old.valid_from)
+    start = new.valid_from if postdated else max(new.valid_from, old.valid_from)
     writer.change(old, state="superseded", valid_until=start)
     return writer.insert(new._replace(chain=old.chain, valid_from=start))

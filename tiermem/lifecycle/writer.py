@@ -106,6 +106,10 @@ class Writer:
         self.change(memory, id=new_id(), state="superseded", valid_until=now)
         fresh: Json = {"valid_from": now, "stated_at": now, "tokens": tokens.estimate(content)}
         owed = Owed.LIVE if memory.owed == Owed.QUEUED else memory.owed
+        for fact in self.store.memories.by_sources([memory.id]) if memory.is_message else ():
+            if (fact.type, fact.state, fact.scope) == ("long", "active", memory.scope):
+                self.change(fact, state="superseded", valid_until=now)  # drawn from the old text
+                owed = Owed.LIVE
         return self.insert(memory._replace(content=content, counted=0, owed=owed, **fresh))
 
     def note(self, memory: Memory) -> None:

@@ -9,12 +9,16 @@ from tiermem.records import DISTILLED, PROJECT_TAG, Json, derived_id
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import is_question, sentences
-from tiermem.text.terms import content_terms, fold, is_han
+from tiermem.text.terms import content_terms, fold, is_chinese, is_han
 
 _REQUESTS = (
+    # Not "remember that bug we fixed", which points back at something.
     r"(?:(?:please|also|and|ok|oh),? )*(?:remember(?: this)?[:：]|(?:remember|don't forget) that"
-    r"(?! (?:time|day|night|one)\b),?|remember,?(?= (?:i|my|we|our)\b))\s*(.+)",
-    r"(?:请|帮我|麻烦|你要|要|你)*(?:记住(?![了没])|记一下)[:：,，!！ ]*(.+)",
+    r"(?! (?!(?:if|when|now|today|tomorrow|yesterday) )\w+ (?:we|i|you|they|when|where|from)\b),?"
+    r"|remember,?(?= (?:i|my|we|our)\b))\s*(.+)",
+    r"(.+?)[,，;；] ?(?:(?:please |so )?remember (?:that|this)|请?记住)\W*$",
+    r"(?:请|帮我|麻烦|你要|要|你)*(?:记住(?![了没]|[这那]一?[点个些]|密码功能)|记一下)"
+    r"[:：,，!！ ]*(.+)",
 )
 _READ = 20_000
 
@@ -52,7 +56,10 @@ class Reflex(Router):
 
 def _action(message: Json, fact: str, source: str) -> Json:
     arguments = {name: message[name] for name in ("timestamp", "session", "speaker")}
-    arguments["content"] = with_dates(fact, date.fromisoformat(message["day"]))
+    # The user's own words stay as they are: "Yesterday" may be a song.
+    dated = with_dates(fact, date.fromisoformat(message["day"])) != fact
+    note = f"（{message['day']} 所说）" if is_chinese(fact) else f" (said on {message['day']})"
+    arguments["content"] = fact + note * dated
     arguments["tags"] = [tag for tag in message["tags"] if tag.startswith(PROJECT_TAG)]
     return {"command": "add", "arguments": arguments | {"type": "long", "source": source}}
 

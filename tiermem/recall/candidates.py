@@ -17,7 +17,7 @@ from tiermem.text.sentences import wording
 from tiermem.text.terms import is_han
 from tiermem.text.times import day_start
 
-_POSTINGS = 5000  # a keyword search uses its rarest terms, up to this many occurrences in all
+_POSTINGS = 40  # a keyword search uses its rarest terms, up to this many occurrences per result
 _EXACT = 2500  # up to this many memories are cheaper to compare than to dig out of the index
 _DEEPEST = 8192
 
@@ -113,7 +113,7 @@ class Pool:
         used: dict[str, float] = {}
         postings = 0
         for term in sorted(filter(self.counts.get, weights), key=self.counts.__getitem__):
-            if used and postings + self.counts[term] > _POSTINGS:
+            if used and postings + self.counts[term] > _POSTINGS * limit:
                 break
             used[term] = weights[term] * self.idf(term)
             postings += self.counts[term]

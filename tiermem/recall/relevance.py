@@ -11,12 +11,12 @@ from tiermem.recall.signals import Direct, Values
 PASS = 0.7
 _REACH = 7.5  # how far behind the best score a candidate still passes
 _LOOKUP_REACH = 3.5  # the same, when a few keywords have found their exact match
-_PERSONAL = 0.1  # a question about the user is likelier to be one for memory
+_PERSONAL = 0.14  # a question about the user is likelier to be one for memory
 
 
 def _bar(direct: Direct) -> float:
     """The strength that chance alone seldom reaches. Among more memories it reaches higher."""
-    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.48, 0.54, 0.62, 0.68, 0.75)
+    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.49, 0.57, 0.63, 0.68, 0.75)
     by_size = np.interp(np.log(max(direct.pool.total, 1)), np.log(sizes), bars)
     return float(by_size) - _PERSONAL * direct.pool.query.is_personal
 
@@ -26,7 +26,7 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
     strengths = direct.similarity + 0.5 * direct.coverage - 0.1 * signals["question"]
     strengths += 0.2 * direct.by_named_speaker
     if direct.pool.query.is_personal:
-        strengths += 0.12 * np.maximum(signals["fact"] > 0.5, signals["named_day"])
+        strengths += 0.04 * (signals["fact"] > 0.5) + 0.12 * signals["named_day"]
     strengths = np.where(exact, np.maximum(strengths, 1.0), strengths)
     own = np.interp(strengths, [-0.2, bar, 1.5], [0, PASS, 1])
     confidence = float(own.max())
@@ -40,5 +40,11 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
         beside = np.maximum(signals["follows_match"], signals["near_match"]) > 0.5
         tied = beside | (signals["linked"] > 0.2) | (signals["named_day"] > 0)
         supported |= tied | (strengths >= bar - 0.1)
-    found = np.where(supported, found, np.minimum(found, own))
+    # A fact has no surroundings to lean on, and short ones all look a little alike.
+    stated = np.array([not memory.is_message for memory in direct.memories])
+    near_best = strengths >= strengths[stated].max(initial=0) - np.where(
+        strengths >= bar + 0.15, 0.4, 0.12
+    )
+    supported &= ~stated | (near_best & (strengths >= bar)) | (signals["completes_match"] > 0.2)
+    found = np.where(supported, found, np.minimum(found, np.minimum(own, PASS - 0.01)))
     return np.where(exact, np.maximum(found, PASS), found)

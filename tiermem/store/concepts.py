@@ -11,7 +11,6 @@ from typing import NamedTuple
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import visibility
 from tiermem.store.database import Clause, Database, Row, marks
-from tiermem.text.terms import fold
 
 
 class Mention(NamedTuple):
@@ -32,6 +31,8 @@ class Link(NamedTuple):
 
 def concept_key(name: str) -> str:
     """The same for spellings that differ in case, width or spacing."""
+    from tiermem.text.terms import fold  # `status` does without the stemmer
+
     return " ".join(fold(name).split())
 
 
@@ -40,12 +41,14 @@ def stated(memory: Memory) -> list[Mention]:
 
 
 def _visible(scope: Scope, table: str = "mentions") -> Clause:
+    """By the list of what is hidden, which is short as a rule."""
     where, values = visibility.where(scope, Filter())
-    # `+ 0` keeps the list as a test, where the planner might else loop over it.
-    clause = (
-        f'{table}."user" = ? AND {table}.memory + 0 IN (SELECT seq FROM memories WHERE {where})'
-    )
-    return clause, [scope.user, *values]
+    hidden = f'SELECT seq FROM memories WHERE "user" = ? AND NOT ({where})'
+    return f'{table}."user" = ? AND {table}.memory NOT IN ({hidden})', [
+        scope.user,
+        scope.user,
+        *values,
+    ]
 
 
 class Concepts:
@@ -108,12 +111,17 @@ class Concepts:
     def lonely(self, scope: Scope) -> tuple[int, list[str]]:
         """The number of concepts, and those that no visible memory mentions beside another."""
         visible, values = _visible(scope)
-        rows = self._db.execute(
-            f"SELECT CASE WHEN max(companions) = 0 THEN concept END FROM mentions WHERE {visible} "
-            "GROUP BY concept",
-            values,
+        count = self._db.value(
+            f"SELECT count(DISTINCT concept) FROM mentions WHERE {visible}", values
         )
-        return len(rows), [concept for (concept,) in rows if concept]
+        other, _ = _visible(scope, "other")
+        lonely = self._db.column(
+            f"SELECT DISTINCT concept FROM mentions WHERE companions = 0 AND {visible} "
+            "AND NOT EXISTS (SELECT 1 FROM mentions other WHERE other.concept = mentions.concept "
+            f"AND other.companions > 0 AND {other})",
+            values * 2,
+        )
+        return count, lonely
 
     def totals(self, scope: Scope) -> dict[str, int]:
         linked = {concept for link in self.links(scope) for concept in link[:2]}

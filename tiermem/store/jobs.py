@@ -16,6 +16,7 @@ INDEX = "(index)"  # make its vectors
 CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
 HOLD_SECONDS = 20.0
+_ORDERS = {INDEX: "seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
 _READY = "node = ? AND parked = 0 AND due <= ? AND held_until < ? AND (place IS NULL OR place = ?)"
 _HELD_BY = "holder IS NOT NULL AND substr(holder, 1, ?) = ?"
 
@@ -86,7 +87,7 @@ class Jobs:
 
         One statement, so it needs no transaction and hosts claim side by side.
         """
-        order = "seq DESC" if node == INDEX else "error IS NOT NULL, seq"
+        order = _ORDERS.get(node, "error IS NOT NULL, seq")
         rows = self._db.execute(
             "UPDATE jobs SET holder = ?, held_until = ?, attempts = attempts + 1 WHERE seq IN ("
             f"SELECT seq FROM jobs WHERE {_READY} ORDER BY {order} LIMIT ? {self._db.skip_locked}) "

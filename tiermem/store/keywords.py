@@ -4,16 +4,16 @@ Each term is stored behind a short hash of its user. One user's words then never
 ranking or speed. It is not a guard: every match is also checked for visibility.
 """
 
+import zlib
 from collections.abc import Sequence
 
-from tiermem.records import Filter, Memory, Scope, derived_id
+from tiermem.records import Filter, Memory, Scope
 from tiermem.store import visibility
 from tiermem.store.database import Database, marks, unindexed
-from tiermem.text.terms import terms
 
 
 def _prefix(user: str) -> str:
-    return derived_id(user)[:3]
+    return f"{zlib.crc32(user.encode()) % 4096:03x}"
 
 
 class Keywords:
@@ -21,6 +21,8 @@ class Keywords:
         self._db = db
 
     def add(self, memory: Memory) -> None:
+        from tiermem.text.terms import terms  # `window` and `status` do without the stemmer
+
         prefix = _prefix(memory.user)
         found = terms("\n".join([memory.content, memory.speaker or "", *memory.entities]))
         self._db.index_terms(memory.seq, " ".join(prefix + term for term in found))

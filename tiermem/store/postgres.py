@@ -34,7 +34,7 @@ _CONNECTION = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idl
 # The last setting frees the write lock of a host that has frozen.
 _SESSION = """
     SET search_path = tiermem, public; SET enable_seqscan = off; SET jit = off;
-    SET idle_in_transaction_session_timeout = '120s'
+    SET work_mem = '32MB'; SET idle_in_transaction_session_timeout = '120s'
 """
 _WRITE_LOCK = 0x746965726D656D
 _COUNTED = 10_000  # a term in more memories than this is just common

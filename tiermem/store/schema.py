@@ -92,6 +92,8 @@ MIGRATIONS = (
         PRIMARY KEY (memory, concept)
     ) {compact};
     CREATE INDEX mentions_by_concept ON mentions ("user", concept, memory, companions);
+    CREATE INDEX mentions_alone ON mentions ("user", concept, memory, companions)
+        WHERE companions = 0;
     CREATE TABLE links (
         agent TEXT NOT NULL,
         "user" TEXT NOT NULL,

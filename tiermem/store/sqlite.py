@@ -126,9 +126,11 @@ class Sqlite(Database):
     def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
         # A bound value is still query syntax, so each term is quoted. Terms hold no quotes.
         query = " OR ".join(f'"{term}"' for term in weights)
+        # Sorting first means that only the best matches are looked up to be checked.
         return self.column(
-            "SELECT seq FROM keywords CROSS JOIN memories ON seq = keywords.rowid "
-            f"WHERE keywords MATCH ? AND {where[0]} ORDER BY bm25(keywords), seq DESC LIMIT ?",
+            "SELECT best FROM (SELECT rowid AS best FROM keywords WHERE keywords MATCH ? "
+            "ORDER BY bm25(keywords), rowid DESC LIMIT -1) "
+            f"WHERE (SELECT 1 FROM memories WHERE seq = best AND {where[0]}) LIMIT ?",
             [query, *where[1], limit],
         )
 

@@ -171,6 +171,10 @@ def with_dates(text: str, today: date) -> str:
             found = {key: value.lower() for key, value in match.groupdict().items() if value}
             if read is _weekday and "shift" not in found:  # "on Tuesday" may be every Tuesday
                 return match[0]
+            before = match.string[: match.start()]
+            is_title = match[0][0].isupper() and re.search(r"\w $", before) is not None
+            if is_title or before.endswith(("《", "“", '"')) or match[0] in ("今日", "明日"):
+                return match[0]
             return _spelled(read(found, today)[0], chinese=not match[0].isascii())
 
         with suppress(ValueError, OverflowError):

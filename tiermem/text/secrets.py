@@ -21,6 +21,10 @@ _SHAPES = r"""(?ax)
     )
   | (?<=Bearer\ )(?=[\w.~+/-]{0,100}\d)[\w.~+/-]{20,}=*
 """
+_ASSIGNED = (
+    r"(?ai)((?:secret|token|password|passwd|api_?key|access_key)(?:_\w{1,30})?[\"']? ?[=:] ?[\"']?)"
+    r"(?=[\w+/=.~-]{0,100}\d)[\w+/=.~-]{19,}"
+)
 _URL_PASSWORD = r"(://[^\s/:@]{0,100}:)(?![$<{*])[^\s/@]{1,200}(?=@)"
 
 
@@ -28,5 +32,5 @@ def mask(text: str) -> str:
     # Every shape holds a run of 19 such characters. Most texts have none, which spares an `add`
     # the time to compile the long pattern.
     if "-----BEGIN" in text or re.search(r"(?a)[\w.~+/-]{19}", text):
-        text = re.sub(_SHAPES, MASK, text)
+        text = re.sub(_ASSIGNED, rf"\1{MASK}", re.sub(_SHAPES, MASK, text))
     return re.sub(_URL_PASSWORD, rf"\1{MASK}", text) if "://" in text else text

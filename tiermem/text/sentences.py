@@ -67,4 +67,6 @@ def question_share(text: str) -> float:
     text = text[:600]
     if text.isascii() and "?" not in text:
         return float(_ASKS_IN_ENGLISH.match(text.lower()) is not None and is_question(text))
+    if "?" not in text and "？" not in text and text.rstrip().endswith(("。", "！", ".", "!")):
+        return 0.0
     return sum(len(piece) for piece in sentences(text) if is_question(piece)) / len(text)

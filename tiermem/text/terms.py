@@ -7,11 +7,11 @@ and pairs, which finds more than a word segmenter does and needs no dictionary.
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 
 import Stemmer
 
 HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_HAN_RUN = re.compile(f"([{HAN}]+)")
 _TOKEN = re.compile(r"([^\W_]+(?:'[a-z]+)?(?:\+\+|#(?!\w))?)|((?:[^\w\s]|_)+)")
 _LONGEST_WORD = 64
 
@@ -42,6 +42,12 @@ _IRREGULAR = dict(
 )
 
 
+@cache
+def _han_run() -> re.Pattern[str]:
+    """Slow to compile, so an English `add` never does."""
+    return re.compile(f"([{HAN}]+)")
+
+
 def fold(text: str) -> str:
     """Remove differences of letter case, character width and apostrophe."""
     return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
@@ -49,14 +55,14 @@ def fold(text: str) -> str:
 
 def is_han(text: str) -> bool:
     """Whether the text starts with a character of a script that is written without spaces."""
-    return _HAN_RUN.match(text[:1]) is not None
+    return text >= "\u3040" and _han_run().match(text[:1]) is not None
 
 
 def is_chinese(text: str) -> bool:
     """Whether the text is mostly Chinese. A character carries about as much as three letters."""
     if text.isascii():
         return False
-    han = sum(map(len, _HAN_RUN.findall(text)))
+    han = sum(map(len, _han_run().findall(text)))
     return 3 * han > sum(map(str.isalpha, text)) - han
 
 
@@ -89,7 +95,7 @@ def without_stop_words(text: str) -> str:
 
 def _scan(text: str) -> Iterator[tuple[str, bool]]:
     stem = Stemmer.Stemmer("english", 0).stemWord  # not thread-safe, and cheap to make
-    for position, run in enumerate(_HAN_RUN.split(text)):
+    for position, run in enumerate([text] if text.isascii() else _han_run().split(text)):
         if position % 2:
             for start, char in enumerate(run):
                 yield char, char not in STOP_HAN

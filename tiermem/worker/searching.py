@@ -11,9 +11,11 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.recall import context
 from tiermem.recall.candidates import Meaning
 from tiermem.recall.search import Search, Searcher
-from tiermem.records import DAY, Filter, Json, Memory, Scope, from_json
+from tiermem.records import DAY, FACT_TIERS, Filter, Json, Memory, Scope, from_json
+from tiermem.store import Store
 from tiermem.store.jobs import INDEX
 from tiermem.text import tokens
+from tiermem.text.sentences import wording
 from tiermem.worker.embedding import Embedding, Loaded
 from tiermem.worker.shared import Shared
 
@@ -127,7 +129,7 @@ class Searching:
         matches: list[Memory] = []
         if search.text:
             search = search._replace(top_k=_CONTEXT_MATCHES, for_context=True, unseen=unseen)
-            matches = self._find(writer, search)
+            matches = _without_sources(store, self._find(writer, search))
         if request["opening"] or not search.text:
             matches += list(filter(unseen, listed("medium", 20)))[:_RECENT_SUMMARIES]
         core = [] if request["opening"] is False else listed("core", 500)
@@ -139,10 +141,26 @@ class Searching:
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
         block = context.compose(core, matches, window, request["budget"], count or tokens.estimate)
         ids = [memory.id for memory in block.shown]
+        said = {wording(memory.content) for memory in block.shown}
+        if left_out := sum(wording(memory.content) not in said for memory in core):
+            writer.notify(f"The budget has no room for {left_out} of the core memories.")
         chosen = [m for m in matches if m.id in ids and m.relevance is not None]
         with suppress(StoreError):
             writer.strengthen(chosen, search.now, deliberate=False, wait=1)
         return {"text": block.text, "tokens": block.tokens, "ids": ids}
+
+
+def _without_sources(store: Store, matches: list[Memory]) -> list[Memory]:
+    """Less each request to remember whose fact is shown, and each source of a corrected fact."""
+    found = {memory.id for memory in matches}
+    dropped = {
+        source
+        for fact in store.memories.by_sources([m.id for m in matches if m.is_message])
+        if fact.type in FACT_TIERS
+        and (fact.state == "superseded" or (fact.source == "reflex" and fact.id in found))
+        for source in fact.sources
+    }
+    return [memory for memory in matches if memory.id not in dropped]
 
 
 def _search(request: Json) -> Search:

@@ -25,11 +25,11 @@ def measure(folder: Path, postgres: str | None, figures: Figures) -> None:
         memory.import_files(folder / "messages.jsonl")
         memory.sync()
         for asked in read_lines(folder / "questions.jsonl"):
-            for name, top_k, least in (("R@5", 5, None), ("R@10", 10, None), ("no cut", 10, 0)):
-                found = memory.search(asked["question"], top_k, min_relevance=least)
-                figures[name].append(
-                    share(asked["evidence"], [m.metadata.get("ref") for m in found])
-                )
+            for least, tops in ((None, {"R@5": 5, "R@10": 10}), (0, {"no cut": 10})):
+                found = memory.search(asked["question"], 10, min_relevance=least)
+                refs = [hit.metadata.get("ref") for hit in found]
+                for name, top in tops.items():
+                    figures[name].append(share(asked["evidence"], refs[:top]))
         figures["off-topic"] += [not memory.search(question) for question in OFF_TOPIC]
 
 

@@ -8,13 +8,17 @@ import json
 import os
 import platform
 import random
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
+from urllib.parse import quote
+from urllib.request import Request, urlopen
 
 import baseline
 import numpy as np
@@ -63,6 +67,18 @@ class Corpus:
 
 def cli(memory: MemoryManager, *args: str) -> list[str]:
     return [sys.executable, str(HERE.parent / "memory_manager.py"), "--dir", memory.dir, *args]
+
+
+def hook(memory: MemoryManager, session: str, prompt: str) -> list[str]:
+    event = {
+        "hook_event_name": "UserPromptSubmit",
+        "session_id": session,
+        "cwd": "/",
+        "prompt": prompt,
+    }
+    Path(memory.dir, "event.json").write_text(json.dumps(event))
+    command = shlex.join(cli(memory, "hook", "claude-code"))
+    return ["sh", "-c", f"exec {command} < {shlex.quote(memory.dir)}/event.json"]
 
 
 def medians(commands: dict[str, Command], rounds: int, pause: float = 0.1) -> dict[str, float]:
@@ -138,10 +154,13 @@ def everyday(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
     )
     for number in range(10):
         memory.add(f"{number} {long_text}")
+    names = [concept["name"] for concept in memory.concepts.top(200)]
     commands = per_turn(memory, corpus) | {
         "context": lambda n: cli(memory, "context", "-q", ask[-n]),
         "recall": lambda n: cli(memory, "recall", "-q", ask[n + 100]),
         "add, full window of 200-token messages": lambda n: cli(memory, "add", f"{n} {long_text}"),
+        "concepts path": lambda n: cli(memory, "concepts", "path", names[n], names[-n - 1]),
+        "hook": lambda n: hook(memory, f"s{n}", ask[n + 200]),
         "window": lambda _: cli(memory, "window"),
         "status": lambda _: cli(memory, "status"),
     }
@@ -205,6 +224,28 @@ def upkeep(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
         del os.environ["MEMORY_MANAGER_KEY"]
 
 
+def page_requests(memory: MemoryManager) -> None:
+    """What the page asks for, as medians of five."""
+    paths = [
+        "status",
+        "memories",
+        "days",
+        "search?q=painting",
+        "concepts",
+        "concepts/show?depth=2&name=",
+    ]
+    paths[-1] += quote(memory.concepts.top(1)[0]["name"])
+    with subprocess.Popen(cli(memory, "serve", "--json"), stdout=subprocess.PIPE) as server:
+        origin, _, token = json.loads(server.stdout.readline())["url"].partition("/?token=")
+        rows: list[list[object]] = [["the page at 100,000", "ms"]]
+        for path in paths:
+            request = Request(f"{origin}/api/{path}", headers={"Authorization": f"Bearer {token}"})
+            times = timeit.repeat(lambda r=request: urlopen(r).read(), number=1, repeat=5)
+            rows.append([path, f"{1000 * median(times):.0f}"])
+        server.terminate()
+    table(rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, help="data sets, as for recall.py")
@@ -232,7 +273,8 @@ def main() -> None:
                 commands |= per_turn(server, corpus, ", 100,000 on PostgreSQL")
             memory.sync(), large.sync()
             show("growth", medians(commands, args.rounds))
-            print(f"The worker's peak memory at 100,000: {worker_memory(large)}")
+            print(f"The worker's peak memory at 100,000: {worker_memory(large)}\n")
+            page_requests(large)
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ def test_text_survives_a_narrow_terminal_and_a_chinese_path(tmp_path, encoding):
     mm.run("add", "中文🎉", env=env)
     mm.run("add", "--stdin", input="\ufeff第二条🎉\r\n", env=env)
     mm.run("status", env=env)
+    assert mm.found("中文", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
     assert [m["content"] for m in mm("window", env=env)["messages"]] == ["中文🎉", "第二条🎉"]
     assert mm.worker()
 

@@ -166,7 +166,7 @@ def test_openclaw_transcripts_old_and_new(open_memory):
 def test_a_list_of_messages(memory, wrap, indent):
     messages = [
         {"role": "system", "content": "be brief"},
-        {"role": "User", "content": "ok"},
+        {"role": " Human", "content": "ok"},
         {"role": "assistant", "content": None, "tool_calls": []},
         {"role": "assistant", "content": [{"type": "text", "text": "sure"}]},
         {"role": "user", "content": "ok"},

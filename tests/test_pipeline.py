@@ -2,7 +2,7 @@ import pytest
 import yaml
 from support import Shell, eventually, files_holding, texts
 
-from tiermem.errors import WorkerError
+from tiermem.errors import ConfigError, WorkerError
 
 NODES = """
 import os, time
@@ -75,6 +75,14 @@ def test_check_names_what_is_wrong_and_the_rest_still_runs(memory, wire):
         assert expected in problems
     memory.add("we chose oak")
     assert len(memory.summary()) == 1
+
+
+def test_a_misspelt_id_is_not_taken_for_a_new_node(memory, wire):
+    wire({"id": "Planner", "enabled": False})
+    assert [n["enabled"] for n in memory.nodes.list() if n["type"] == "planner"] == [False]
+    wire({"id": "plannr", "enabled": False})
+    with pytest.raises(ConfigError, match="Did you mean planner"):
+        memory.nodes.list()
 
 
 def test_saving_and_searching_do_not_depend_on_the_pipeline(memory, mm):

@@ -139,7 +139,7 @@ def test_wrappings_are_stripped_from_a_reply(memory, llm, reply):
 def test_a_bad_reply_stores_nothing_and_blocks_nothing(memory, llm, reply):
     llm.reply = lambda prompt: reply(prompt) if "refused" in prompt else "fine"
     memory.add("this gets refused", session="a"), memory.add("this does not", session="b")
-    with pytest.raises(WorkerError, match="1 message"):
+    with pytest.raises(WorkerError, match="still pending: 1"):
         memory.summary()
     assert (texts(memory.list(type="medium")), memory.status()["unsummarised"]) == (["fine"], 1)
     llm.reply = lambda _: "at last"

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from tiermem import worker_client as client
 from tiermem.config import Config
 from tiermem.errors import InputError
 from tiermem.folder import DATABASE
 from tiermem.records import Clock, Json, Notify, Progress, Scope
-from tiermem.worker import client
 
 if TYPE_CHECKING:
     from tiermem.lifecycle.writer import Writer

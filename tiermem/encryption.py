@@ -14,7 +14,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.store import copying, open_store
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import Sqlite
-from tiermem.worker.client import stop
+from tiermem.worker_client import stop
 
 _SHORTEST_KEY = 8
 _PATIENCE = 10.0

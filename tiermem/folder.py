@@ -147,6 +147,18 @@ def is_store(path: str) -> bool:
     return False
 
 
+def project_name(cwd: str) -> str:
+    """The repository's name, and a hash that keeps two of one name apart."""
+    root = parent = os.path.realpath(cwd)
+    while parent not in (os.path.dirname(parent), os.path.expanduser("~")):
+        if os.path.exists(os.path.join(parent, ".git")):
+            root = parent
+            break
+        parent = os.path.dirname(parent)
+    name = re.sub(r"[^\w.-]", "_", os.path.basename(root)[:60])
+    return f"{name}-{derived_id(root)[:4]}"
+
+
 def _data_home() -> str:
     # Not platformdirs: importing it takes longer than the rest of an `add`.
     home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")

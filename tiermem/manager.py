@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tiermem import folder as folders
 from tiermem import opening
+from tiermem import worker_client as client
 from tiermem.access import Access, Dispatch, NodeAccess
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.filters import make_filter, search_request
@@ -27,7 +28,6 @@ from tiermem.records import (
     Scope,
     from_json,
 )
-from tiermem.worker import client
 
 if TYPE_CHECKING:
     from tiermem.graph.network import Network

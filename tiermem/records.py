@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 DEFAULT = "default"
+NOBODY = "unidentified"  # stands for a sender who is not known
 TIERS = ("short", "medium", "long", "core", "archive")
 FACT_TIERS = ("long", "core")
 MESSAGE_TIERS = ("short", "archive")

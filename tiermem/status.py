@@ -2,16 +2,15 @@
 
 import os
 
-from tiermem import files
+from tiermem import files, host_calls
 from tiermem.config import Config
 from tiermem.folder import CONFIG, INBOX, TOPOLOGY
-from tiermem.hosts import calls
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
 from tiermem.store.troubles import SERVICES
 from tiermem.text import times, tokens
-from tiermem.worker.client import running_pid
+from tiermem.worker_client import running_pid
 
 GET_A_MODEL = "For summaries by a model, run `init --llm zhipu|openai|ollama|URL`."
 _UNSUMMARISED = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
@@ -96,7 +95,7 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "llm": llm and repr(llm),
         "embedder": config["embedding.model"],
         "text_goes_to": where_text_goes(config),
-        "hosts": calls.read_all(folder),
+        "hosts": host_calls.read_all(folder),
         "backups": folder.leftovers(),
     } | _health(writer, scope)
 
@@ -128,7 +127,7 @@ def _health(writer: Writer, scope: Scope) -> Json:
             degraded.append(f"{len(waiting)} files wait in the inbox. `sync` takes them in.")
     troubles.pop("vocabulary")
     errors = [(times.stamp(t.at), name, t.error) for name, t in troubles.items() if t]
-    hosts = calls.read_all(folder).items()
+    hosts = host_calls.read_all(folder).items()
     errors += [
         (c["error_at"], f"the {name} hook", c["error"]) for name, c in hosts if c.get("error")
     ]

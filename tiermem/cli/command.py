@@ -51,11 +51,10 @@ def command(name: str, example: str, *flags: Flag) -> Callable[[Callable[["Call"
 
 def text(argument: str) -> str:
     """The type of every argument that holds a user's words."""
-    try:
-        argument.encode()
+    try:  # in an ASCII locale, UTF-8 arrives as escaped bytes
+        return argument.removeprefix(LITERAL).encode(errors="surrogateescape").decode()
     except UnicodeError:
         raise argparse.ArgumentTypeError("it is not valid UTF-8") from None
-    return argument.removeprefix(LITERAL)
 
 
 class Call:

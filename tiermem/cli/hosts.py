@@ -30,7 +30,8 @@ _CAPTURED = (
 )
 def install_host(call: Call) -> None:
     """Make Claude Code or OpenClaw remember every turn, and recall before each answer."""
-    from tiermem.hosts import calls, install
+    from tiermem import host_calls
+    from tiermem.hosts import install
     from tiermem.status import where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
@@ -48,7 +49,7 @@ def install_host(call: Call) -> None:
     if not (args.dry_run or args.uninstall):
         MemoryManager.init(folder.path, **call.options()).close()
     result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
-    record = calls.path(folder, host.name)
+    record = host_calls.path(folder, host.name)
     if args.uninstall and not args.dry_run:
         files.remove(record)
     elif not args.dry_run and not os.path.exists(record):

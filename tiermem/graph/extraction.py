@@ -88,7 +88,7 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
             plural = next((n for n, i in enumerate(run) if tags[i] == "NNS"), len(run) - 1)
             *before, last = (words[i].lower() for i in run[: plural + 1][-2:])
             single = singularize(last) if tags[run[plural]] == "NNS" and last[-1] == "s" else last
-            known = single in lexicon or last == f"{single}s"
+            known = single in lexicon or (last == f"{single}s" and len(single) > 4)
             yield " ".join([*before, single if known else last]), kind
         elif kind == "name" and (run[1:] or lexicon.get(words[run[0]].lower()) != "JJ"):
             yield " ".join(words[i] for i in run[:4]), kind

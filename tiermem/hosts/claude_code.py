@@ -1,25 +1,13 @@
 """Claude Code's hook events."""
 
 import os
-import re
 
+from tiermem.folder import project_name
 from tiermem.hosts.turns import Turns, field
-from tiermem.records import Json, derived_id
+from tiermem.records import Json
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 _LONGEST_CONTEXT = 10_000
-
-
-def project_name(cwd: str) -> str:
-    """The repository's name, and a hash that keeps two of one name apart."""
-    root = parent = os.path.realpath(cwd)
-    while parent not in (os.path.dirname(parent), os.path.expanduser("~")):
-        if os.path.exists(os.path.join(parent, ".git")):
-            root = parent
-            break
-        parent = os.path.dirname(parent)
-    name = re.sub(r"[^\w.-]", "_", os.path.basename(root)[:60])
-    return f"{name}-{derived_id(root)[:4]}"
 
 
 def answer(event: Json, turns: Turns) -> Json | None:

@@ -14,8 +14,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from tiermem import folder as folders
+from tiermem import host_calls
 from tiermem.errors import InputError, TiermemError
-from tiermem.hosts import calls
 from tiermem.records import HOSTS, Json
 
 _DEADLINE = 3.0  # until the config has been read
@@ -93,6 +93,6 @@ def run(arguments: Sequence[str]) -> NoReturn:
             if error:
                 sys.stderr.write(f"memory-manager hook: {error!a}\n")
         if call.host in HOSTS:
-            calls.record(call.folder(), call.host, error)
+            host_calls.record(call.folder(), call.host, error)
     finally:
         os._exit(0)

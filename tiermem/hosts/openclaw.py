@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from tiermem.hosts.cleaning import text_of
 from tiermem.hosts.turns import Turns, field
-from tiermem.records import DEFAULT, Json
+from tiermem.records import DEFAULT, NOBODY, Json
+from tiermem.text.turns import text_of
 
-NOBODY = "unidentified"
 # Not channels: the owner's own surfaces, and runs that the gateway starts itself.
 _INTERNAL = ("", "webchat", "cli", "tui", "heartbeat", "cron", "cron-event", "exec-event")
 _OWN_CLIENT = r"|cli|webchat(-ui)?|gateway-client|openclaw-[a-z-]+"

@@ -9,10 +9,10 @@ from contextlib import suppress
 from tiermem import files
 from tiermem.errors import InputError
 from tiermem.folder import Folder
-from tiermem.hosts.cleaning import spoken
 from tiermem.lifecycle.fields import MAX_TEXT_BYTES
 from tiermem.manager import MemoryManager
 from tiermem.records import DAY, DEFAULT, PROJECT_TAG, Json, derived_id
+from tiermem.text.turns import spoken
 
 _PIECE = MAX_TEXT_BYTES // 4  # characters that are sure to fit in one memory
 _REMEMBERED_IDS = 300

@@ -7,10 +7,10 @@ from typing import IO, Any
 import ijson
 
 from tiermem.errors import InputError
-from tiermem.hosts.cleaning import text_of
 from tiermem.importers import jsonl
 from tiermem.importers.items import Item, Items, Skipped, turn
 from tiermem.records import Json
+from tiermem.text.turns import text_of
 
 
 def entries(file: IO[bytes], prefix: str = "item") -> Iterator[tuple[str, Any]]:

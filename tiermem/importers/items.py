@@ -26,8 +26,9 @@ def turn(
     where: str, key: object, role: Any, text: str, hooked: bool = False, **fields: Any
 ) -> Items:
     """One turn of a conversation. A text over the size limit becomes several."""
-    role = {"human": "user", "ai": "assistant"}.get(role := str(role).lower(), role)
-    if role not in ("user", "assistant"):
+    role = str(role or "").strip().lower()
+    role = {"human": "user", "ai": "assistant", "model": "assistant"}.get(role, role)
+    if not role or role.startswith(("system", "developer", "tool", "function", "bash", "custom")):
         yield Skipped("system or tool message")
     elif not text.strip():
         yield Skipped("no text")

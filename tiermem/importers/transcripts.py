@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from tiermem.errors import InputError
-from tiermem.hosts.claude_code import project_name
-from tiermem.hosts.cleaning import spoken, text_of
-from tiermem.hosts.openclaw import NOBODY
+from tiermem.folder import project_name
 from tiermem.importers.items import Items, Skipped, turn
-from tiermem.records import PROJECT_TAG, Json
+from tiermem.records import NOBODY, PROJECT_TAG, Json
 from tiermem.store.foreign import openclaw_events
+from tiermem.text.turns import spoken, text_of
 
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 
@@ -24,7 +23,7 @@ def is_transcript(line: Json) -> bool:
 def read(lines: Iterable[tuple[str, Json]], session: str) -> Items:
     user, projects = None, dict[str, str]()
     for where, line in lines:
-        kind, message = line.get("type"), line.get("message")
+        kind, message = str(line.get("type")).strip().lower(), line.get("message")
         if kind == "session":
             session = str(line.get("id") or session)
         if kind not in ("user", "assistant", "message") or not isinstance(message, dict):

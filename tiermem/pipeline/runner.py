@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tiermem.manager import MemoryManager
 
 _POLL_SECONDS = 0.5
+_DISTILLERS = ("planner", "expander")
 
 
 class Host(Protocol):
@@ -135,7 +136,7 @@ class Runner:
             ids += [message.id for message in stretch]
         return ids
 
-    def runnable(self, writer: Writer, scope: Scope | None) -> int:
+    def runnable(self, writer: Writer, scope: Scope | None, *, distilling: bool = True) -> int:
         """How many jobs are running, or could run now."""
         with suppress(ConfigError):
             able, now, here = self._able(writer), writer.clock(), writer.store.db.place
@@ -144,7 +145,10 @@ class Runner:
                 ready = job.node in able and not job.parked and job.due <= now
                 return job.held_until > time.time() or (ready and job.place in (None, here))
 
-            return sum(map(could_run, writer.store.jobs.waiting(scope)))
+            skipped = {s.id for s in able.values() if not distilling and s.type in _DISTILLERS}
+            return sum(
+                could_run(j) for j in writer.store.jobs.waiting(scope) if j.node not in skipped
+            )
         return 0
 
     def obstacles(self, writer: Writer, scope: Scope) -> list[str]:

@@ -74,7 +74,13 @@ def load(folder: Folder) -> list[Spec]:
         registered, listed = _read(path)
         registry |= registered
         for entry in listed:
+            entry["id"] = next(
+                (id for id in entries if id.lower() == entry["id"].lower()), entry["id"]
+            )
             earlier = entries.get(entry["id"], {})
+            if not earlier and "type" not in entry:  # or a misspelt id would switch nothing off
+                hint = suggestion(entry["id"], entries) or " A new node needs a type."
+                raise ConfigError(f"{path}: there is no node {entry['id']}.{hint}")
             settings = earlier.get("config", {}) | entry.get("config", {})
             entries[entry["id"]] = earlier | entry | {"config": settings}
     return [_spec(entry, registry, folder) for entry in entries.values()]
@@ -107,7 +113,7 @@ def _read(path: str) -> tuple[dict[str, str], list[Json]]:
 
 
 def _spec(entry: Json, registry: dict[str, str], folder: Folder) -> Spec:
-    spec = Spec(entry["id"], entry.get("type") or entry["id"], entry.get("enabled", True))
+    spec = Spec(entry["id"], entry["type"], entry.get("enabled", True))
     spec.watch, spec.config = [str(pattern) for pattern in entry.get("watch", [])], entry["config"]
     try:
         emitted = entry.get("emit", [])

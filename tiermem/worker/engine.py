@@ -19,11 +19,11 @@ from tiermem.store import open_store
 from tiermem.store.jobs import CONCEPTS, HOLD_SECONDS, INDEX
 from tiermem.store.troubles import SERVICES
 from tiermem.worker import extracting
-from tiermem.worker.client import Emit
 from tiermem.worker.counting import Counter
 from tiermem.worker.embedding import Embedding
 from tiermem.worker.searching import Searching
 from tiermem.worker.shared import Loop, Shared
+from tiermem.worker_client import Emit
 
 if TYPE_CHECKING:
     from tiermem.manager import MemoryManager
@@ -202,20 +202,20 @@ class Engine:
         def unsummarised() -> list[Memory]:
             return [m for m in store.memories.by_ids(ids) if m.owed != Owed.NOTHING]
 
-        # A resident worker goes on with the rest, such as distilling, after the answer.
-        self._drain_pipeline(
-            emit,
-            lambda: (
-                self._runner.runnable(writer, scope) if not self._resident or unsummarised() else 0
-            ),
-        )
+        def awaited() -> int:
+            """A resident worker goes on with the rest, such as distilling, after the answer."""
+            if not self._resident:
+                return self._runner.runnable(writer, scope)
+            return self._runner.runnable(writer, scope, distilling=False) if unsummarised() else 0
+
+        self._drain_pipeline(emit, awaited)
         made = [m for m in store.memories.by_sources(ids) if m.kind == "summary"]
         if left := unsummarised():
             reasons = self._runner.obstacles(writer, scope) or [
                 self._pipeline.failure or "No node took them up. See `nodes list`."
             ]
-            done = f"{len(made)} summaries were made, but " if made else ""
-            raise WorkerError(f"{done}{len(left)} messages stay pending. {reasons[0]}")
+            counts = f"Summaries made: {len(made)}. Messages still pending: {len(left)}."
+            raise WorkerError(f"{counts} {reasons[0]}")
         if any(summary.metadata.get("method") == "extractive" for summary in made):
             writer.notify(f"These summaries are extractive. {status.why_extractive(writer.config)}")
         return made

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from tiermem.errors import TiermemError
 from tiermem.folder import Folder
 from tiermem.records import Json
-from tiermem.worker.client import LOCK, code_version
+from tiermem.worker_client import LOCK, code_version
 
 if TYPE_CHECKING:
     from tiermem.worker.engine import Engine

@@ -1,7 +1,7 @@
 // Building elements, calling the API and reading the address. The page's scripts are one module.
 
 const SVG = new Set(["svg", "path", "line", "circle", "text", "marker", "title", "svg:a"]);
-const TIERS = { core: "Core", long: "Facts", medium: "Summaries", short: "Window", archive: "Archive" };
+const TIERS = { core: "Core", long: "Long term", medium: "Medium term", short: "Short term", archive: "Archive" };
 const token = new URLSearchParams(location.search).get("token");
 const $ = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
@@ -79,7 +79,7 @@ function facts(entries) {
 
 function card(memory) {
   const pieces = memory.pieces ?? [[memory.content.slice(0, 500), false]];
-  const notes = [when(memory), memory.speaker ?? memory.role, memory.state !== "active" && memory.state];
+  const notes = [when(memory), memory.speaker ?? memory.role, memory.session !== "default" && memory.session, memory.state !== "active" && memory.state];
   return h(
     "a",
     { class: "card memory", href: link({ ...route(), open: memory.id }), "data-id": memory.id, "aria-current": route().open === memory.id },

@@ -10,7 +10,7 @@ async function navigation({ view, type, q, trash }) {
   const total = Object.values(status.counts).reduce((sum, count) => sum + count);
   return [
     h("div", { class: "brand" }, "memory-manager"),
-    h("div", { class: "faint" }, `agent ${status.agent} · user ${status.user}`),
+    ["agent", "user"].map((key) => status[key] !== "default" && h("div", { class: "faint" }, `${key} ${status[key]}`)),
     h("h2", {}, "Memories"),
     item("All", {}, !view && !type && !q && !trash, number(total)),
     Object.entries(TIERS).map(([tier, label]) => item(label, { type: tier }, type === tier, number(status.counts[tier]), tier)),
@@ -85,7 +85,7 @@ async function healthView() {
   const tile = ([name, label]) => {
     const { count, capacity, capacity_used: used, mean_retention: retention } = status.tiers[name];
     const notes = [capacity && `${percent(used)} full`, count && `${percent(retention)} retained`];
-    return h("div", { class: "card" }, h("div", { class: name }, label), h("div", { class: "figure" }, number(count)), h("div", { class: "faint" }, notes.filter(Boolean).join(" · ")));
+    return h("div", { class: "card" }, h("div", { class: name }, label), h("div", { class: "figure" }, number(count)), notes.map((note) => (note ? h("div", { class: "faint" }, note) : null)));
   };
   const hosts = Object.entries(status.hosts).map(([name, host]) => `${name}: ${host.last_call ?? "never called"}`);
   const section = (title, content) => [h("h2", {}, title), h("div", { class: "card" }, content)];

@@ -1,0 +1,108 @@
+import ast
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, Shell
+
+from tiermem.cli.command import COMMANDS
+from tiermem.cli.main import parser_for
+from tiermem.recall.ranking import WEIGHTS
+
+# A module may import only from its own line and those below it.
+LAYERS = """
+    __init__ __main__ cli daemon web hosts
+    manager
+    access opening encryption moving importers
+    worker
+    pipeline status graph recall
+    lifecycle index
+    store llm downloads host_calls worker_client
+    config config_file folder
+    text files heavy records errors
+""".strip().splitlines()
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"))
+
+
+def test_the_python_examples_run(mm):
+    mm.configure(worker={"resident": False})
+    scope = {}
+    exec("\n".join(blocks("docs/python.md", "python")), scope)
+    assert scope["newer"].type == "long"
+
+
+def test_the_custom_node_runs(mm):
+    (mm.dir / "nodes").mkdir(parents=True)
+    (mm.dir / "nodes/todo.py").write_text(*blocks("docs/pipeline.md", "python"))
+    (mm.dir / "topology.yaml").write_text(*blocks("docs/pipeline.md", "yaml"))
+    assert mm("nodes", "check") == {"problems": []}
+    said, _ = mm.short("ok. TODO: renew the passport"), mm("sync")
+    (note,) = mm("list", "--kind", "todo")["results"]
+    assert (note["content"], note["sources"]) == ("renew the passport", [said["id"]])
+
+
+def test_the_readmes_first_commands_work():
+    lines = blocks("README.md", "sh")[2].splitlines()
+    outputs = [Shell(None).run(*shlex.split(line)[2:]).stdout for line in lines]
+    assert "Lei Zong" in outputs[2]
+
+
+def test_the_demo_runs():
+    output = subprocess.check_output([sys.executable, ROOT / "examples/demo.py"], text=True)
+    assert "expired TLS certificate" in output and "两万块" in output
+
+
+@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+def test_each_command_has_an_example_that_parses(command):
+    name, *arguments = shlex.split(command.example.partition(" <")[0])
+    parser = parser_for(command)
+    assert name == command.name and parser.parse_args(arguments)
+    assert command.example in parser.format_help()
+
+
+def test_the_reference_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "scripts/command_reference.py"])
+    assert made == (ROOT / "docs/commands.md").read_bytes(), "run `make docs`"
+    assert all(f"`{signal}`" in (ROOT / "docs/search.md").read_text("utf-8") for signal in WEIGHTS)
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(
+            r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")
+        ):
+            assert (page.parent / target).exists(), (page, target)
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text("utf-8"))
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
+                ]
+
+
+def test_the_skill_is_valid():
+    Path("memory-manager").mkdir()
+    shutil.copy(ROOT / "SKILL.md", "memory-manager")
+    validate = [Path(sys.executable).with_name("agentskills"), "validate", "memory-manager"]
+    assert subprocess.run(validate).returncode == 0
+
+
+def test_imports_point_one_way_and_sql_stays_in_the_store():
+    depth = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
+    for path in (ROOT / "tiermem").rglob("*.py"):
+        home, source = (
+            path.relative_to(ROOT / "tiermem").parts[0].removesuffix(".py"),
+            path.read_text(),
+        )
+        assert home == "store" or not re.search(r"\.execute(_many)?\(\s*f?[\"']", source), path
+        tree = ast.parse(re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", source))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("tiermem"):
+                for target in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert depth[target] >= depth[home], f"{path} imports {target}"

@@ -137,13 +137,16 @@ class Runner:
         return ids
 
     def runnable(self, writer: Writer, scope: Scope | None, *, distilling: bool = True) -> int:
-        """How many jobs are running, or could run now."""
+        """How many jobs are running or could run now, and have not failed yet."""
         with suppress(ConfigError):
             able, now, here = self._able(writer), writer.clock(), writer.store.db.place
 
             def could_run(job: Waiting) -> bool:
+                held = job.held_until > time.time()
+                if job.error and job.attempts > held:  # it has had its try since the caller asked
+                    return False
                 ready = job.node in able and not job.parked and job.due <= now
-                return job.held_until > time.time() or (ready and job.place in (None, here))
+                return held or (ready and job.place in (None, here))
 
             skipped = {s.id for s in able.values() if not distilling and s.type in _DISTILLERS}
             return sum(

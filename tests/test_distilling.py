@@ -232,3 +232,9 @@ def test_goals_are_proposed_in_a_quiet_spell_and_shown_in_context(memory, mm, ll
     assert len(re.findall('goal] "Ask about the passport', memory.context()["text"])) == 1
     memory.forget(message.id)
     assert memory.list() == []
+
+
+def test_with_the_long_tier_disabled_nothing_is_distilled_and_nothing_jams(memory, mm, llm):
+    mm.configure(long_term={"enabled": False})
+    assert distil(memory, "Remember that I live in Leeds") == []
+    assert (memory.status()["pending"], len(llm.requests)) == (0, 1)

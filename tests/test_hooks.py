@@ -190,3 +190,4 @@ def test_openclaw_shows_nobody_the_memories_of_another(warm):
             )
     env = openclaw(warm, "resolve_exec_env", {}, **guest)
     assert "Leave out --user" in warm.fails("list", "--user", "default", env=env)
+    assert "owner's turn" in warm.fails("backup", "stolen.db", env=env)

@@ -1,14 +1,17 @@
+import re
 from datetime import date
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tiermem.graph.extraction import extract
+from tiermem.recall.query import parse
 from tiermem.text import tokens
-from tiermem.text.dates import named_days
+from tiermem.text.dates import named_days, with_dates
 from tiermem.text.quoting import without_private
 from tiermem.text.sentences import parts
-from tiermem.text.terms import query_terms, terms
+from tiermem.text.terms import highlighted, query_terms, terms
 
 WEDNESDAY = date(2026, 6, 10)
 
@@ -64,3 +67,20 @@ def test_the_token_estimate_errs_high(count, text):
 
 def test_private_text_is_removed_also_when_nested_or_unclosed():
     assert without_private("a<private>b<PRIVATE>c</private>d</private>e<private>f") == "ae"
+
+
+WORDS = "last May 5 月 日 十 年 2024 几 前 昨 ago week on Friday 周 上 记住 New kids C++ ’s < > . ？ İ ﬁ ́ 0"
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=3), max_size=12),
+    st.sampled_from(["", " "]),
+)
+def test_no_text_trips_what_reads_it(words, gap):
+    text = gap.join(words)
+    assert all(re.fullmatch(r"[^\s\"']+", term) for term in terms(text))
+    assert "".join(piece for piece, _ in highlighted(text, text[::2])) == text
+    assert all(mention.concept for mention in extract(text))
+    assert all(span.start < span.end for span in parse(f"x{text}", WEDNESDAY).spans)
+    assert bool(with_dates(text, WEDNESDAY)) == bool(text)

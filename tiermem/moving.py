@@ -8,14 +8,21 @@ from tiermem.config import Config
 from tiermem.errors import InputError
 from tiermem.folder import Folder
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Json, Progress
+from tiermem.records import DEFAULT, Json, Progress
 from tiermem.store import copying, moving, open_server, open_store
 from tiermem.store.sqlite import Sqlite
 
 
+def _require_whole_store(writer: Writer) -> None:
+    environ = writer.config.environ
+    if environ.get("MEMORY_MANAGER_FIXED_SCOPE") and environ.get("MEMORY_MANAGER_USER") != DEFAULT:
+        raise InputError("This copies every user's memories, so only the owner's turn may run it.")
+    writer.refresh_all()
+
+
 def migrate(writer: Writer, to: str, progress: Progress) -> Json:
     config = writer.config
-    writer.refresh_all()
+    _require_whole_store(writer)
     if to == "postgres" or to.startswith(("postgres://", "postgresql://")):
         url = config.expanded("storage.url") if to == "postgres" else config.expand(to, "The URL")
         target = open_server(config.folder, url)
@@ -36,7 +43,7 @@ def backup(writer: Writer, path: str) -> str:
     db = writer.store.db
     if not isinstance(db, Sqlite):
         raise InputError("On a server, back up with `pg_dump --schema tiermem`.")
-    writer.refresh_all()
+    _require_whole_store(writer)
     path = os.path.realpath(os.path.join(path, "memory.db") if os.path.isdir(path) else path)
     if os.path.dirname(path) == os.path.realpath(db.folder.path):
         raise InputError("Put the backup outside the memory folder.")

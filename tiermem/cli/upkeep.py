@@ -1,7 +1,8 @@
 """Commands that keep the store in shape."""
 
 from tiermem.cli import flags, render
-from tiermem.cli.command import Call, UsageError, command, flag, switch
+from tiermem.cli.command import Call, command, flag, switch
+from tiermem.records import Json
 
 
 @command("summary", "summary", flag("--session", metavar="NAME", help="only this conversation"))
@@ -42,24 +43,24 @@ def consolidate(call: Call) -> None:
     "prune --threshold 0.2 --dry-run",
     flag("--threshold", type=float, metavar="0..1", help="retention to be under (default: 0.1)"),
     flags.tier("medium, long or archive (default: medium and long)"),
-    switch("--purge", "erase what is in the trash already, instead"),
+    switch("--purge", "erase the trash; only with --threshold or --type is it filled first"),
     flags.DRY_RUN,
 )
 def prune(call: Call) -> None:
     """Move faded memories to the trash, from which `restore` brings them back."""
     options, dry_run = call.given("threshold", "type"), call.args.dry_run
+    pruned = call.memory.prune(dry_run=dry_run, **options) if options or not call.args.purge else []
+    result: Json = {"pruned": render.listed(pruned)}
+    moved = f"{'Would move' if dry_run else 'Moved'} {render.count(len(pruned), 'memory')}"
+    lines = [*map(render.line, pruned), f"{moved} to the trash"]
     if call.args.purge:
-        if options:
-            raise UsageError("--purge erases the whole trash, and takes no --threshold or --type.")
-        ids = call.memory.purge(dry_run)
-        done = f"{'Would erase' if dry_run else 'Erased'} {render.count(len(ids), 'memory')}"
-        call.show({"pruned": [], "purged": ids}, f"{done} in the trash")
-        return
-    pruned = call.memory.prune(dry_run=dry_run, **options)
-    done = f"{'Would move' if dry_run else 'Moved'} {render.count(len(pruned), 'memory')}"
-    call.show(
-        {"pruned": render.listed(pruned)}, [*map(render.line, pruned), f"{done} to the trash"]
-    )
+        result["purged"] = [*call.memory.purge(dry_run), *(m.id for m in pruned if dry_run)]
+        erased = render.count(len(result["purged"]), "memory")
+        lines = [
+            *lines * bool(options),
+            f"{'Would erase' if dry_run else 'Erased'} {erased} in the trash",
+        ]
+    call.show(result, lines)
 
 
 @command("restore", "restore 3f2a", flags.IDS)

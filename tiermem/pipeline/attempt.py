@@ -132,6 +132,9 @@ class Attempt:
     def has_llm(self) -> bool:
         return self._writer.config.llm() is not None
 
+    def has_tier(self, tier: str) -> bool:
+        return tier in self._writer.config.enabled_tiers()
+
     def think(self, system: str, prompt: str) -> str:
         from tiermem import llm
 

@@ -56,7 +56,8 @@ class Planner(Agent):
     async def execute(self) -> Updates:
         # A message that is summarised again has been read, and its facts may have been forgotten.
         messages = [message for message in self.input.body["messages"] if not message["again"]]
-        if not self.can_think or not any(message["role"] == "user" for message in messages):
+        has_source = any(message["role"] == "user" for message in messages)
+        if not (self.can_think and has_source and self.run.has_tier("long")):
             return []
         facts: dict[tuple[int, str], Json] = {}
         for text in transcripts(messages, self.config.get("part_tokens", 6000)):

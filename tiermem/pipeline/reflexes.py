@@ -37,6 +37,8 @@ class Reflex(Router):
             raise ValueError(f"config.patterns: {error}") from None
 
     async def execute(self) -> Updates:
+        if not self.run.has_tier("long"):
+            return []
         message, facts = self.input.body, list[tuple[str, str]]()
         openings = tuple(rule.body["opening"] for rule in self.read("rules/*.json"))
         text = re.sub(r"(?s)```.*?```", "", message["content"][:_READ])

@@ -1,0 +1,143 @@
+"""`summary`, `sync` and `reindex`: the requests that wait for background work."""
+
+import time
+from collections.abc import Callable
+
+from tiermem import status
+from tiermem.errors import WorkerError
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import Memory, Owed, Scope, new_id
+from tiermem.store.jobs import CONCEPTS, INDEX
+from tiermem.store.troubles import SERVICES
+from tiermem.worker.background import Background
+from tiermem.worker_client import Emit
+
+_ROUNDS = 3  # a failure that passes by itself can cut a round short
+
+
+class Waiting:
+    def __init__(self, work: Background, writer: Writer, scope: Scope, emit: Emit) -> None:
+        self._work, self._writer, self._scope, self._emit = work, writer, scope, emit
+        self._store = writer.store
+        self._totals: dict[str, int] = {}
+
+    def _report(self, task: str, left: int) -> None:
+        """It also shows the caller that the worker lives."""
+        total = self._totals[task] = max(self._totals.get(task, 0), left)
+        self._emit({"progress": self._work.embedding.download or (task, total - left, total)})
+
+    def _until(self, done: Callable[[], object], task: str, left: Callable[[], int] = int) -> None:
+        while not self._work.shared.wait_for(done, 0.5):
+            self._report(task, left())
+
+    def _drain_pipeline(self, runnable: Callable[[], int]) -> None:
+        while True:
+            self._until(self._work.pipeline.drained(), "Summarising", runnable)
+            if self._work.pipeline.failure or not (left := runnable()):
+                return
+            self._report("Summarising", left)
+            time.sleep(0.02)
+
+    def summary(self, session: str | None) -> list[Memory]:
+        work, writer, scope, memories = self._work, self._writer, self._scope, self._store.memories
+        self._until(lambda: not work.counter.step(), "Counting")
+        with writer.transaction():
+            self._store.troubles.end_pause("llm")
+            ids = work.runner.ask_for_summaries(writer, scope, session)
+
+        def unsummarised() -> int:
+            return sum(message.owed != Owed.NOTHING for message in memories.by_ids(ids))
+
+        def awaited() -> int:
+            """A resident worker goes on with the rest, such as distilling, after the answer."""
+            if not work.resident:
+                return work.runner.runnable(writer, scope)
+            return unsummarised() and work.runner.runnable(writer, scope, distilling=False)
+
+        self._drain_pipeline(awaited)
+        made = [memory for memory in memories.by_sources(ids) if memory.kind == "summary"]
+        if left := unsummarised():
+            unclaimed = work.pipeline.failure or "No node took them up. See `nodes list`."
+            reason = next(iter(work.runner.obstacles(writer, scope)), unclaimed)
+            raise WorkerError(
+                f"Summaries made: {len(made)}. Messages still pending: {left}. {reason}"
+            )
+        if any(summary.metadata.get("method") == "extractive" for summary in made):
+            writer.notify(f"These summaries are extractive. {status.why_extractive(writer.config)}")
+        return made
+
+    def sync(self) -> int:
+        """Try everything now, also what is pausing or parked. Returns what is still pending."""
+        work, jobs = self._work, self._store.jobs
+        for _ in range(_ROUNDS):
+            with self._writer.transaction():
+                self._end_pauses()
+                jobs.retry([job.seq for job in jobs.waiting(self._scope) if job.error])
+            work.runner.poll_now()
+            self._until(work.pipeline.drained(), "Counting")
+            self._until(lambda: not work.counter.is_downloading(), "Counting")
+            self._drain_pipeline(lambda: work.runner.runnable(self._writer, None))
+            self._index()
+            self._raise_obstacles(work.runner.obstacles(self._writer, self._scope))
+            if not (pending := status.pending(self._writer, self._scope)):
+                break
+        return pending
+
+    def reindex(self) -> int:
+        embedding = self._work.embedding
+        embedding.may_replace = True
+        try:
+            with self._writer.transaction():
+                self._end_pauses()
+                self._store.jobs.owe_all(INDEX)
+                self._store.jobs.owe_all(CONCEPTS)
+                self._store.meta.set("erasure", new_id())  # which has ChromaDB built anew
+                embedding.unload()
+            self._index()
+        finally:
+            embedding.may_replace = False
+        self._raise_obstacles([])
+        return status.pending(self._writer, self._scope)
+
+    def _end_pauses(self) -> None:
+        if not self._work.locked:
+            raise WorkerError(
+                "The worker holds the index and cannot be reached. Try `worker stop`."
+            )
+        for service in SERVICES:
+            self._store.troubles.end_pause(service)
+        self._store.jobs.retry([seq for seq, _ in self._store.jobs.refused_vectors()])
+
+    def _index(self) -> None:
+        work, jobs, config = self._work, self._store.jobs, self._writer.config
+        self._until(work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX))
+        if config["long_term.enabled"]:  # other hosts may hold some of the jobs
+            seqs = [seq for seq, _ in jobs.index_backlog(1000)]
+            self._until(
+                lambda: (
+                    work.embedding.problem(config)
+                    or work.vectors.failure
+                    or not jobs.any_left(seqs)
+                ),
+                "Indexing",
+            )
+        with work.hurrying():
+            self._until(work.concepts.drained(), "Finding concepts", lambda: jobs.count(CONCEPTS))
+            lacking = self._store.vectors.count_after
+            self._until(
+                work.index.drained(), "Building the index", lambda: lacking(work.follower.last)
+            )
+
+    def _raise_obstacles(self, of_nodes: list[str]) -> None:
+        store, config = self._store, self._writer.config
+        found = [loop.failure for loop in self._work.loops if loop.failure]
+        if config["long_term.enabled"] and (left := store.jobs.count(INDEX)):
+            refused = (error for _, error in store.jobs.refused_vectors())
+            if cause := self._work.embedding.problem(config) or next(refused, None):
+                found.append(f"{left:,} memories have no vectors yet. {cause}.")
+        if of_nodes:
+            found += [*of_nodes, "See `nodes log`."]
+        if not store.db.scrub() and store.meta.get("erasure"):
+            found.append("Another process is reading the store, so erased text may be in its log.")
+        if found:
+            raise WorkerError(" ".join(found))

@@ -17,7 +17,7 @@ search 我对什么过敏
 search "what is the user's name" --top-k 1
 search 'How deep is the Mariana Trench?'
 summary --session planning
-context '去京都的预算是多少？' --budget 300
+context '去京都的预算是多少？' --budget 500
 status"""
 
 with tempfile.TemporaryDirectory() as scratch:

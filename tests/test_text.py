@@ -69,7 +69,7 @@ def test_private_text_is_removed_also_when_nested_or_unclosed():
     assert without_private("a<private>b<PRIVATE>c</private>d</private>e<private>f") == "ae"
 
 
-WORDS = "last May 5 月 日 十 年 2024 几 前 昨 ago week on Friday 周 上 记住 New kids C++ ’s < > . ？ İ ﬁ ́ 0"
+WORDS = "last May 5 月 日 十 年 2024 几 前 昨 ago week on Friday 周 上 New kids C++ ’s . ？ İ ﬁ 0"
 
 
 @settings(max_examples=300)

@@ -16,13 +16,15 @@ _PERSONAL = 0.14  # a question about the user is likelier to be one for memory
 
 def _bar(direct: Direct) -> float:
     """The strength that chance alone seldom reaches. Among more memories it reaches higher."""
-    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.49, 0.57, 0.63, 0.68, 0.75)
-    by_size = np.interp(np.log(max(direct.pool.total, 1)), np.log(sizes), bars)
-    return float(by_size) - _PERSONAL * direct.pool.query.is_personal
+    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.42, 0.49, 0.57, 0.63, 0.68, 0.75)
+    # So few candidates are all that the search's filters leave.
+    size = len(direct.memories) if len(direct.memories) < 32 else direct.pool.total
+    return float(np.interp(np.log(max(size, 1)), np.log(sizes), bars))
 
 
 def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Values:
-    bar, exact = _bar(direct), direct.coverage > 0.999
+    chance, exact = _bar(direct), direct.coverage > 0.999
+    bar = chance - _PERSONAL * direct.pool.query.is_personal
     strengths = direct.similarity + 0.5 * direct.coverage - 0.1 * signals["question"]
     strengths += 0.2 * direct.by_named_speaker
     if direct.pool.query.is_personal:
@@ -39,7 +41,7 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
     if not lookup:
         beside = np.maximum(signals["follows_match"], signals["near_match"]) > 0.5
         tied = beside | (signals["linked"] > 0.2) | (signals["named_day"] > 0)
-        supported |= tied | (strengths >= bar - 0.1)
+        supported |= tied | (strengths >= chance - 0.1)
     # A fact has no surroundings to lean on, and short ones all look a little alike.
     stated = np.array([not memory.is_message for memory in direct.memories])
     near_best = strengths >= strengths[stated].max(initial=0) - np.where(

@@ -9,7 +9,7 @@ import numpy as np
 from tiermem.recall.signals import Direct, Values
 
 PASS = 0.7
-_REACH = 7.5  # how far behind the best score a candidate still passes
+_REACH = 7.5  # how far behind the best score a candidate still passes; further if linked to it
 _LOOKUP_REACH = 3.5  # the same, when a few keywords have found their exact match
 _PERSONAL = 0.14  # a question about the user is likelier to be one for memory
 
@@ -33,7 +33,8 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
     own = np.interp(strengths, [-0.2, bar, 1.5], [0, PASS, 1])
     confidence = float(own.max())
     lookup = exact.any() and len(direct.terms) <= 3 and not direct.pool.query.is_question
-    behind = (scores.max() - scores) / np.where(lookup & ~exact, _LOOKUP_REACH, _REACH)
+    reach = np.where(lookup & ~exact, _LOOKUP_REACH, _REACH * (1 + 0.5 * signals["linked"]))
+    behind = (scores.max() - scores) / reach
     edge = PASS if confidence >= PASS else confidence * 0.8
     found: Values = np.interp(behind, [0, 1, 3], [confidence, edge, 0])
     # A weak match passes only beside a strong one: as its answer, its sequel or its day.

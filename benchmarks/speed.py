@@ -15,6 +15,8 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from urllib.parse import quote
@@ -110,9 +112,9 @@ def worker_memory(memory: MemoryManager) -> str:
     return f"{int(status.split('VmHWM:')[1].split()[0]) / 1024:.0f} MB"
 
 
-def synthetic_vectors(memory: MemoryManager, real: MemoryManager) -> None:
+def synthetic_vectors(folder: str, real: str) -> None:
     """Give each memory a real vector of `real` with noise, in place of hours of embedding."""
-    source, store = (open_store(Config(Folder(m.dir)), None) for m in (real, memory))
+    source, store = (open_store(Config(Folder(path)), None) for path in (real, folder))
     vectors, noise = (
         from_blobs([v.vector for v in source.vectors.after(0, 10_000)]),
         np.random.default_rng(1),
@@ -127,14 +129,15 @@ def synthetic_vectors(memory: MemoryManager, real: MemoryManager) -> None:
     source.db.close(), store.db.close()
 
 
-def fill_large(memory: MemoryManager, corpus: Corpus, real: MemoryManager) -> None:
-    config = Path(memory.dir, "config.yaml")
+def fill_large(folder: str, corpus: Corpus, real: str) -> None:
+    config = Path(folder, "config.yaml")
     settings = config.read_text()
     config.write_text(settings + "  worker: {resident: false}\n")
-    corpus.load(memory, 100_000)
-    synthetic_vectors(memory, real)
-    config.write_text(settings)
-    memory.sync()
+    with MemoryManager(folder, notify=lambda _: None) as memory:
+        corpus.load(memory, 100_000)
+        synthetic_vectors(folder, real)
+        config.write_text(settings)
+        memory.sync()
 
 
 def per_turn(memory: MemoryManager, corpus: Corpus, suffix: str = "") -> dict[str, Command]:
@@ -267,11 +270,15 @@ def main() -> None:
             return
         with scratch_store() as large, scratch_store(args.postgres) as server:
             commands = per_turn(memory, corpus, ", 10,000") | per_turn(large, corpus, ", 100,000")
-            fill_large(large, corpus, memory)
+            filled = [large, server] if args.postgres else [large]
+            with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+                jobs = [pool.submit(fill_large, store.dir, corpus, memory.dir) for store in filled]
+                for job in jobs:
+                    job.result()
             if args.postgres:
-                fill_large(server, corpus, memory)
                 commands |= per_turn(server, corpus, ", 100,000 on PostgreSQL")
-            memory.sync(), large.sync()
+            for store in (memory, *filled):
+                store.sync()
             show("growth", medians(commands, args.rounds))
             print(f"The worker's peak memory at 100,000: {worker_memory(large)}\n")
             page_requests(large)

@@ -10,13 +10,18 @@ from typing import Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def collection(model: str, folder: str) -> Any:
-    import chromadb
+def default_model(folder: str) -> Any:
     from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2
 
-    ONNXMiniLM_L6_V2.DOWNLOAD_PATH = model
+    ONNXMiniLM_L6_V2.DOWNLOAD_PATH = folder
+    return ONNXMiniLM_L6_V2()
+
+
+def collection(model: str, folder: str) -> Any:
+    import chromadb
+
     client = chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
-    return client.get_or_create_collection("memory", embedding_function=ONNXMiniLM_L6_V2())
+    return client.get_or_create_collection("memory", embedding_function=default_model(model))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,12 @@ whose lines have a question and its evidence, a list of refs.
 """
 
 import argparse
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
 import baseline
+import numpy as np
 from harness import OFF_TOPIC, baseline_model, data_sets, read_lines, scratch_store, table
 
 Figures = dict[str, list[float]]
@@ -34,19 +34,16 @@ def measure(folder: Path, postgres: str | None, figures: Figures) -> None:
 
 
 def measure_baseline(folder: Path, figures: Figures) -> None:
+    """Exact search over the vectors of ChromaDB's default model."""
+    model = baseline.default_model(str(baseline_model()))
+    model.tokenizer.no_padding()  # the same vectors, without padding each text to 256 tokens
     messages = read_lines(folder / "messages.jsonl")
-    with tempfile.TemporaryDirectory() as scratch:
-        plain = baseline.collection(str(baseline_model()), scratch)
-        for start in range(0, len(messages), 1000):
-            batch = messages[start : start + 1000]
-            ids = [str(start + offset) for offset in range(len(batch))]
-            plain.add(ids=ids, documents=[message["content"] for message in batch])
-        questions = read_lines(folder / "questions.jsonl")
-        found = plain.query(query_texts=[asked["question"] for asked in questions], n_results=10)
-        for asked, ids in zip(questions, found["ids"], strict=True):
-            refs = [messages[int(id)].get("metadata", {}).get("ref") for id in ids]
-            figures["baseline R@5"].append(share(asked["evidence"], refs[:5]))
-            figures["baseline R@10"].append(share(asked["evidence"], refs))
+    vectors = np.array([model([message["content"]])[0] for message in messages])
+    for asked in read_lines(folder / "questions.jsonl"):
+        nearest = np.argsort(-vectors @ model([asked["question"]])[0])[:10]
+        refs = [messages[position].get("metadata", {}).get("ref") for position in nearest]
+        figures["baseline R@5"].append(share(asked["evidence"], refs[:5]))
+        figures["baseline R@10"].append(share(asked["evidence"], refs))
 
 
 def main() -> None:

@@ -118,3 +118,18 @@ def test_an_import_says_whose_memories_it_brought_and_copies_nothing_shared(open
     assert reader.import_files(write_lines("own.jsonl", reader.export()))["imported"] == 0
     owner.import_files(write_lines("bob.jsonl", [{"content": "hi", "user": "bob"}]))
     assert notices == ["1 belong to --agent default --user bob."]
+
+
+def test_a_later_export_brings_its_corrections(memory, open_memory, tmp_path, clock):
+    Shell(tmp_path / "copy").configure(worker={"resident": False})
+    copy = open_memory(dir=tmp_path / "copy")
+    mistyped, outdated = memory.add("teh kettle", "long"), memory.add("I live in Leeds", "long")
+    copy.import_files(write_lines("first.jsonl", memory.export()))
+    memory.update(mistyped.id, content="the kettle")
+    memory.add("I live in York", supersedes=outdated.id)
+    copy.import_files(write_lines("later.jsonl", memory.export()))
+    assert [copy.import_files(name)["imported"] for name in ("first.jsonl", "later.jsonl")] == [
+        0,
+        0,
+    ]
+    assert sorted(texts(copy.list())) == ["I live in York", "the kettle"]

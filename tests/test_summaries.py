@@ -70,7 +70,7 @@ def test_two_summaries_at_once_hold_up_nothing(mm, llm):
     assert [process.poll() for process in running] == [None, None]
     llm.released.set()
     made = [s for process in running for s in json.loads(process.communicate()[0])["summaries"]]
-    assert len({summary["id"] for summary in made}) == len(llm.prompts) == 1
+    assert len(made) == len(llm.prompts) == 1
     assert mm("status")["unsummarised"] == 1
 
 

@@ -14,7 +14,6 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.records import (
     DEFAULT,
     EXPORTED_FIELDS,
-    MESSAGE_TIERS,
     Filter,
     Json,
     Memory,
@@ -92,6 +91,8 @@ class Import:
         holder = next(iter(memories.by_ids([memory.id])), None)
         if holder and holder.scope != memory.scope:
             memory = _moved(memory)
+        elif holder and drafts.is_id(item.record.get("id")) and self._corrects(holder, memory):
+            return True
         identity: object = memory.id
         repeat = None
         if not drafts.is_id(item.record.get("id")) and memory.type in ("long", "core"):
@@ -117,18 +118,23 @@ class Import:
             self._writer.insert(memory._replace(owed=owed if waits and not done else Owed.NOTHING))
         return True
 
+    def _corrects(self, stored: Memory, later: Memory) -> bool:
+        """Carry over a correction that was made after an earlier export of the same memory."""
+        retired = later.state == "superseded"
+        rewritten = later.content != stored.content and later.valid_from > stored.valid_from
+        if stored.state != "active" or not (retired or rewritten):
+            return False
+        if self._options.dry_run:
+            return True
+        if rewritten:
+            stored = self._writer.revise(stored, later.content)
+        if retired:
+            self._writer.change(stored, state="superseded", valid_until=later.valid_until)
+        return True
+
     def _hooked(self, memory: Memory) -> Memory | None:
-        for known in self._writer.store.memories.same_text(
-            memory.scope, memory.content, MESSAGE_TIERS
-        ):
-            same_turn = (known.session, known.role) == (memory.session, memory.role)
-            if (
-                same_turn
-                and known.source == f"{memory.source} hook"
-                and abs(known.at - memory.at) < _HOOK_DELAY
-            ):
-                return known
-        return None
+        said = self._writer.store.messages.same_turn(memory, f"{memory.source} hook", _HOOK_DELAY)
+        return next(iter(said), None)
 
     def _drafts(self, task: str) -> Iterator[tuple[Memory, Item]]:
         total, done = sum(map(os.path.getsize, self._paths)), 0

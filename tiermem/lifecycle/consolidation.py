@@ -28,7 +28,9 @@ def consolidate(writer: Writer, scope: Scope, dry_run: bool) -> Json:
                 reasons[copy.seq] = f"says the same as {keeper.id[:8]}"
                 if not dry_run:
                     versions = store.memories.by_chains([copy.chain])
-                    store.memories.change([v.seq for v in versions], chain=keeper.chain)
+                    store.memories.change(
+                        [v.seq for v in versions if v.scope == scope], chain=keeper.chain
+                    )
         for tier in ("medium", "long"):
             capacity = writer.config[f"{tier}_term.capacity"]
             held = [m for m in after.values() if (m.type, m.state) == (tier, "active")]

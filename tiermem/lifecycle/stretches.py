@@ -6,7 +6,6 @@ from tiermem.config import Config
 from tiermem.records import Memory, Owed, Scope
 from tiermem.store import Store
 
-WAITING = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD)
 SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is asked for
 
 
@@ -31,16 +30,6 @@ def due(store: Store, config: Config, now: float) -> Iterator[list[Memory]]:
             yield from _sized(store.messages.owed(*key, automatic), threshold)
         elif key in paused:
             yield from _before_pauses(store.messages.owed(*key, [Owed.LIVE]), quiet, now)
-
-
-def asked_for(
-    store: Store, config: Config, scope: Scope, session: str | None
-) -> Iterator[list[Memory]]:
-    """All that is waiting in one session, or in each."""
-    sessions = {row[2] for row in store.messages.owed_by_session(WAITING, scope)}
-    for name in sorted(sessions if session is None else sessions & {session}):
-        messages = store.messages.owed(scope, name, WAITING)
-        yield from _sized(messages, config["medium_term.summary_threshold"])
 
 
 def _sized(messages: Sequence[Memory], threshold: int) -> Iterator[list[Memory]]:

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Protocol
 
 from tiermem.errors import ConfigError, TiermemError, WorkerError
-from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline import events, topology
 from tiermem.pipeline.attempt import ATTEMPTS, Attempt, fail, llm_obstacle
@@ -121,20 +120,6 @@ class Runner:
                 attempt.abandoned = True
                 fail(writer, attempt.spec, attempt.job, WorkerError("it did not finish in time"))
                 self._running.pop(id, None)
-
-    def ask_for_summaries(self, writer: Writer, scope: Scope, session: str | None) -> list[str]:
-        """Queue all that awaits a summary, and retry what has failed. Returns the messages' ids."""
-        store, specs = writer.store, self._specs(writer)
-        bus, ids = Bus(store, specs, writer.clock()), []
-        if not bus.is_watched("stretches/0.json"):
-            raise ConfigError("No enabled node watches stretches/*.json. See `nodes list`.")
-        store.messages.release_stranded(scope)
-        ids += [m.id for m in store.messages.queued(scope, session)]
-        store.jobs.retry([job.seq for job in store.jobs.waiting(scope) if job.error])
-        for stretch in list(stretches.asked_for(store, writer.config, scope, session)):
-            events.publish_stretch(writer, bus, stretch)
-            ids += [message.id for message in stretch]
-        return ids
 
     def runnable(self, writer: Writer, scope: Scope | None, *, distilling: bool = True) -> int:
         """How many jobs are running or could run now, and have not failed yet."""

@@ -195,6 +195,13 @@ class Memories:
         sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
         return self._db.execute(sql, values)
 
+    def newest_seq(self) -> int:
+        return int(self._db.value("SELECT coalesce(max(seq), 0) FROM memories"))
+
+    def summaries_after(self, scope: Scope, seq: int) -> list[Memory]:
+        mine = unindexed("agent = ? AND \"user\" = ? AND kind = 'summary'")
+        return self.select(f"seq > ? AND {mine} ORDER BY seq", [seq, *scope])
+
     def uncounted(self, limit: int) -> list[Memory]:
         return self.select("counted = 0 ORDER BY seq DESC LIMIT ?", [limit])
 

@@ -29,6 +29,18 @@ class Messages:
             [scope.user, scope.agent, session, limit],
         )
 
+    def same_turn(self, message: Memory, source: str, seconds: float) -> list[Memory]:
+        """Messages from that source with the same session, role and text, at about that time."""
+        return self._memories.select(
+            f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION} AND at BETWEEN ? AND ? "
+            "AND source = ? AND role = ? AND content = ?",
+            [
+                *(message.user, message.agent, message.session),
+                *(message.at - seconds, message.at + seconds),
+                *(source, message.role, message.content),
+            ],
+        )
+
     def neighbours(self, seqs: Sequence[int]) -> dict[int, Row]:
         """For each message: the keys of the two before it and the two after, or None."""
 
@@ -62,17 +74,17 @@ class Messages:
         )
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
-    def queued(self, scope: Scope, session: str | None) -> list[Memory]:
-        return self._memories.select(
-            'owed > 0 AND owed = ? AND agent = ? AND "user" = ? AND session = coalesce(?, session)',
-            [Owed.QUEUED, *scope, session],
+    def ask_for_summary(self, scope: Scope, session: str | None) -> None:
+        """Make all that is waiting due now, with what the pipeline was handed and no longer has."""
+        self._db.execute(
+            'UPDATE memories SET owed = ? WHERE owed > 0 AND agent = ? AND "user" = ? '
+            "AND session = coalesce(?, session) AND (owed IN (?, ?, ?) OR owed = ? AND NOT EXISTS ("
+            "SELECT 1 FROM document_sources d JOIN jobs USING (document) "
+            "WHERE d.source = memories.id))",
+            [Owed.NOW, *scope, session, Owed.LIVE, Owed.IMPORTED, Owed.HELD, Owed.QUEUED],
         )
 
-    def release_stranded(self, scope: Scope) -> None:
-        """Take back messages that were handed to the pipeline and are no longer anywhere in it."""
-        self._db.execute(
-            'UPDATE memories SET owed = ? WHERE owed > 0 AND owed = ? AND "user" = ? AND agent = ? '
-            "AND NOT EXISTS (SELECT 1 FROM document_sources d JOIN jobs USING (document) "
-            "WHERE d.source = memories.id)",
-            [Owed.HELD, Owed.QUEUED, scope.user, scope.agent],
-        )
+    def under_way(self, scope: Scope, session: str | None) -> int:
+        """How many messages are due a summary now, or are in the pipeline for one."""
+        groups = self.owed_by_session((Owed.REDO, Owed.NOW, Owed.QUEUED), scope)
+        return sum(group[4] for group in groups if session in (None, group[2]))

@@ -41,6 +41,7 @@ class Background:
         self.pipeline = Loop(shared, "pipeline", self._upkeep)
         self.loops = (self.vectors, self.index, self.concepts, self.pipeline)
         self.runner.wake = self.pipeline.wake
+        self.told: dict[int, object] = {}  # which `summary` call has returned each summary
         self._waiters: list[None] = []
         self._started = self._renewed = time.monotonic()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tiermem import status
 from tiermem.errors import WorkerError
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Memory, Owed, Scope, new_id
+from tiermem.records import Memory, Scope, new_id
 from tiermem.store.jobs import CONCEPTS, INDEX
 from tiermem.store.troubles import SERVICES
 from tiermem.worker.background import Background
@@ -39,14 +39,17 @@ class Waiting:
             time.sleep(0.02)
 
     def summary(self, session: str | None) -> list[Memory]:
-        work, writer, scope, memories = self._work, self._writer, self._scope, self._store.memories
+        work, writer, scope, store = self._work, self._writer, self._scope, self._store
         self._until(lambda: not work.counter.step(), "Counting")
         with writer.transaction():
-            self._store.troubles.end_pause("llm")
-            ids = work.runner.ask_for_summaries(writer, scope, session)
+            store.troubles.end_pause("llm")
+            store.messages.ask_for_summary(scope, session)
+            store.jobs.retry([job.seq for job in store.jobs.waiting(scope) if job.error])
+            start = store.memories.newest_seq()
+        work.runner.poll_now()
 
         def unsummarised() -> int:
-            return sum(message.owed != Owed.NOTHING for message in memories.by_ids(ids))
+            return store.messages.under_way(scope, session)
 
         def awaited() -> int:
             """A resident worker goes on with the rest, such as distilling, after the answer."""
@@ -55,7 +58,14 @@ class Waiting:
             return unsummarised() and work.runner.runnable(writer, scope, distilling=False)
 
         self._drain_pipeline(awaited)
-        made = [memory for memory in memories.by_sources(ids) if memory.kind == "summary"]
+        caller = object()
+        made = [
+            summary
+            for summary in store.memories.summaries_after(scope, start)
+            # Of two callers at once, each summary is news to one.
+            if session in (None, summary.session)
+            and work.told.setdefault(summary.seq, caller) is caller
+        ]
         if left := unsummarised():
             unclaimed = work.pipeline.failure or "No node took them up. See `nodes list`."
             reason = next(iter(work.runner.obstacles(writer, scope)), unclaimed)

@@ -16,7 +16,7 @@ _PERSONAL = 0.14  # a question about the user is likelier to be one for memory
 
 def _bar(direct: Direct) -> float:
     """The strength that chance alone seldom reaches. Among more memories it reaches higher."""
-    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.42, 0.49, 0.57, 0.63, 0.68, 0.75)
+    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.49, 0.57, 0.63, 0.68, 0.75)
     # So few candidates are all that the search's filters leave.
     size = len(direct.memories) if len(direct.memories) < 32 else direct.pool.total
     return float(np.interp(np.log(max(size, 1)), np.log(sizes), bars))
@@ -49,5 +49,6 @@ def relevances(direct: Direct, signals: dict[str, Values], scores: Values) -> Va
         strengths >= bar + 0.15, 0.4, 0.12
     )
     supported &= ~stated | (near_best & (strengths >= bar)) | (signals["completes_match"] > 0.2)
+    supported |= stated & (scores > scores[strengths.argmax()])  # such as a newer fact
     found = np.where(supported, found, np.minimum(found, np.minimum(own, PASS - 0.01)))
     return np.where(exact, np.maximum(found, PASS), found)

@@ -15,8 +15,6 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from urllib.parse import quote
@@ -270,15 +268,12 @@ def main() -> None:
             return
         with scratch_store() as large, scratch_store(args.postgres) as server:
             commands = per_turn(memory, corpus, ", 10,000") | per_turn(large, corpus, ", 100,000")
-            filled = [large, server] if args.postgres else [large]
-            with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-                jobs = [pool.submit(fill_large, store.dir, corpus, memory.dir) for store in filled]
-                for job in jobs:
-                    job.result()
+            fill_large(large.dir, corpus, memory.dir)
             if args.postgres:
+                large.migrate(Config(Folder(server.dir))["storage.url"])
+                server.sync()
                 commands |= per_turn(server, corpus, ", 100,000 on PostgreSQL")
-            for store in (memory, *filled):
-                store.sync()
+            memory.sync(), large.sync()
             show("growth", medians(commands, args.rounds))
             print(f"The worker's peak memory at 100,000: {worker_memory(large)}\n")
             page_requests(large)

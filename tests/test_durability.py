@@ -105,7 +105,7 @@ def test_ten_thousand_and_fifty_are_that_many_everywhere(mm, endpoint):
     endpoint.embed = lambda text, _: [1.0, len(text), hash(text) % 97, hash(text) % 89]
     facts = ({"content": f"crate c{n} is in stock", "type": "long"} for n in range(10_050))
     assert mm("import", write_lines("facts.jsonl", facts))["imported"] == 10_050
-    assert "still being indexed" in (early := mm.run("search", "c77")).stderr
+    assert "keywords only" in (early := mm.run("search", "c77")).stderr
     assert "c77 is" in early.stdout
     assert mm("import", "facts.jsonl")["skipped"] == 10_050
     mm("sync")

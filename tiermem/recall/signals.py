@@ -23,7 +23,7 @@ _TELLS_TIME = re.compile(
     r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
     r"|\b(?:19|20)\d\d\b|[昨前明今去][天晚年]|[上下]个?[周月]|\d[月号日]"
 )
-_CODE = re.compile(r"(?a)\b(?=[\w-]{0,40}\d\d)[A-Za-z][\w-]+|\b\d{5,}\b")
+_CODE = re.compile(r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+|\b\d{5,}\b")
 _SEEDS, _LINK_TERMS = 3, 60
 
 

@@ -38,7 +38,8 @@ def measure_baseline(folder: Path, figures: Figures) -> None:
     model = baseline.default_model(str(baseline_model()))
     model.tokenizer.no_padding()  # the same vectors, without padding each text to 256 tokens
     messages = read_lines(folder / "messages.jsonl")
-    vectors = np.array([model([message["content"]])[0] for message in messages])
+    texts = (": ".join(filter(None, (m.get("speaker"), m["content"]))) for m in messages)
+    vectors = np.array([model([text])[0] for text in texts])
     for asked in read_lines(folder / "questions.jsonl"):
         nearest = np.argsort(-vectors @ model([asked["question"]])[0])[:10]
         refs = [messages[position].get("metadata", {}).get("ref") for position in nearest]

@@ -25,6 +25,15 @@ def test_forgetting_leaves_no_byte_and_redoes_the_summary(mm):
     assert "oak shelves" in summary["content"]
 
 
+def test_the_index_files_hold_no_stray_memory(memory, mm):
+    memory.add("The kettle is broken", "long")
+    for _ in range(2):  # built, then opened again
+        memory.sync()
+        reserved = [*mm.dir.glob("**/data_level0.bin"), *mm.dir.glob("**/length.bin")]
+        assert len(reserved) == 2 and not any(any(path.read_bytes()) for path in reserved)
+    assert memory.search("水壶坏了")[0].content == "The kettle is broken"
+
+
 def test_a_message_forgotten_while_it_is_being_summarised_stays_out(mm, llm):
     llm.reply = lambda prompt: llm.once_released(prompt) and f"canary: {'CANARY' in prompt}"
     canary, _ = mm.short("CANARY7f3a"), mm.short("oak shelves")

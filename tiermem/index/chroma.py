@@ -121,7 +121,20 @@ class ChromaIndex:
                 if isinstance(error, KeyboardInterrupt | SystemExit):
                     raise
                 raise UnavailableError(f"ChromaDB failed: {type(error).__name__}") from error
-            self._signature = self._files()
+            if self._signature != self._files():
+                self._blank_unused()
+                self._signature = self._files()
+
+    def _blank_unused(self) -> None:
+        """Zero the room that HNSW reserves on disk, until its first real write fills it.
+
+        It writes that room straight from uninitialised memory, which may hold forgotten text.
+        """
+        for parent, _, names in os.walk(self._path):
+            if "index_metadata.pickle" not in names:
+                for name in {"data_level0.bin", "length.bin"}.intersection(names):
+                    with open(path := os.path.join(parent, name), "r+b") as file:
+                        file.write(bytes(os.path.getsize(path)))
 
     def add(self, store: Store, rows: Sequence[StoredVector]) -> None:
         memories = {m.seq: m for m in store.memories.by_seqs(list({row.memory for row in rows}))}
@@ -161,6 +174,7 @@ class ChromaIndex:
             self._close_client()
             self._signature = {}
         if intact:
+            self._blank_unused()
             for path in self._files():
                 os.chmod(path, 0o600)
             state = {"stamp": self._stamp, "last": self.last, "digest": self._last_digest}

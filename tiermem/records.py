@@ -134,6 +134,10 @@ def from_json(values: Iterable[Any]) -> list[Any]:
     return [tuple(value) if isinstance(value, list) else value for value in values]
 
 
+def project_tags(tags: Iterable[str]) -> list[str]:
+    return [tag for tag in tags if tag.startswith(PROJECT_TAG)]
+
+
 def new_id() -> str:
     return os.urandom(8).hex()
 

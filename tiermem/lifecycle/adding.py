@@ -7,7 +7,7 @@ from tiermem.errors import InputError
 from tiermem.lifecycle import drafts, fields
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import FACT_TIERS, PROJECT_TAG, Json, Memory, Owed, derived_id
+from tiermem.records import FACT_TIERS, Json, Memory, Owed, derived_id, project_tags
 from tiermem.text.quoting import without_own_block, without_private
 from tiermem.text.secrets import mask
 
@@ -80,7 +80,7 @@ def _window_counts(access: "Access", memory: Memory) -> list[tuple[Memory, int]]
 def _setting(memory: Memory) -> tuple[object, ...]:
     """The same words are another fact from another speaker or project, or another day's event."""
     day = memory.day if memory.kind == "episodic" else None
-    return memory.speaker, day, {tag for tag in memory.tags if tag.startswith(PROJECT_TAG)}
+    return memory.speaker, day, set(project_tags(memory.tags))
 
 
 def same_fact(writer: Writer, memory: Memory) -> Memory | None:

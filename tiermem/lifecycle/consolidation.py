@@ -3,7 +3,7 @@
 from tiermem.lifecycle.drafts import IMPORTANCE
 from tiermem.lifecycle.retention import first_stability, retention
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import PROJECT_TAG, Filter, Json, Memory, Scope
+from tiermem.records import Filter, Json, Memory, Scope, project_tags
 from tiermem.text.sentences import wording
 
 _RANK = {"archive": 0, "short": 0, "medium": 1, "long": 2, "core": 3}
@@ -86,7 +86,7 @@ def _duplicates(memories: list[Memory]) -> list[tuple[Memory, list[Memory]]]:
     for memory in memories:
         if memory.kind == "summary":
             continue
-        projects = frozenset(tag for tag in memory.tags if tag.startswith(PROJECT_TAG))
+        projects = frozenset(project_tags(memory.tags))
         audience = (memory.privacy, frozenset(memory.shared_with))
         event = memory.day if memory.kind == "episodic" else None
         key = (wording(memory.content), memory.speaker, projects, audience, event)

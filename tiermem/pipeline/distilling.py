@@ -9,7 +9,7 @@ from tiermem.errors import RefusedError, RejectedError
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
 from tiermem.pipeline.summariser import transcripts
 from tiermem.pipeline.support import is_supported, quoted_in
-from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, Json
+from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, Json, project_tags
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import wording
@@ -81,7 +81,7 @@ def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Jso
                 "content": with_dates(fact, day),
                 "timestamp": message["timestamp"],
                 "session": message["session"],
-                "tags": [tag for tag in message["tags"] if tag.startswith(PROJECT_TAG)],
+                "tags": project_tags(message["tags"]),
                 "sources": [message["id"]],
                 "source": DISTILLED,
                 "type": "long",

@@ -10,7 +10,7 @@ from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.topology import Spec
-from tiermem.records import PROJECT_TAG, Json, Memory, Owed, Scope, new_id
+from tiermem.records import Json, Memory, Owed, Scope, new_id, project_tags
 from tiermem.store.documents import Document
 from tiermem.store.jobs import ANNOUNCE
 
@@ -39,7 +39,7 @@ def announce_messages(writer: Writer, bus: Bus, holder: str) -> bool:
 
 def publish_stretch(writer: Writer, bus: Bus, messages: Sequence[Memory]) -> None:
     last = messages[-1]
-    projects = {tag for m in messages for tag in m.tags if tag.startswith(PROJECT_TAG)}
+    projects = {tag for message in messages for tag in project_tags(message.tags)}
     body = {
         "session": last.session,
         "timestamp": last.timestamp,

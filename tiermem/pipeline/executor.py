@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tiermem.errors import NotFoundError, PipelineError
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Updates
-from tiermem.records import DISTILLED, PROJECT_TAG, Json, Memory
+from tiermem.records import DISTILLED, Json, Memory, project_tags
 from tiermem.text import times
 
 if TYPE_CHECKING:
@@ -51,10 +51,7 @@ def _permit_replacing(memory: "MemoryManager", arguments: Json) -> bool:
         old = memory.history(arguments.pop("supersedes"))[-1]
     except NotFoundError:
         return True
-    projects = [
-        {t for t in tags if t.startswith(PROJECT_TAG)}
-        for tags in (old.tags, arguments.get("tags", ()))
-    ]
+    projects = [set(project_tags(tags)) for tags in (old.tags, arguments.get("tags", ()))]
     replaceable = (old.source, old.state, old.scope) == (DISTILLED, "active", memory.scope)
     if replaceable and old.type != "core" and projects[0] == projects[1]:
         if "timestamp" in arguments and times.parse(arguments["timestamp"]).timestamp() < old.at:

@@ -5,7 +5,7 @@ from datetime import date
 
 from tiermem.pipeline.distilling import ask_for_json
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Router, Updates
-from tiermem.records import DISTILLED, PROJECT_TAG, Json, derived_id
+from tiermem.records import DISTILLED, Json, derived_id, project_tags
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import is_question, sentences
@@ -62,7 +62,7 @@ def _action(message: Json, fact: str, source: str) -> Json:
     dated = with_dates(fact, date.fromisoformat(message["day"])) != fact
     note = f"（{message['day']} 所说）" if is_chinese(fact) else f" (said on {message['day']})"
     arguments["content"] = fact + note * dated
-    arguments["tags"] = [tag for tag in message["tags"] if tag.startswith(PROJECT_TAG)]
+    arguments["tags"] = project_tags(message["tags"])
     return {"command": "add", "arguments": arguments | {"type": "long", "source": source}}
 
 

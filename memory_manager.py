@@ -19,9 +19,14 @@ elif sys.hexversion >= 0x030B0000 and all(map(PathFinder.find_spec, NEEDED)):
     sys.exit(main())
 else:
     venv = os.path.join(ROOT, ".venv")
-    python = os.path.join(venv, "bin", "python")
+    python = os.path.join(venv, "Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     if os.path.exists(python) and os.path.realpath(sys.prefix) != os.path.realpath(venv):
-        os.execv(python, [python, os.path.realpath(__file__), *sys.argv[1:]])
+        command = [python, os.path.realpath(__file__), *sys.argv[1:]]
+        if sys.platform == "win32":  # its execv returns at once, and splits arguments at spaces
+            import subprocess
+
+            sys.exit(subprocess.call(command))
+        os.execv(python, command)
     if "hook" in sys.argv[1:4]:  # it must not fail the agent's turn, and tells `status` why
         try:
             from tiermem.hosts.hook import run

@@ -107,6 +107,13 @@ def mm(tmp_path, storage):
 
 
 @pytest.fixture
+def warm(mm):
+    """For hooks, whose deadline a busy machine must not decide."""
+    mm.configure(hooks={"deadline": 60})
+    return mm
+
+
+@pytest.fixture
 def clock():
     return Clock()
 

@@ -50,7 +50,7 @@ class Endpoint(ThreadingHTTPServer):
     def answer(self, body):
         if "input" in body:
             vectors = [self.embed(text, body["model"]) for text in body["input"]]
-            if failures := [vector for vector in vectors if isinstance(vector, int)]:
+            if failures := [vector for vector in vectors if isinstance(vector, int | tuple)]:
                 return failures[0]
             return {"data": [{"index": i, "embedding": v} for i, v in enumerate(vectors)]}
         prompt = body["messages"][-1]["content"]

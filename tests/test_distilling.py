@@ -4,7 +4,6 @@ import re
 import signal
 
 import pytest
-from endpoint import completion
 from support import eventually, files_holding, texts
 
 MOVES = {"我住在北京": "用户住在北京", "我搬到上海了": "用户搬到了上海"}
@@ -84,7 +83,6 @@ def test_an_unsupported_fact_is_dropped(memory, llm, said, fact, words):
         "Sure! The facts are",
         '{"facts": [1, null, {"fact": 2}]}',
         '{"facts": "',
-        completion("{", "length"),
     ],
 )
 def test_an_unusable_reply_stores_nothing_and_jams_nothing(memory, llm, reply):
@@ -107,7 +105,7 @@ def test_yesterday_becomes_a_date(memory, llm):
 
 def test_a_forgotten_fact_is_not_distilled_again_when_its_summary_is_redone(memory, llm):
     llm.distil = model(MOVES)
-    (fact,) = distil(memory, "我住在北京", "好的")
+    (fact,) = distil(memory, "我住在北京。天气不错。", "好的")
     memory.forget(fact.id, memory.window()[1].id), memory.sync()
     assert [m.type for m in memory.list()] == ["medium", "short"]
 

@@ -17,13 +17,13 @@ from tiermem.recall.ranking import WEIGHTS
 LAYERS = """
     __init__ __main__ cli daemon web hosts
     manager
-    access opening encryption moving importers
+    salvaging access opening encryption moving importers
     worker
     pipeline status graph recall
     lifecycle index
     store llm downloads host_calls worker_client
     config config_file folder
-    text files heavy records errors
+    text files heavy waiting records errors
 """.strip().splitlines()
 
 

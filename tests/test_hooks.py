@@ -1,37 +1,11 @@
-import json
 import os
 import signal
 import subprocess
 import sys
 
 import pytest
+from hosts import claude, openclaw, said
 from support import ROOT, files_holding
-
-
-def claude(mm, name, session="s1", cwd="/projects/shop", **fields):
-    event = {"session_id": session, "transcript_path": "t", "cwd": cwd, "hook_event_name": name}
-    output = mm.run("hook", "claude-code", input=json.dumps(event | fields)).stdout
-    if not output:
-        return ""
-    answer = json.loads(output)["hookSpecificOutput"]
-    assert answer["hookEventName"] == name
-    return answer["additionalContext"]
-
-
-def openclaw(mm, hook, event, owners=("telegram:1",), **ctx):
-    ctx = {"runId": "r1", "agentId": "main", "sessionId": "s1", "trigger": "user"} | ctx
-    relayed = json.dumps({"hook": hook, "event": event, "ctx": ctx, "owners": owners})
-    return json.loads(mm.run("hook", "openclaw", input=relayed).stdout or "{}")
-
-
-def said(mm, *args):
-    return [(m["role"], m["content"]) for m in mm("list", *args)["results"] if m["role"]][::-1]
-
-
-@pytest.fixture
-def warm(mm):
-    mm.configure(hooks={"deadline": 60})
-    return mm
 
 
 def test_claude_code_records_each_turn_once_and_recalls_it_in_the_next_session(warm):
@@ -191,3 +165,37 @@ def test_openclaw_shows_nobody_the_memories_of_another(warm):
     env = openclaw(warm, "resolve_exec_env", {}, **guest)
     assert "Leave out --user" in warm.fails("list", "--user", "default", env=env)
     assert "owner's turn" in warm.fails("backup", "stolen.db", env=env)
+
+
+@pytest.mark.parametrize("surface", ["dashboard", "subagent", "internal-session-effects"])
+def test_an_incognito_thread_is_not_recorded(warm, surface):
+    thread = {"sessionKey": f"agent:main:{surface}:incognito-ab12"}
+    exchange = [{"role": role, "content": "CANARY7f3a"} for role in ("user", "assistant")]
+    openclaw(warm, "before_prompt_build", {"prompt": "CANARY7f3a"}, **thread)
+    openclaw(warm, "agent_end", {"messages": exchange}, **thread)
+    env = openclaw(warm, "resolve_exec_env", {}, **thread)
+    assert "incognito" in warm.fails("add", "CANARY7f3a", env=env)
+    assert files_holding(warm.dir, "CANARY7f3a") == []
+
+
+@pytest.mark.parametrize(
+    ("channel", "chat", "apart", "is_direct"),
+    [
+        ("telegram", "-100555", False, False),
+        ("whatsapp", "1203630@g.us", False, False),
+        ("discord", "channel:77", False, False),
+        ("telegram", "telegram:1", False, True),
+        ("slack", "D024BE91L", False, True),
+        ("discord", "77", True, True),
+    ],
+)
+def test_a_group_that_shares_the_main_session_gets_nothing_of_the_owners(
+    warm, channel, chat, apart, is_direct
+):
+    warm.configure(long_term={"enabled": False})
+    warm("add", "My locker code is OWNER1", "--type", "core")
+    ctx = {"sessionKey": "agent:main:main", "channel": channel, "senderId": "1", "chatId": chat}
+    ctx |= {"owners": [f"{channel}:1"], "relayed": {"groupsApart": apart}}
+    block = openclaw(warm, "before_prompt_build", {"prompt": "my locker code?"}, **ctx)
+    listed = warm.run("list", env=openclaw(warm, "resolve_exec_env", {}, **ctx)).stdout
+    assert ("OWNER1" in str(block), "OWNER1" in listed) == (is_direct, is_direct)

@@ -77,7 +77,7 @@ def test_consolidate_reports_its_moves_and_then_has_none(memory, mm):
     mm.configure(medium_term={"capacity": 2}, long_term={"capacity": 3})
     memory.add("matters", "medium", importance=0.9), memory.add("the wifi code is tulip", "medium")
     first = memory.add("User prefers Vim", "long", tags="a")
-    memory.add("user prefers vim.", "long", tags="b")
+    memory.update(memory.add("to be reworded", "long", tags="b").id, content="User prefers Vim.")
     memory.add("weak fact", "long", timestamp="2020-01-01")
     for number, day in enumerate(("2026-01-01", "2026-06-01", "2026-06-02")):
         memory.add(f"note {number}", "medium", timestamp=day)
@@ -88,11 +88,11 @@ def test_consolidate_reports_its_moves_and_then_has_none(memory, mm):
     assert planned == report and before != list(memory.export())
     assert {move: sorted(m["content"] for m in moved) for move, moved in report.items()} == {
         "promoted": ["matters", "the wifi code is tulip"],
-        "merged": ["user prefers vim."],
+        "merged": ["User prefers Vim."],
         "archived": ["note 0", "weak fact"],
     }
     assert {m["reason"] for m in report["promoted"]} == {"importance 0.9", "recalled 3 times"}
-    assert (memory.get(first.id).tags, len(memory.history(first.id))) == (("a", "b"), 2)
+    assert (memory.get(first.id).tags, len(memory.history(first.id))) == (("a", "b"), 3)
     after = list(memory.export())
     assert not any(memory.consolidate().values()) and list(memory.export()) == after
     assert memory.search("weak fact")[0].type == "archive"
@@ -152,7 +152,7 @@ def test_a_correction_keeps_the_tier_and_audience(memory):
             True,
         ),
         ("The user lives in Leeds", "The user moved to York", "where does the user live?", True),
-        ("会议室密码是1234", "会议室密码改成了9876", "会议室密码是多少", True),
+        ("会议室分机是1234", "会议室分机改成了9876", "会议室分机是多少", True),
         ("Staging runs on port 8443", "Production now runs on port 443", "staging port", False),
         ("Staging runs on port 8443", "Staging now runs on port 9443", "8443", False),
         ("The user likes green tea", "The user likes Vim", "what does the user drink?", False),
@@ -198,7 +198,7 @@ def test_a_year_of_use(memory, mm, clock):
         clock.advance(days=7)
         memory.consolidate()
     assert {m.id for m in memory.list(999)} >= added
-    assert memory.get(core.id) == core._replace(tokens=memory.get(core.id).tokens, counted=1)
+    assert memory.get(core.id).to_json() == core.to_json()
     assert (memory.get(rehearsed.id).type, memory.get(trivia[0]).type) == ("long", "archive")
     assert memory.get(rehearsed.id).retention > 0.9 and memory.get(trivia[0]).retention < 0.001
     assert memory.search("parked in bay 3")[0].id == trivia[3]

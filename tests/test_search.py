@@ -8,6 +8,7 @@ from support import ROOT, SAMPLE, texts, write_lines
 from tiermem import downloads
 from tiermem.errors import WorkerError
 from tiermem.index.encoder import Encoder
+from tiermem.index.exact import ExactIndex
 
 
 def lines(path):
@@ -206,3 +207,31 @@ def test_one_text_that_the_embedder_rejects_does_not_block_the_rest(memory, mm, 
     with pytest.raises(WorkerError, match=r"1 memor.* no vectors yet.*400"):
         memory.sync()
     assert memory.search("forbidden")[0].content == "forbidden words"
+
+
+def test_chromadb_itself_answers_a_search(memory, mm, notices, monkeypatch):
+    from chromadb.api.models.Collection import Collection
+
+    kettle = memory.add("The kettle is broken", "long")
+    memory.add("The train leaves at nine", "long"), memory.sync()
+    query, exact, answers, compared = Collection.query, ExactIndex.nearest, [], []
+
+    def ask_chromadb(*args, **options):
+        answers.append(query(*args, **options))
+        return answers[-1]
+
+    def compare_exactly(*args):
+        compared.extend(found := exact(*args))
+        return found
+
+    monkeypatch.setattr(Collection, "query", ask_chromadb)
+    monkeypatch.setattr(ExactIndex, "nearest", compare_exactly)
+    assert texts(memory.search("水壶坏了")) == [kettle.content]
+    assert (answers[-1]["ids"][0], compared) == (["1:0", "2:0"], [])
+
+    def fail_a_search(self, vectors, n_results, **options):
+        return query(self, vectors, n_results=n_results, **options) if n_results == 1 else 1 / 0
+
+    monkeypatch.setattr(Collection, "query", fail_a_search)
+    assert texts(memory.search("水壶坏了")) == [kettle.content]
+    assert "did without the vector index" in notices[-1]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import Shell
+from support import Shell, write_lines
 
 from tiermem import MemoryManager
 from tiermem.errors import InputError, NotFoundError, NotOwnerError
@@ -98,3 +98,16 @@ def test_a_reader_sees_no_earlier_version_and_changes_nothing(open_memory):
         owner.share(new.id, "reader", revoke=True)
     owner.share(new.id, revoke=True)
     assert reader.search("salary") == []
+
+
+@pytest.mark.contract
+def test_making_a_fact_private_by_any_route_ends_its_sharing(open_memory):
+    owner, b, c = (open_memory(agent=name) for name in ("a", "b", "c"))
+    fact = owner.add("The budget is 40,000", "long")
+    owner.share(fact.id, to="b")
+    owner.add("The budget is 40,000", "long", privacy="private")
+    line = {"content": "Imported", "privacy": "private", "shared_with": ["b"]}
+    owner.import_files(write_lines("in.jsonl", [line]))
+    for memory in owner.list():
+        assert owner.share(memory.id, to="c").shared_with == ("c",)
+    assert (b.list(), len(c.list())) == ([], 2)

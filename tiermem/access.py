@@ -6,15 +6,15 @@ database driver, which for PostgreSQL takes longer than the search.
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tiermem import worker_client as client
 from tiermem.config import Config
-from tiermem.errors import InputError
+from tiermem.errors import InputError, StoreError
 from tiermem.folder import DATABASE
-from tiermem.records import Clock, Json, Notify, Progress, Scope
+from tiermem.records import Clock, Json, Memory, Notify, Progress, Scope
 
 if TYPE_CHECKING:
     from tiermem.lifecycle.writer import Writer
@@ -40,10 +40,10 @@ class Access:
         self._config, self.scope, self._key = config, scope, key
         self.clock, self.notify, self.progress = clock, notify, progress
         self._manager_of = manager_of
-        if config["storage.backend"] == "sqlite" and not os.path.exists(
-            config.folder.file(DATABASE)
-        ):
-            self.ready()  # a worker is tied to its database file, so that comes first
+        if config["storage.backend"] == "sqlite":
+            config.folder.require_database()
+            if not os.path.exists(config.folder.file(DATABASE)):
+                self.ready()  # a worker is tied to its database file, so that comes first
 
     @property
     def config(self) -> Config:
@@ -63,16 +63,17 @@ class Access:
     def ready(self) -> "Writer":
         """The writer, after taking in whatever has changed in the folder."""
         if not self.in_transaction:
+            from tiermem.lifecycle.refreshing import refresh
+
             self.writer.config = self.config
-            self.writer.refresh(self.scope)
+            refresh(self.writer, self.scope)
         return self.writer
 
     @contextmanager
     def transaction(self) -> Iterator["Writer"]:
         with self.ready().transaction():
             yield self.writer
-        if not self.in_transaction:
-            self.wake()
+        self.wake()
 
     def close(self) -> None:
         if "writer" in vars(self):
@@ -104,7 +105,35 @@ class Access:
         return client.call(self.config, request, self._emit, self._work_in_call)
 
     def wake(self) -> None:
-        client.wake(self._config, self._request("wake", {}))
+        if self.in_transaction:
+            return
+        if not client.wake(self._config, self._request("wake", {})) and "writer" in vars(self):
+            with suppress(StoreError):  # what a worker would do within a second
+                self.writer.store.db.checkpoint()
+
+    def store_turn(self, pieces: list[Memory], patience: float | None) -> None:
+        """With `patience`, a turn that cannot be stored in that time waits in a file."""
+        from tiermem.lifecycle.adding import store_turn
+
+        if patience is None:
+            store_turn(self.ready(), pieces)
+            return
+        from tiermem.waiting import within
+
+        try:
+            within(patience, lambda: store_turn(self.ready(), pieces))
+        except (TimeoutError, StoreError):
+            from tiermem.store import waiting_turns
+            from tiermem.store.sqlite import is_encrypted
+
+            folder = self._config.folder
+            if (
+                not self._key
+                and self._config["storage.backend"] == "sqlite"
+                and is_encrypted(folder)
+            ):
+                raise
+            waiting_turns.put(folder, self._key, pieces)
 
     def count(self, texts: list[str]) -> list[int] | None:
         """True token counts, if a running worker gives them at once."""

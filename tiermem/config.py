@@ -3,16 +3,18 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tiermem import files
 from tiermem.errors import ConfigError
-from tiermem.folder import CONFIG, Folder
+from tiermem.folder import CONFIG, RUNTIME, TOPOLOGY, Folder
 from tiermem.records import TIERS, Json
 
 _NEEDS_TRUST = ("llm.", "embedding.", "storage.", "medium_term.summary_model")
+_USED = "settings-used"  # in RUNTIME, once the folder's endpoints or nodes have been in force
 ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
 
 
@@ -55,12 +57,50 @@ class Config:
         for key in self.ignored:
             del self._own[key]
 
+    def note_use(self) -> None:
+        """From now on, work waits for a missing key or trust, and is not done in a poorer way."""
+        mark, has_nodes = self.folder.runtime(_USED), os.path.exists(self.folder.file(TOPOLOGY))
+        if not os.path.exists(mark):
+            with suppress(OSError, ConfigError):
+                if (
+                    self.llm()
+                    or self["embedding.base_url"]
+                    or (has_nodes and self.folder.is_trusted())
+                ):
+                    files.create(mark).close()
+
+    def has_lost_trust(self) -> bool:
+        """Whether settings that were once in force here are now ignored, as after a move."""
+        return os.path.exists(self.folder.runtime(_USED)) and not self.folder.is_trusted()
+
+    def distrust(self) -> str:
+        return (
+            f"The endpoints and nodes set in {self.folder.path} are ignored, as it may come from "
+            f"someone else. To trust it, run `init --dir {self.folder.path}`"
+        )
+
+    def llm_awaits(self) -> str | None:
+        """What the folder's LLM lacks, if work is to wait for it."""
+        if any(key.startswith(("llm.base_url", "medium_term.")) for key in self.ignored):
+            return self.distrust() if self.has_lost_trust() else None
+        named = self.named_llm()
+        # A model's name alone, as in a copy of the defaults, does not yet ask for an LLM.
+        is_wanted = "llm.base_url" in self._own or os.path.exists(self.folder.runtime(_USED))
+        if named and named.lacks_key and is_wanted:
+            return f"{named.key_name} is not set, and {named!r} needs it"
+        return None
+
     def __getitem__(self, key: str) -> Any:
         return self._own.get(key, self._defaults[key])
 
     def refreshed(self) -> "Config":
         """This config, or a new one if a file has changed."""
-        return self if _stamp(self.folder) == self.stamp else Config(self.folder, self.environ)
+        stamp = _stamp(self.folder)
+        if stamp == self.stamp:
+            return self
+        if not stamp[1] and not os.path.isdir(self.folder.file(RUNTIME)):  # no call for defaults
+            raise ConfigError(f"{self.folder.path} has been moved or removed.")
+        return Config(self.folder, self.environ)
 
     def enabled_tiers(self) -> tuple[str, ...]:
         return tuple(t for t in TIERS if t in ("core", "archive") or self[f"{t}_term.enabled"])
@@ -123,13 +163,19 @@ def _read(folder: Folder, stamp: list[str]) -> tuple[Json, Json]:
     """Both files, checked. They are cached as JSON: PyYAML would add a third to an `add`."""
     cache = folder.runtime("config.json")
     with suppress(OSError, ValueError):
-        cached_stamp, defaults, own = json.loads(files.read_text(cache))
-        if cached_stamp == stamp:
+        check, _, body = files.read_text(cache).partition("\n")
+        if check == _check(stamp, body):
+            defaults, own = json.loads(body)
             return defaults, own
     from tiermem import config_file
 
     defaults = config_file.read_defaults()
     own = config_file.read(folder.file(CONFIG), defaults) if stamp[1] else {}
     with suppress(OSError):
-        files.write_text(cache, json.dumps([stamp, defaults, own]))
+        body = json.dumps([defaults, own])
+        files.write_text(cache, f"{_check(stamp, body)}\n{body}")
     return defaults, own
+
+
+def _check(stamp: list[str], body: str) -> str:
+    return str(zlib.crc32(f"{stamp}{body}".encode()))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from tiermem.errors import UnavailableError
 from tiermem.heavy import IMPORTING
 from tiermem.records import Progress
 from tiermem.text import tokens
+from tiermem.waiting import within
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 _REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
@@ -21,23 +21,12 @@ T = TypeVar("T")
 
 
 def _within(seconds: float, what: str, fetch: Callable[[], T]) -> T:
-    """Neither library bounds a whole download, so each runs on a thread that can be left behind."""
-    outcome: list[Any] = []
-
-    def run() -> None:
-        try:
-            outcome.append(fetch())
-        except Exception as error:  # the libraries share no root for their network errors
-            outcome.append(error)
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if outcome and not isinstance(outcome[0], Exception):
-        result: T = outcome[0]
-        return result
-    cause = type(outcome[0]).__name__ if outcome else f"no answer in {seconds:g} s"
-    raise UnavailableError(f"{what} could not be downloaded ({cause})")
+    """Neither library bounds a whole download."""
+    try:
+        return within(seconds, fetch)
+    except Exception as error:  # the libraries share no root for their network errors
+        cause = str(error) if type(error) is TimeoutError else type(error).__name__
+        raise UnavailableError(f"{what} could not be downloaded ({cause})") from error
 
 
 def vocabulary(seconds: float) -> tokens.Count:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from tiermem import files
 from tiermem.errors import InputError, StoreError
 from tiermem.folder import CONVERTING
+from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.store import copying, open_store
 from tiermem.store.database import WRITE_WAIT
@@ -32,7 +33,7 @@ def convert(writer: Writer, *, encrypt: bool) -> None:
             f"Give a key of at least {_SHORTEST_KEY} characters in MEMORY_MANAGER_KEY or with "
             "--key-file. `openssl rand -hex 32` makes a strong and quick one."
         )
-    writer.refresh_all()
+    refresh_all(writer)
     _, worker_lock = stop(folder)
     try:
         deadline = time.monotonic() + _PATIENCE
@@ -44,9 +45,7 @@ def convert(writer: Writer, *, encrypt: bool) -> None:
         db.close()
         writer.store = open_store(writer.config, writer.key)
         os.close(worker_lock)
-    writer.refresh_all()
-    if encrypt:
-        writer.name_leftovers()
+    refresh_all(writer)
 
 
 def _replace(writer: Writer, db: Sqlite, key: str | None) -> bool:

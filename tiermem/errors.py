@@ -49,8 +49,23 @@ class TooLongError(RefusedError):
     """The endpoint wants a shorter prompt."""
 
 
+class CutShortError(TooLongError):
+    """The reply ran out of room. A shorter prompt, or more room, may give a whole one."""
+
+
 class PipelineError(TiermemError):
     """A node broke a rule of the bus. Trying again would not help."""
+
+
+def describe(error: BaseException) -> str:
+    """For a failure that any user may be shown. An unforeseen error may quote another's text."""
+    if isinstance(error, TiermemError | OSError | ImportError):
+        return str(error)
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    place = f" at {frame.tb_frame.f_code.co_filename}:{frame.tb_lineno}" if frame else ""
+    return type(error).__name__ + place
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """Private files, atomic replacement and locks."""
 
+import json
 import os
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
@@ -32,6 +33,42 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
+def flush_to_disk(file: BinaryIO) -> None:
+    """The file must be open for writing, or Windows refuses."""
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # its fsync stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
+
+
+def swap(first: str, second: str) -> None:
+    """Exchange two files in one step, so that nothing written to either name is overwritten.
+
+    Where the system cannot, the second is linked aside just before the first replaces it.
+    """
+    if sys.platform != "win32":
+        import ctypes
+
+        library, here, exchange = ctypes.CDLL(None), -100, 2
+        names = os.fsencode(first), os.fsencode(second)
+        if hasattr(library, "renameat2"):
+            if library.renameat2(here, names[0], here, names[1], exchange) == 0:
+                return
+        elif hasattr(library, "renamex_np") and library.renamex_np(*names, exchange) == 0:
+            return
+    aside = f"{first}.aside"
+    remove(aside)
+    try:
+        os.link(second, aside)
+    except OSError:  # a file system without links is left without the file for a moment
+        os.rename(second, aside)
+    os.replace(first, second)
+    os.replace(aside, first)
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` whole, or not at all."""
@@ -46,8 +83,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     try:
         with create(draft) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            flush_to_disk(file)
         os.replace(draft, path)
     finally:
         remove(draft)
@@ -61,6 +97,19 @@ def write_text(path: str, text: str) -> None:
 def read_text(path: str) -> str:
     with open(path, encoding="utf-8-sig") as file:
         return file.read()
+
+
+def read_state(path: str, **shape: Any) -> dict[str, Any]:
+    """The fields of a small JSON file of ours that have the given types. It may be anything."""
+    try:
+        found = json.loads(read_text(path))
+        return {
+            key: found[key]
+            for key in shape.keys() & found.keys()
+            if isinstance(found[key], shape[key])
+        }
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return {}
 
 
 def signature(path: str) -> str:

@@ -6,19 +6,21 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tiermem import files
-from tiermem.errors import InputError
-from tiermem.records import Notify, derived_id
+from tiermem.errors import InputError, StoreError
+from tiermem.records import DEFAULT, Notify, derived_id
 
 DATABASE = "memory.db"
 WINDOW = "sliding-window.json"
 SUMMARIES = "summaries"
 VECTOR_STORE = "vector-store"
-INDEX_STATE = os.path.join(VECTOR_STORE, "tiermem.json")
+INDEX_MARK = "tiermem.json"  # in a vector store that is ours
 CONFIG = "config.yaml"
 TOPOLOGY = "topology.yaml"
 INBOX = "inbox"
 RUNTIME = ".runtime"
 CONVERTING = "converting.db"  # in RUNTIME, while `encrypt` or `decrypt` runs
+HAS_DATABASE = "has-database"  # in RUNTIME, once there is one
+WAITING_TURNS = "waiting-turns"  # in RUNTIME: what hooks could not store in time
 
 # An agent host may keep its notes in the same folder, so ours are named one by one.
 _IGNORED = (
@@ -44,10 +46,39 @@ class Folder(NamedTuple):
 
     def is_ours(self, path: str) -> bool:
         """Whether writing to this path would damage the store or its settings."""
-        name = os.path.relpath(os.path.realpath(path), os.path.realpath(self.path))
-        return name.startswith(
-            (DATABASE, WINDOW, SUMMARIES, VECTOR_STORE, CONFIG, TOPOLOGY, RUNTIME)
-        )
+        inside = os.path.realpath(self.path).casefold() + os.sep  # a disk may ignore case
+        names = (DATABASE, WINDOW, SUMMARIES, VECTOR_STORE, CONFIG, TOPOLOGY, RUNTIME)
+        return os.path.realpath(path).casefold().startswith(tuple(inside + n for n in names))
+
+    def make(self, path: str) -> None:
+        """Create a folder inside this one. If this one has been moved away, that fails."""
+        if not os.path.isdir(path):
+            if len(os.path.dirname(path)) > len(self.path):
+                self.make(os.path.dirname(path))
+            with suppress(FileExistsError):
+                os.mkdir(path, 0o700)
+
+    def index_path(self) -> str:
+        """Where our ChromaDB files belong: vector-store, unless another program has that."""
+        usual = self.file(VECTOR_STORE)
+        if os.path.exists(os.path.join(usual, INDEX_MARK)) or not os.path.lexists(usual):
+            return usual
+        is_empty = os.path.isdir(usual) and not os.listdir(usual)
+        return usual if is_empty else self.runtime(VECTOR_STORE)
+
+    def require_database(self) -> None:
+        """Refuse to take a lost database for a new one, which would wipe what is left of it."""
+        path = self.file(DATABASE)
+        if os.path.isfile(path) and os.path.getsize(path):
+            return
+        marks = (self.runtime(HAS_DATABASE), self.file(VECTOR_STORE, INDEX_MARK))
+        if any(map(os.path.exists, marks)) or b'"hash": "' in _start_of(self.file(WINDOW)):
+            raise StoreError(
+                f"{path} is missing or empty, though this folder has been in use. Nothing was "
+                "changed. To restore, copy a backup into an empty folder as memory.db. To rescue "
+                "the text that the other files hold, run `salvage FILE`. To start anew, move "
+                f"{self.path} away."
+            )
 
     def is_trusted(self) -> bool:
         """Whether its endpoints, key names and plug-in nodes count. It may be a stranger's."""
@@ -66,6 +97,8 @@ class Folder(NamedTuple):
             return
         if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise InputError(f"{self.path} is a file. The memory folder must be a folder.")
+        if _is_foreign_database(self.file(DATABASE)):
+            raise foreign_database(self.file(DATABASE))
         files.make_folder(self.path)
         with open(self.file(".gitignore"), "a+b") as file:
             file.seek(0)
@@ -82,18 +115,42 @@ class Folder(NamedTuple):
             if name.startswith("draft-"):
                 files.remove(self.runtime(name))
 
-    def leftovers(self) -> list[str]:
-        """Backups and set-aside files. They may hold text, and are never rewritten."""
+    def leftovers(self, user: str) -> list[str]:
+        """Backups and set-aside files. They may hold text, and are never rewritten.
+
+        Their names tell of the folder's owner, so no other user is given them.
+        """
+        if user != DEFAULT:
+            return []
         found = [
             self.file(name)
             for name in os.listdir(self.path)
-            if name.startswith((f"{VECTOR_STORE}.backup", f"{WINDOW}.damaged", f"{DATABASE}."))
+            if name.startswith((f"{VECTOR_STORE}.backup", f"{WINDOW}.", f"{DATABASE}."))
         ]
         for parent, _, names in os.walk(self.file(SUMMARIES)):
-            found += [os.path.join(parent, name) for name in names if ".damaged" in name]
+            found += [os.path.join(parent, name) for name in names if ".json." in name]
         for parent, _, names in os.walk(self.file(INBOX)):
             found += [os.path.join(parent, name) for name in names]
         return sorted(found)
+
+
+def _start_of(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(2**20)
+    return b""
+
+
+def _is_foreign_database(path: str) -> bool:
+    """By a table that only our schema has. Never call it on a database that may be open here."""
+    start = _start_of(path)
+    has_tables = start.startswith(b"SQLite format 3") and b"CREATE " in start.upper()
+    return has_tables and b"CREATE TABLE document_sources" not in start
+
+
+def foreign_database(path: str) -> StoreError:
+    return StoreError(
+        f"{path} is another program's database, and was left as it is. Give --dir another folder."
+    )
 
 
 def locate(given: str | os.PathLike[str] | None, notify: Notify) -> Folder:
@@ -140,8 +197,11 @@ def named(given: str | os.PathLike[str] | None) -> Folder | None:
 
 
 def is_store(path: str) -> bool:
-    if any(os.path.exists(os.path.join(path, name)) for name in (DATABASE, WINDOW)):
+    folder = Folder(path)
+    if os.path.exists(folder.runtime(HAS_DATABASE)) or os.path.exists(folder.file(WINDOW)):
         return True
+    if os.path.exists(database := folder.file(DATABASE)):
+        return os.path.isdir(folder.runtime("")) or not _is_foreign_database(database)
     with suppress(OSError, UnicodeError):
         return re.search(r"(?m)^memory:", files.read_text(os.path.join(path, CONFIG))) is not None
     return False
@@ -149,7 +209,10 @@ def is_store(path: str) -> bool:
 
 def project_name(cwd: str) -> str:
     """The repository's name, and a hash that keeps two of one name apart."""
-    root = parent = os.path.realpath(cwd)
+    try:
+        root = parent = os.path.realpath(cwd)
+    except ValueError:
+        raise InputError("The working folder's name is not a path.") from None
     while parent not in (os.path.dirname(parent), os.path.expanduser("~")):
         if os.path.exists(os.path.join(parent, ".git")):
             root = parent

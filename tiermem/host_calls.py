@@ -2,7 +2,6 @@
 
 import json
 import time
-from contextlib import suppress
 
 from tiermem import files
 from tiermem.folder import Folder
@@ -15,20 +14,24 @@ def path(folder: Folder, host: str) -> str:
 
 
 def read_all(folder: Folder) -> dict[str, Json]:
-    found = {}
-    for host in HOSTS:
-        with suppress(OSError, ValueError):
-            found[host] = json.loads(files.read_text(path(folder, host)))
-    return found
+    shape = {"last_call": str | None, "error": str, "error_at": str, "masked_at": str}
+    found = {host: files.read_state(path(folder, host), **shape) for host in HOSTS}
+    return {
+        host: call
+        for host, call in found.items()
+        if call and ("error" in call) == ("error_at" in call)
+    }
 
 
-def record(folder: Folder, host: str, error: str | None) -> None:
+def record(folder: Folder, host: str, error: str | None, masked: bool) -> None:
     """A failure is shown for a day, or else the next turn would hide it."""
-    now, last = time.time(), read_all(folder).get(host, {})
-    call = {"last_call": times.stamp(now)}
+    now, call = time.time(), read_all(folder).get(host, {})
+    if call.get("error_at", "") < times.stamp(now - DAY):
+        call = {key: value for key, value in call.items() if not key.startswith("error")}
+    call["last_call"] = times.stamp(now)
     if error:
         call |= {"error": error, "error_at": call["last_call"]}
-    elif last.get("error") and now - times.parse(last["error_at"]).timestamp() < DAY:
-        call = last | call
+    if masked:
+        call["masked_at"] = call["last_call"]
     folder.prepare()
     files.write_text(path(folder, host), json.dumps(call))

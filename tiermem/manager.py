@@ -13,6 +13,7 @@ from tiermem import folder as folders
 from tiermem import opening
 from tiermem import worker_client as client
 from tiermem.access import Access, Dispatch, NodeAccess
+from tiermem.errors import InputError
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.filters import make_filter, search_request
 from tiermem.lifecycle.retention import with_retention
@@ -24,6 +25,7 @@ from tiermem.records import (
     Json,
     Memory,
     Notify,
+    Owed,
     Progress,
     Scope,
     from_json,
@@ -31,6 +33,7 @@ from tiermem.records import (
 
 if TYPE_CHECKING:
     from tiermem.graph.network import Network
+    from tiermem.lifecycle.erasure import Plan
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
 
@@ -121,27 +124,57 @@ class MemoryManager:
         keep_secrets: bool = False,
         **given: Any,
     ) -> Memory | None:
-        """Store a memory. Returns None for text that is only one of our own context blocks.
+        """Store a memory. Returns None if nothing is left of the text once it is cleaned.
 
         Takes role, speaker, session, tags, source, timestamp, metadata, importance, kind, privacy,
         entities, emotions and sources.
         """
-        from tiermem.lifecycle.adding import add
+        from tiermem.lifecycle import adding
+        from tiermem.lifecycle.intake import Intake
 
-        stored = add(self._access, content, given | {"type": type}, supersedes, keep_secrets)
-        return stored and self._shown([stored])[0]
+        access, intake = self._access, Intake(keep_secrets)
+        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not access.in_worker:
+            raise InputError("This conversation is incognito, so nothing is stored.")
+        given |= {"content": content, "type": type, "supersedes": supersedes}
+        memory = adding.prepare(access.ready(), self.scope, given, intake)
+        access.writer.tell(intake.notices)
+        if not memory:
+            access.notify("Not stored: nothing is left of the text.")
+            return None
+        if memory.is_message and not access.in_worker:  # or a node's messages would feed the nodes
+            memory = memory._replace(owed=Owed.LIVE)
+        stored = adding.add(access.writer, memory, given, access.count)
+        access.wake()
+        return self._shown([stored])[0]
 
     def record_turn(
-        self, content: str, role: str, session: str, turn: str | None = None, **given: Any
+        self,
+        content: str,
+        role: str,
+        session: str,
+        turn: str | None = None,
+        *,
+        patience: float | None = None,
+        **given: Any,
     ) -> None:
         """Store a message that a host may report more than once.
 
         `turn` is the host's id for the exchange. Without one, a message is a repeat if it is the
-        same as the last in its session.
+        same as the last in its session. If the store is not to be had within `patience` seconds,
+        the message is kept in a file and stored later.
         """
-        from tiermem.lifecycle.adding import add_turn
+        from tiermem.lifecycle.adding import turn_pieces
+        from tiermem.lifecycle.intake import Intake
 
-        add_turn(self._access, content, turn, given | {"role": role, "session": _session(session)})
+        access, intake = self._access, Intake()
+        access.config.require_tier("short")
+        given |= {"role": role, "session": _session(session)}
+        pieces = turn_pieces(content, given, turn, self.scope, intake, access.clock())
+        for notice in intake.notices:
+            access.notify(notice)
+        if pieces:
+            access.store_turn(pieces, patience)
+            access.wake()
 
     def update(self, id: str, *, keep_secrets: bool = False, **changes: Any) -> Memory:
         """Change content, type, importance, kind, tags, entities, emotions or metadata."""
@@ -166,14 +199,47 @@ class MemoryManager:
             return self._shown([share(writer, writer.own(self.scope, id), to, privacy, revoke)])[0]
 
     def forget(self, *ids: str) -> Sequence[str]:
-        """Erase memories for good, with their earlier versions and what was made from them."""
-        from tiermem.lifecycle import erasure
+        """Erase memories for good, with their earlier versions and what was made from them.
 
+        A fact's words also leave the messages that said it. Returns the full ids.
+        """
         with self._access.transaction() as writer:
-            named = [*{m.id: m for m in (writer.own(self.scope, id) for id in ids)}.values()]
-            erased = erasure.erase(writer, named)
-        erasure.report(writer, named, erased)
-        return [memory.id for memory in named]
+            named = list(dict.fromkeys(writer.own(self.scope, id).id for id in ids))
+            plan = self._plan_forgetting(named)
+            writer.carry_out(plan)
+        if more := len(plan.erased) - len(named):
+            writer.notify(
+                f"Also erased, as an earlier version, its message or made from it: {more:,}."
+            )
+        if shortened := [old.id[:8] for old, _ in plan.trimmed if old.state == "active"]:
+            writer.notify(f"Its words were taken out of {', '.join(shortened)}.")
+        if plan.kept:
+            kept = ", ".join(memory.id[:8] for memory in plan.kept)
+            writer.notify(f"Still stored, with the same words or from the same source: {kept}.")
+        self._name_leftovers()
+        return named
+
+    def preview_forget(self, *ids: str) -> Json:
+        """What `forget` would do: the memories `erased`, `trimmed` and `kept`, and the `links`."""
+        plan = self._plan_forgetting(ids)
+
+        def shown(memories: Sequence[Memory]) -> list[Json]:
+            """Another agent's note may go with its source, and still is not ours to read."""
+            return [m.to_json() for m in self._shown(memories) if m.scope == self.scope]
+
+        return {
+            "erased": shown(plan.erased),
+            "trimmed": shown([new for _, new in plan.trimmed]),
+            "kept": shown(plan.kept),
+            "links": [[k.source_name, k.relation, k.target_name] for _, k in plan.unlinked],
+        }
+
+    def _plan_forgetting(self, ids: Sequence[str]) -> "Plan":
+        from tiermem.lifecycle.erasure import Plan, forgetting
+
+        writer = self._access.ready()
+        named = [writer.own(self.scope, id) for id in ids]
+        return forgetting(writer.store, named) if named else Plan()
 
     def import_files(
         self,
@@ -326,13 +392,18 @@ class MemoryManager:
         below = fields.number(threshold, "threshold")
         return self._shown(prune(self._access.ready(), self.scope, below, _tier(type), dry_run))
 
-    def purge(self, dry_run: bool = False) -> Sequence[str]:
-        """Erase the trash as `forget` would. Returns the ids."""
+    def purge(self, dry_run: bool = False, also: Sequence[Memory] = ()) -> Sequence[str]:
+        """Erase the trash, with its earlier versions. Returns the ids.
+
+        `also` is for a dry run: what a dry run of `prune` has returned.
+        """
         from tiermem.lifecycle.pruning import purge
 
-        ids = [memory.id for memory in purge(self._access.ready(), self.scope, dry_run)]
-        self._access.wake()
-        return ids
+        erased = purge(self._access.ready(), self.scope, also if dry_run else (), dry_run)
+        if erased and not dry_run:
+            self._name_leftovers()
+            self._access.wake()
+        return [memory.id for memory in erased]
 
     def restore(self, *ids: str) -> Memories:
         """Bring memories back from the trash."""
@@ -355,6 +426,7 @@ class MemoryManager:
         from tiermem.encryption import convert
 
         convert(self._access.ready(), encrypt=True)
+        self._name_leftovers()
 
     def decrypt(self) -> None:
         from tiermem.encryption import convert
@@ -373,6 +445,13 @@ class MemoryManager:
 
         return backup(self._access.ready(), os.fspath(path))
 
+    @staticmethod
+    def salvage(path: Path, dir: Path | None = None) -> int:
+        """Write out the text that is left in a folder without a database. Returns how many."""
+        from tiermem.salvaging import salvage
+
+        return salvage(folders.locate(dir, lambda _: None), os.fspath(path))
+
     def stop_worker(self) -> int | None:
         """Returns the pid of the worker that was running, if any."""
         return stop_worker(self.dir)
@@ -380,6 +459,10 @@ class MemoryManager:
     def _shown(self, memories: Sequence[Memory]) -> Memories:
         now = self._access.clock()
         return [with_retention(memory, now) for memory in memories]
+
+    def _name_leftovers(self) -> None:
+        if found := self._access.config.folder.leftovers(self.scope.user):
+            self._access.notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
 
     def _received(self, rows: Sequence[Sequence[Any]]) -> Memories:
         return self._shown([Memory(*from_json(row)) for row in rows])

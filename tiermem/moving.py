@@ -1,23 +1,28 @@
 """`migrate` and `backup`."""
 
 import os
+from collections.abc import Mapping
 from contextlib import closing
 
 from tiermem import files
 from tiermem.config import Config
 from tiermem.errors import InputError
 from tiermem.folder import Folder
+from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DEFAULT, Json, Progress
 from tiermem.store import copying, moving, open_server, open_store
 from tiermem.store.sqlite import Sqlite
 
 
-def _require_whole_store(writer: Writer) -> None:
-    environ = writer.config.environ
+def require_owner(environ: Mapping[str, str]) -> None:
     if environ.get("MEMORY_MANAGER_FIXED_SCOPE") and environ.get("MEMORY_MANAGER_USER") != DEFAULT:
         raise InputError("This copies every user's memories, so only the owner's turn may run it.")
-    writer.refresh_all()
+
+
+def _require_whole_store(writer: Writer) -> None:
+    require_owner(writer.config.environ)
+    refresh_all(writer)
 
 
 def migrate(writer: Writer, to: str, progress: Progress) -> Json:
@@ -45,10 +50,10 @@ def backup(writer: Writer, path: str) -> str:
         raise InputError("On a server, back up with `pg_dump --schema tiermem`.")
     _require_whole_store(writer)
     path = os.path.realpath(os.path.join(path, "memory.db") if os.path.isdir(path) else path)
-    if os.path.dirname(path) == os.path.realpath(db.folder.path):
-        raise InputError("Put the backup outside the memory folder.")
     if not os.path.isdir(os.path.dirname(path)):
         raise InputError(f"There is no folder {os.path.dirname(path)}.")
+    if os.path.samefile(os.path.dirname(path), db.folder.path):
+        raise InputError("Put the backup outside the memory folder.")
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. Give the backup a new name.")
     draft = files.unused_name(f"{path}.tmp")

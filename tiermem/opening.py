@@ -55,7 +55,9 @@ def prepare(folder: Folder, notify: Notify) -> Config:
     """Create the folder if need be, and read its settings."""
     folder.prepare()
     _take_over_settings(folder, notify)
-    return Config(folder)
+    config = Config(folder)
+    config.note_use()
+    return config
 
 
 def initialise(

@@ -84,6 +84,7 @@ class Memory(NamedTuple):
     counted: int = 0  # 0 while `tokens` is an estimate
     windowed: int = 0  # 1 while it may be in its session's window
     owed: int = Owed.NOTHING
+    placed_at: float | None = None  # its place in the window, if the clock had gone back
     seq: int = 0
     # Worked out on reading.
     retention: float = 1.0
@@ -97,6 +98,11 @@ class Memory(NamedTuple):
     @property
     def is_message(self) -> bool:
         return self.type in MESSAGE_TIERS and self.role is not None
+
+    @property
+    def who(self) -> str | None:
+        """Who said it. A turn keeps that in whatever tier it is."""
+        return self.speaker or self.role
 
     def to_json(self) -> Json:
         shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}

@@ -7,6 +7,7 @@ from tiermem.config import Config
 from tiermem.folder import CONFIG, INBOX, TOPOLOGY
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope
+from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
 from tiermem.store.troubles import SERVICES
 from tiermem.text import times, tokens
@@ -26,9 +27,7 @@ def where_text_goes(config: Config) -> str:
     if places:
         return f"Text goes to {' and to '.join(places)}."
     if named := config.named_llm():
-        return (
-            f"No text leaves this machine until {named.key_name} is set; then it goes to {named!r}."
-        )
+        return f"Text goes to {named!r} once {named.key_name} is set for a command or a hook."
     return "No text leaves this machine."
 
 
@@ -96,7 +95,7 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "embedder": config["embedding.model"],
         "text_goes_to": where_text_goes(config),
         "hosts": host_calls.read_all(folder),
-        "backups": folder.leftovers(),
+        "backups": folder.leftovers(scope.user),
     } | _health(writer, scope)
 
 
@@ -114,10 +113,12 @@ def _health(writer: Writer, scope: Scope) -> Json:
         degraded.append(
             "Token counts are high estimates until tiktoken's vocabulary is downloaded."
         )
-    if config["medium_term.enabled"] and not config.llm():
+    if awaited := config.llm_awaits():
+        degraded.append(f"Summaries and facts wait. {awaited}.")
+    elif config["medium_term.enabled"] and not config.llm():
         degraded.append(f"Summaries are extractive. {why_extractive(config)}")
     if config.ignored or (os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted()):
-        degraded.append(untrusted(config))
+        degraded.append(f"{config.distrust()}.")
     failed = [job for job in writer.store.jobs.waiting(scope) if job.error]
     if parked := sum(job.parked for job in failed):
         degraded.append(f"{parked} jobs are parked. See `nodes log`, then `nodes retry`.")
@@ -125,6 +126,8 @@ def _health(writer: Writer, scope: Scope) -> Json:
         waiting = [e for e in os.scandir(folder.file(INBOX)) if e.is_file() and e.name[0] != "."]
         if waiting:
             degraded.append(f"{len(waiting)} files wait in the inbox. `sync` takes them in.")
+    if turns := len(waiting_turns.paths(folder)):
+        degraded.append(f"{turns} turns wait to be stored. `sync` takes them in.")
     troubles.pop("vocabulary")
     errors = [(times.stamp(t.at), name, t.error) for name, t in troubles.items() if t]
     hosts = host_calls.read_all(folder).items()
@@ -135,10 +138,3 @@ def _health(writer: Writer, scope: Scope) -> Json:
     if failed and not last_error:
         last_error = f"{failed[-1].node}: {failed[-1].error}"
     return {"last_error": last_error, "degraded": degraded}
-
-
-def untrusted(config: Config) -> str:
-    return (
-        f"The endpoints and nodes set in {config.folder.path} are ignored, as it may come from "
-        f"someone else. To trust it, run `init --dir {config.folder.path}`."
-    )

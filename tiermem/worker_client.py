@@ -56,7 +56,7 @@ def _connect(folder: Folder) -> tuple[socket.socket, Json] | None:
         if os.stat(card["address"]).st_uid != os.getuid() or card["lock"] != _lock_id(folder):
             return None
         connection = socket.socket(socket.AF_UNIX)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     try:
         connection.settimeout(1)
@@ -90,8 +90,8 @@ def _start(config: Config, lock: int) -> socket.socket:
     import threading
 
     folder = config.folder
-    with suppress(OSError, ValueError, KeyError, TypeError):  # what a killed worker left
-        address = json.loads(files.read_text(folder.runtime(LOCK)))["address"]
+    with suppress(OSError, ValueError, KeyError):  # what a killed worker left
+        address = files.read_state(folder.runtime(LOCK), address=str)["address"]
         with socket.socket(socket.AF_UNIX) as probe:
             if address.endswith("/tiermem.sock") and probe.connect_ex(address):
                 os.unlink(address)
@@ -163,8 +163,8 @@ def _reach(config: Config, wait: float) -> socket.socket | int | None:
             return None
 
 
-def wake(config: Config, request: Json) -> None:
-    """Tell the worker of new work. Never waits for it and never fails: the work is durable."""
+def wake(config: Config, request: Json) -> bool:
+    """Tell the worker of new work, if one can be reached. Never waits for it and never fails."""
     with suppress(OSError, errors.TiermemError):
         reached = _reach(config, 0)
         if isinstance(reached, int):
@@ -173,6 +173,8 @@ def wake(config: Config, request: Json) -> None:
             with reached:
                 reached.settimeout(0.2)
                 _send(reached, request)
+                return True
+    return False
 
 
 def ask_if_running(config: Config, request: Json, seconds: float) -> Any:

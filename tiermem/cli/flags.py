@@ -11,7 +11,7 @@ def tier(help: str) -> Flag:
 ID = flag("id", metavar="ID", help="a memory's id, or its start")
 IDS = flag("ids", nargs="+", metavar="ID", help="a memory's id, or its start")
 DRY_RUN = switch("--dry-run", "report what would happen, and change nothing")
-KEEP_SECRETS = switch("--keep-secrets", "do not mask API keys and the like")
+KEEP_SECRETS = switch("--keep-secrets", "do not mask passwords, keys and tokens")
 PRIVACY = flag("--privacy", type=str.lower, choices=PRIVACIES, help="which agents may see it")
 SESSION = flag("--session", metavar="NAME", help="the conversation (default: default)")
 QUERY = (

@@ -54,6 +54,22 @@ def backup(call: Call) -> None:
 
 
 @command(
+    "salvage",
+    "salvage rescued.jsonl",
+    flag("file", metavar="FILE", help="a new file for the text, as JSON Lines"),
+)
+def salvage(call: Call) -> None:
+    """Rescue the text in the index and the JSON files of a folder that has lost memory.db."""
+    number = MemoryManager.salvage(call.args.file, call.args.dir)
+    then = (
+        "It holds the text of all agents and users, and does not say whose each line is. Read it, "
+        "move the folder away, and `import` the lines that you want."
+    )
+    wrote = f"Wrote {render.count(number, 'memory')} to {call.args.file}"
+    call.show({"salvaged": number, "file": call.args.file}, [wrote, then])
+
+
+@command(
     "migrate",
     "migrate 'postgresql://me:${PGPASSWORD}@db.example/memory'",
     flag("to", metavar="TARGET", help="a URL, postgres for the PG* variables, or a folder"),

@@ -16,7 +16,7 @@ from tiermem.records import HOSTS
 _HOST = flag("host", choices=HOSTS, metavar="HOST", help=" or ".join(HOSTS))
 _CAPTURED = (
     "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
-    "<private>…</private> are not, and API keys are masked."
+    "<private>…</private> are not, and passwords and keys are masked."
 )
 
 

@@ -16,7 +16,7 @@ def line(memory: Memory, viewer: str | None = None) -> str:
     text = memory.content
     if len(text) > _LONGEST:
         text = f"{memory.excerpt or text[:_LONGEST]}… (`get {memory.id[:8]}` shows all)"
-    who = memory.speaker or (memory.role if memory.is_message else None)
+    who = memory.who
     notes = [memory.id[:8], memory.type, memory.day]
     notes += [memory.state] * (memory.state != "active")
     notes += [f"from {memory.agent}"] * (viewer not in (None, memory.agent))
@@ -39,6 +39,17 @@ def details(memory: Memory) -> Iterator[str]:
     for name, value in memory.to_json().items():
         if name not in ("id", "content", "type") and value not in (None, [], {}):
             yield f"  {name}: {', '.join(value) if isinstance(value, list) else value}"
+
+
+def forgetting(preview: Json) -> Iterator[str]:
+    verbs = {"erased": "Would erase", "trimmed": "Would shorten to", "kept": "Would keep"}
+    for key, verb in verbs.items():
+        for memory in preview[key]:
+            state = "" if memory["state"] == "active" else f" {memory['state']}"
+            text = memory["content"][:_LONGEST]
+            yield f"{verb} [{memory['id'][:8]} {memory['type']}{state}] {text}"
+    for link in preview["links"]:
+        yield f"Would remove the link {' '.join(link)}"
 
 
 def status(report: Json) -> Iterator[str]:
@@ -80,7 +91,8 @@ def status(report: Json) -> Iterator[str]:
     yield row("privacy", report["text_goes_to"])
     for name, host in report["hosts"].items():
         called = f"last called {host['last_call']}" if host.get("last_call") else "has never called"
-        yield row("host", f"{name} {called}")
+        masked = f"; last masked a secret {host['masked_at']}" if "masked_at" in host else ""
+        yield row("host", f"{name} {called}{masked}")
     yield from (row("backup", path) for path in report["backups"])
     yield from (row("degraded", text) for text in report["degraded"])
     if report["last_error"]:

@@ -54,12 +54,13 @@ def prune(call: Call) -> None:
     moved = f"{'Would move' if dry_run else 'Moved'} {render.count(len(pruned), 'memory')}"
     lines = [*map(render.line, pruned), f"{moved} to the trash"]
     if call.args.purge:
-        result["purged"] = [*call.memory.purge(dry_run), *(m.id for m in pruned if dry_run)]
+        result["purged"] = call.memory.purge(dry_run, pruned)
         erased = render.count(len(result["purged"]), "memory")
-        lines = [
-            *lines * bool(options),
-            f"{'Would erase' if dry_run else 'Erased'} {erased} in the trash",
-        ]
+        if dry_run:
+            lines = [render.line(call.memory.get(id)) for id in result["purged"]]
+            lines.append(f"Would erase {erased}")
+        else:
+            lines = [*(lines if options else []), f"Erased {erased} in the trash"]
     call.show(result, lines)
 
 

@@ -9,8 +9,8 @@ from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch, text
 from tiermem.errors import InputError
 from tiermem.folder import Folder
-from tiermem.lifecycle.fields import MAX_TEXT_BYTES
 from tiermem.records import Json
+from tiermem.text.json_text import LARGEST
 
 _FIELDS = (
     flag("--importance", type=float, metavar="0..1", help="how much it matters"),
@@ -32,8 +32,8 @@ def _fields(call: Call) -> Json:
 
 
 def _stdin() -> str:
-    data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 6)  # room for a BOM and a final line break
-    if len(data) == MAX_TEXT_BYTES + 6:
+    data = sys.stdin.buffer.read(LARGEST)  # inline images do not count towards a text's limit
+    if len(data) == LARGEST:
         raise InputError("The text is over the limit of 1 MB. Split it, or `import` it as a file.")
     try:
         return data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
@@ -72,7 +72,7 @@ def add(call: Call) -> None:
     if memory := call.memory.add(content, **given):
         call.show(memory.to_json(), f"Saved {render.line(memory)}")
     else:
-        call.show({"id": None, "skipped": "our own context block"}, [])
+        call.show({"id": None, "skipped": "nothing is left of the text"}, [])
 
 
 @command(
@@ -107,9 +107,13 @@ def share(call: Call) -> None:
     call.show(memory.to_json(), f"{memory.id[:8]} is {memory.privacy}{named}")
 
 
-@command("forget", "forget 3f2a 9c01", flags.IDS)
+@command("forget", "forget 3f2a 9c01", flags.IDS, flags.DRY_RUN)
 def forget(call: Call) -> None:
     """Erase memories for good, with all that was made from them."""
+    if call.args.dry_run:
+        preview = call.memory.preview_forget(*call.args.ids)
+        call.show(preview, render.forgetting(preview))
+        return
     ids = call.memory.forget(*call.args.ids)
     call.show({"forgotten": ids}, f"Forgot {', '.join(id[:8] for id in ids)}")
 

@@ -19,7 +19,11 @@ def answer(event: Json, turns: Turns) -> Json | None:
         turns.record("user", prompt)
         text = turns.block(prompt, opening=False, lasting=True, limit=_LONGEST_CONTEXT)
     elif name == "Stop":
-        turns.record("assistant", event.get("last_assistant_message") or "")
+        crons = [cron for cron in field(event, "session_crons", list, []) if isinstance(cron, dict)]
+        try:
+            turns.expect_scheduled([field(cron, "prompt", str, "") for cron in crons])
+        finally:
+            turns.record("assistant", field(event, "last_assistant_message", str, ""))
     elif name == "PostCompact":
         turns.start_over()
     elif name == "SessionStart":
@@ -28,6 +32,7 @@ def answer(event: Json, turns: Turns) -> Json | None:
         elif event.get("source") != "resume":
             turns.start_over(since=0)
         text = turns.block(None, opening=True, lasting=True, limit=_LONGEST_CONTEXT)
-    return (
-        {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}} if text else None
-    )
+    output: Json = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
+    if turns.masked and name == "UserPromptSubmit":
+        return output | {"systemMessage": turns.masked[0]}
+    return output if text else None

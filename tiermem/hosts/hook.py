@@ -9,18 +9,18 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from tiermem import folder as folders
 from tiermem import host_calls
-from tiermem.errors import InputError, TiermemError
+from tiermem.errors import InputError, describe
 from tiermem.records import HOSTS, Json
+from tiermem.text import json_text
 
 _DEADLINE = 3.0  # until the config has been read
 _MARGIN = 0.25  # for starting Python and for recording the call
-_LARGEST_EVENT = 64 * 2**20
 _WITH_VALUE = ("--dir", "--agent", "--user", "--key-file")
 
 
@@ -36,13 +36,19 @@ def words(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return plain, options
 
 
-class _Call:
+def _standard_input() -> bytes:
+    with open(0, "rb", closefd=False) as file:
+        return file.read(json_text.LARGEST)
+
+
+class Call:
     def __init__(self, arguments: Sequence[str]) -> None:
         plain, self._options = words(arguments)
         self.host = plain[1] if len(plain) > 1 else ""
         self._dir = self._options.pop("dir", None)
         self.deadline = _DEADLINE
         self.output: Json | None = None
+        self.masked: list[str] = []
         self.error: str | None = "It ran out of time; memory.hooks.deadline sets how much it has."
 
     def folder(self) -> folders.Folder:
@@ -50,14 +56,13 @@ class _Call:
 
     def work(self) -> None:
         try:
-            self.output, self.error = self._answer(), None
+            self.output, self.error = self.answer(_standard_input), None
         except ImportError as error:
             self.error = f"{error}. Install memory-manager again."
         except BaseException as error:
-            known = isinstance(error, TiermemError | OSError)
-            self.error = str(error) if known else f"It failed with {type(error).__name__}."
+            self.error = describe(error)
 
-    def _answer(self) -> Json | None:
+    def answer(self, read: Callable[[], bytes]) -> Json | None:
         if self.host not in HOSTS:
             raise InputError(f"The host must be {' or '.join(HOSTS)}.")
         from tiermem.config import Config
@@ -65,20 +70,23 @@ class _Call:
         from tiermem.hosts.turns import Turns
 
         self.deadline = Config(self.folder())["hooks.deadline"]
-        data = open(0, "rb", closefd=False).read(_LARGEST_EVENT)  # noqa: SIM115
         try:
-            event = json.loads(data)
+            event = json_text.loads(read())
+        except json_text.LimitError as error:
+            raise InputError(f"Standard input {error}.") from None
         except ValueError:
             event = None
         if not isinstance(event, dict):
-            raise InputError("Standard input is not a JSON object of at most 64 MB.")
+            raise InputError("Standard input is not a JSON object.")
         answer = claude_code.answer if self.host == "claude-code" else openclaw.answer
-        return answer(event, Turns(self.host, self.folder().path, self._dir, self._options))
+        turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 3)
+        self.masked = turns.masked
+        return answer(event, turns)
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
     try:
-        start, call = time.monotonic(), _Call(arguments)
+        start, call = time.monotonic(), Call(arguments)
         thread = threading.Thread(target=call.work, daemon=True)
         thread.start()
         while thread.is_alive() and time.monotonic() - start < max(
@@ -90,9 +98,9 @@ def run(arguments: Sequence[str]) -> NoReturn:
             if output:
                 sys.stdout.write(json.dumps(output) + "\n")
                 sys.stdout.flush()
-            if error:
-                sys.stderr.write(f"memory-manager hook: {error!a}\n")
+            for message in filter(None, (error, *call.masked[:1])):
+                sys.stderr.write(f"memory-manager hook: {message!a}\n")
         if call.host in HOSTS:
-            host_calls.record(call.folder(), call.host, error)
+            host_calls.record(call.folder(), call.host, error, bool(call.masked))
     finally:
         os._exit(0)

@@ -18,7 +18,7 @@ from tiermem.records import Json
 
 NAME = "memory-manager"
 _MARK = "Written by `memory-manager install`."
-_SHIM = '''#!/usr/bin/env python3
+SHIM = '''#!/usr/bin/env python3
 """{mark}"""
 
 import os
@@ -27,6 +27,10 @@ import sys
 for name, value in {environment!r}.items():
     os.environ.setdefault(name, value)
 command = {command!r}
+if sys.platform == "win32":  # its execv returns at once, and splits arguments at spaces
+    import subprocess
+
+    sys.exit(subprocess.call(command + sys.argv[1:]))
 os.execv(command[0], command + sys.argv[1:])
 '''
 
@@ -62,7 +66,7 @@ class Host(ABC):
         environment = {f"MEMORY_MANAGER_{k.upper()}": v for k, v in self.options.items()}
         skill = files.read_text(files.packaged("SKILL.md"))
         return {
-            shim: _SHIM.format(mark=_MARK, environment=environment, command=program()),
+            shim: SHIM.format(mark=_MARK, environment=environment, command=program()),
             f"{self.skill}/SKILL.md": skill.replace("{baseDir}", shlex.quote(self.skill)),
         }
 

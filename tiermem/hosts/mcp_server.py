@@ -12,7 +12,6 @@ from pydantic import Field
 from tiermem.errors import TiermemError
 from tiermem.manager import MemoryManager
 from tiermem.records import Json, Memory, Notify
-from tiermem.text.quoting import without_private
 
 Tier = Literal["short", "medium", "long", "core", "archive"]
 Id = Annotated[str, Field(description="A memory's id, or its first 8 characters")]
@@ -68,7 +67,7 @@ def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
         tier = type or (None if importance is not None or supersedes else "long")
         given: Json = {"importance": importance, "tags": tags, "supersedes": supersedes}
         with call() as (memory, result):
-            stored = memory.add(without_private(content), tier, source="mcp", **given)
+            stored = memory.add(content, tier, source="mcp", **given)
             return result | (_brief(stored) if stored else {"id": None})
 
     @server.tool(annotations=_hints(reads=True))
@@ -104,8 +103,9 @@ def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
     ) -> dict[str, Any]:
         """Change a memory's text, importance, tier or tags. Earlier text stays in its history."""
         with call() as (memory, result):
-            text = content and without_private(content)
-            changed = memory.update(id, content=text, importance=importance, type=type, tags=tags)
+            changed = memory.update(
+                id, content=content, importance=importance, type=type, tags=tags
+            )
             return result | _brief(changed)
 
     @server.tool(annotations=_hints(destroys=True))

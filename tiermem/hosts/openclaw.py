@@ -5,7 +5,7 @@ from typing import Any
 
 from tiermem.hosts.turns import Turns, field
 from tiermem.records import DEFAULT, NOBODY, Json
-from tiermem.text.turns import text_of
+from tiermem.text.wrappers import text_of
 
 # Not channels: the owner's own surfaces, and runs that the gateway starts itself.
 _INTERNAL = ("", "webchat", "cli", "tui", "heartbeat", "cron", "cron-event", "exec-event")
@@ -18,7 +18,21 @@ def _get(mapping: Any, *path: str) -> Any:
     return mapping
 
 
-def user_of(ctx: Json, owners: list[Any]) -> str | None:
+def _group(ctx: Json, channel: str, sender: str, groups_apart: bool) -> str | None:
+    """The chat's name, unless it is known to be with the sender alone."""
+    key = str(ctx.get("sessionKey") or "")
+    if named := re.match(r"agent:[^:]*:(.*?:(?:group|channel):[^:]+)", key):
+        return named[1]
+    # With `session.groupScope: "main"`, a group has the key of the direct messages.
+    if groups_apart or channel in _INTERNAL or re.search(":(?:direct|dm):", key):
+        return None
+    chat = str(ctx.get("chatId") or _get(ctx, "channelContext", "chat", "id") or "")
+    chat = re.sub(rf"(?i)^(?:{re.escape(channel)}:)?(?:user:|group:|channel:|chat:)?", "", chat)
+    is_direct = chat in ("", sender) or (channel == "slack" and chat.startswith("D"))
+    return None if is_direct else f"{channel}:group:{chat}"
+
+
+def user_of(ctx: Json, owners: list[Any], groups_apart: bool = False) -> str | None:
     """The user whose turn it is, or None for the owner. Whoever is not proven the owner is not.
 
     All members read a reply in a group, so there everyone has a memory apart from their own.
@@ -26,8 +40,8 @@ def user_of(ctx: Json, owners: list[Any]) -> str | None:
     channel = str(ctx.get("channel") or ctx.get("messageProvider") or "").lower()
     sender = str(ctx.get("senderId") or _get(ctx, "channelContext", "sender", "id") or "")
     key = str(ctx.get("sessionKey") or "")
-    if group := re.match(r"agent:[^:]*:(.*?:(?:group|channel):[^:]+)", key):
-        return f"{channel}:{sender or NOBODY} in {group[1]}"
+    if group := _group(ctx, channel, sender, groups_apart):
+        return f"{channel}:{sender or NOBODY} in {group}"
     if not sender and (
         ":subagent:" in key or _get(ctx, "inputProvenance", "kind") == "inter_session"
     ):
@@ -41,32 +55,37 @@ def user_of(ctx: Json, owners: list[Any]) -> str | None:
 
 
 def answer(relayed: Json, turns: Turns) -> Json | None:
-    hook, event, ctx = field(relayed, "hook"), relayed.get("event") or {}, relayed.get("ctx") or {}
+    hook = field(relayed, "hook")
+    event, ctx = field(relayed, "event", dict, {}), field(relayed, "ctx", dict, {})
+    user = user_of(ctx, field(relayed, "owners", list, []), relayed.get("groupsApart") is True)
+    incognito = ":incognito-" in str(ctx.get("sessionKey")).lower()
     agent = str(ctx.get("agentId") or "main")
     scope = {
         "agent": turns.options.get("agent", DEFAULT) if agent == "main" else agent,
-        "user": user_of(ctx, relayed.get("owners") or []) or turns.options.get("user", DEFAULT),
+        "user": user or turns.options.get("user", DEFAULT),
     }
     if hook == "resolve_exec_env":
         given = scope | {"dir": turns.folder.path, "fixed_scope": "1"}
+        given |= {"incognito": "1"} if incognito else {}
         return {f"MEMORY_MANAGER_{name.upper()}": value for name, value in given.items()}
     automatic = re.search("cron|heartbeat|memory", str(ctx.get("trigger") or ""))
     relay = _get(ctx, "inputProvenance", "kind") not in (None, "external_user")
     if automatic or relay or ":subagent:" in str(ctx.get("sessionKey")):
         return None
     turns.open(str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT), **scope)
-    messages = [m for m in event.get("messages") or [] if isinstance(m, dict)]
+    messages = [m for m in field(event, "messages", list, []) if isinstance(m, dict)]
     run = ctx.get("runId") or event.get("runId")
     if hook == "after_compaction":
         turns.start_over()
     elif hook == "before_prompt_build":
         prompt = field(event, "currentUserMessage" if "currentUserMessage" in event else "prompt")
-        turns.record("user", prompt, run)
+        if not incognito:
+            turns.record("user", prompt, run)
         if not messages and turns.has_begun:  # the conversation was reset under the same id
             turns.start_over()
         text = turns.block(prompt, opening=not turns.has_begun, lasting=False)
         return {"prependContext": text} if text else None
-    elif hook == "agent_end":
+    elif hook == "agent_end" and not incognito:
         # Earlier messages change shape and time from run to run, so only the last exchange is read.
         asked = [i for i, message in enumerate(messages) if message.get("role") == "user"]
         for role in ("user", "assistant") if asked else ():

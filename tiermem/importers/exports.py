@@ -1,30 +1,13 @@
 """JSON documents: ChatGPT's and Claude's exports, and plain lists of messages."""
 
-import codecs
 from collections.abc import Iterator
-from typing import IO, Any
-
-import ijson
+from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.importers import jsonl
 from tiermem.importers.items import Item, Items, Skipped, turn
 from tiermem.records import Json
-from tiermem.text.turns import text_of
-
-
-def entries(file: IO[bytes], prefix: str = "item") -> Iterator[tuple[str, Any]]:
-    """An array's entries one at a time, so that a large export never is in memory whole."""
-    file.seek(0)
-    if file.read(3) != codecs.BOM_UTF8:
-        file.seek(0)
-    number = 0
-    try:
-        for number, entry in enumerate(ijson.items(file, prefix, use_float=True), 1):
-            yield f"entry {number}", entry
-    except (ijson.JSONError, UnicodeError) as error:
-        cause = "not UTF-8" if "utf" in str(error).lower() else "not valid JSON, or cut short"
-        raise InputError(f"it is {cause} at entry {number + 1}.") from None
+from tiermem.text.wrappers import text_of
 
 
 def read(found: Iterator[tuple[str, Any]], name: str) -> Items:
@@ -45,12 +28,18 @@ def read(found: Iterator[tuple[str, Any]], name: str) -> Items:
             else:
                 role = record.get("role") or "user"
                 text = text_of(record.get("content") if "role" in record else record["content"])
-                opening = opening or text  # tells this conversation from another, whatever its name
+                opening = opening or text  # the same in a later copy, whatever the file's name
                 rest: Json = {key: record.get(key) for key in ("timestamp", "metadata")}
                 yield from turn(
-                    where, (opening[:200], role, text), role, text, session=name, **rest
+                    where,
+                    (opening[:200], role, text),
+                    role,
+                    text,
+                    unnamed=True,
+                    session=name,
+                    **rest,
                 )
-        except (AttributeError, KeyError, TypeError):
+        except (AttributeError, LookupError, TypeError):
             raise InputError(f"{where} is neither a message nor a conversation.") from None
 
 

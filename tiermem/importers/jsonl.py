@@ -8,8 +8,8 @@ from typing import BinaryIO
 from tiermem.errors import InputError
 from tiermem.importers.items import Item, Items
 from tiermem.records import EXPORTED_FIELDS, Json
+from tiermem.text import json_text
 
-_LONGEST_LINE = 64 * 2**20
 _KNOWN = {*EXPORTED_FIELDS, "summarised", "keep_secrets"}
 _WORKED_OUT = {"retention", "relevance", "excerpt"}
 
@@ -18,30 +18,30 @@ def objects(file: BinaryIO, *, growing: bool = False) -> Iterator[tuple[str, Jso
     """Each line's place and object. A `growing` file may end in half a line."""
     lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
     try:
-        for number, line in enumerate(iter(lambda: lines.readline(_LONGEST_LINE), ""), 1):
+        for number, line in enumerate(iter(lambda: lines.readline(json_text.LARGEST), ""), 1):
             if not line.strip():
                 continue
             try:
-                if len(line) == _LONGEST_LINE:
-                    raise InputError(f"line {number} is over the limit of 64 MB.")
-                found = json.loads(line.encode())
-            except UnicodeError:
-                raise InputError(f"line {number} is not UTF-8. Save the file as UTF-8.") from None
-            except (ValueError, RecursionError) as error:
+                found = json_text.loads(line.encode())
+            except json_text.LimitError as error:
+                raise InputError(f"line {number} {error}.") from None
+            except ValueError as error:
                 if growing and not line.endswith("\n"):
                     return
-                cause = (
-                    f"at column {error.colno}"
-                    if isinstance(error, json.JSONDecodeError)
-                    else "too deep or too large"
-                )
-                raise InputError(f"line {number} is not valid JSON ({cause}).") from None
+                raise InputError(f"line {number} is {_fault(error)}.") from None
             if not isinstance(found, dict):
                 raise InputError(f'line {number} is not an object like {{"content": "…"}}.')
             yield f"line {number}", found
     finally:
         if not file.closed:
             lines.detach()
+
+
+def _fault(error: ValueError) -> str:
+    if isinstance(error, UnicodeError):
+        return "not UTF-8. Save the file as UTF-8"
+    column = f" (at column {error.colno})" if isinstance(error, json.JSONDecodeError) else ""
+    return f"not valid JSON{column}"
 
 
 def record(found: Json) -> Json:

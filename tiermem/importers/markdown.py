@@ -11,9 +11,12 @@ from tiermem.importers.items import Item, Items
 from tiermem.records import Json
 from tiermem.text.quoting import one_line, without_private
 from tiermem.text.sentences import parts
+from tiermem.text.wrappers import without_inline_files
 
 _LARGEST = 20 * 2**20
+_MOST_LINES = 200_000
 _LONGEST_NOTE = 20_000
+_LONGEST_HEADING = 1000
 _TITLES = {"core": "Core", "long": "Facts", "medium": "Summaries and notes"}
 
 
@@ -35,10 +38,14 @@ def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
         if token.type == "heading_open":
             level = int(token.tag[1])
             headings = {n: title for n, title in headings.items() if n < level}
-            headings[level] = tokens[position + 1].content
-            after = tokens[position + 3 : position + 4]
-            if not after or (after[0].type == "heading_open" and int(after[0].tag[1]) <= level):
-                yield start + 1, "", headings[level]  # nothing under it will carry its words
+            title, after = tokens[position + 1].content, tokens[position + 3 : position + 4]
+            is_last = not after or (
+                after[0].type == "heading_open" and int(after[0].tag[1]) <= level
+            )
+            if is_last or len(title) > _LONGEST_HEADING:
+                yield start + 1, "", title  # nothing under it will carry its words
+            else:
+                headings[level] = title
         elif token.type != "hr":
             block = "\n".join(lines[start:end]).strip()
             titles = [
@@ -55,9 +62,15 @@ def read(path: str, file: IO[bytes], tier: str | None) -> Items:
     if len(data) > _LARGEST:
         raise InputError("it is over the limit of 20 MB for a text file. Split it.")
     try:
-        text = without_private(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")))
+        # The intake sees one paragraph at a time, and these may run over several.
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        text = without_inline_files(without_private(text))
     except UnicodeError:
         raise InputError("it is not UTF-8 text, nor any format that can be imported.") from None
+    if text.count("\n") > _MOST_LINES:
+        raise InputError(
+            f"it is over the limit of {_MOST_LINES:,} lines for a text file. Split it."
+        )
     day = re.match(r"\d{4}-[01]\d-[0-3]\d", name)
     tier = tier or ("long" if name.lower() == "memory.md" else "medium" if day else None)
     fields = {"type": tier, "source": name, "session": name}

@@ -1,6 +1,5 @@
 """Claude Code's and OpenClaw's transcripts."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -9,7 +8,8 @@ from tiermem.folder import project_name
 from tiermem.importers.items import Items, Skipped, turn
 from tiermem.records import NOBODY, PROJECT_TAG, Json
 from tiermem.store.foreign import openclaw_events
-from tiermem.text.turns import spoken, text_of
+from tiermem.text import json_text
+from tiermem.text.wrappers import text_of
 
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 
@@ -39,14 +39,14 @@ def read(lines: Iterable[tuple[str, Json]], session: str) -> Items:
             fields |= {"source": "openclaw", "session": session, "user": user}
             key: object = (session, line.get("id") or (role, text))
         else:
-            fields |= {"source": "claude-code", "session": line.get("sessionId") or session}
+            fields |= {"source": "claude-code", "session": str(line.get("sessionId") or session)}
             if isinstance(cwd := line.get("cwd"), str):
                 # The first folder of a session is its project; the shell may move on from there.
                 project = projects.get(fields["session"]) or project_name(cwd)
                 projects[fields["session"]] = project
                 fields["tags"] = [PROJECT_TAG + project]
             key = line.get("uuid") or (fields["session"], role, text)
-        yield from turn(where, key, role, spoken(text), hooked=True, **fields)
+        yield from turn(where, key, role, text, hooked=True, **fields)
 
 
 def _sender(message: Json, session: str) -> str | None:
@@ -76,7 +76,10 @@ def _events(
     for session, seq, text, compressed in rows:
         where = f"session {session}, event {seq}"
         try:
-            data = text or zstandard.ZstdDecompressor().stream_reader(compressed or b"").read(2**26)
-            yield where, dict(json.loads(data))
-        except (zstandard.ZstdError, ValueError, TypeError):
+            reader = zstandard.ZstdDecompressor().stream_reader(compressed or b"")
+            data = text.encode() if text else reader.read(json_text.LARGEST)
+            yield where, dict(json_text.loads(data))
+        except json_text.LimitError as error:
+            raise InputError(f"{where} {error}.") from None
+        except (zstandard.ZstdError, ValueError, TypeError, AttributeError):
             raise InputError(f"{where} is damaged.") from None

@@ -1,5 +1,6 @@
 """Import and export."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,12 +9,15 @@ from typing import NamedTuple
 
 from tiermem.errors import InputError, TiermemError
 from tiermem.importers import formats
+from tiermem.importers.chats import Chats
 from tiermem.importers.items import Item, Skipped
-from tiermem.lifecycle import adding, drafts, fields
+from tiermem.lifecycle import drafts, fields, sameness
+from tiermem.lifecycle.intake import MASKED, Intake, holds_secret
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import (
     DEFAULT,
     EXPORTED_FIELDS,
+    FACT_TIERS,
     Filter,
     Json,
     Memory,
@@ -22,11 +26,13 @@ from tiermem.records import (
     Scope,
     derived_id,
 )
+from tiermem.text import json_text
 from tiermem.text.quoting import without_own_block
 
 _BATCH = 500  # other writers get their turn between batches
 _LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
 _HOOK_DELAY = 3600.0
+_STORED, _FORGOTTEN = "already stored", "forgotten earlier"
 
 
 class Options(NamedTuple):
@@ -39,10 +45,12 @@ class Options(NamedTuple):
 
 
 def exported(memory: Memory) -> Json:
+    if json_text.is_deeper(memory.metadata, fields.DEEPEST):  # format 1 had no limit
+        memory = memory._replace(metadata={"json": json.dumps(memory.metadata)})
     line = {name: getattr(memory, name) for name in EXPORTED_FIELDS}
     if memory.is_message:
         line["summarised"] = memory.owed == Owed.NOTHING
-    if drafts.without_secrets(memory) != memory:
+    if holds_secret(memory):
         line["keep_secrets"] = True
     return line
 
@@ -55,68 +63,91 @@ class Import:
         self._paths = [found for path in paths for found in formats.expand(path)]
         self._skipped: Counter[str] = Counter()
         self._owners: Counter[Scope] = Counter()
-        self._masked = 0
+        self._cleaned: Counter[str] = Counter()
+        self._chats = Chats(writer.store)
+        self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
         self._now = writer.clock()
 
     def run(self) -> Json:
         total = size = 0
-        for memory, _ in self._drafts("Checking"):
+        for path, memory, item in self._drafts("Checking"):
             total, size = total + 1, size + len(memory.content.encode()) * memory.is_message
-        owed = (
-            Owed.NOW if self._options.summarise else Owed.HELD if size > _LARGE else Owed.IMPORTED
-        )
+            if item.unnamed:
+                self._chats.note(path, memory)
+        owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
+        owed = Owed.NOW if self._options.summarise else owed
+        self._chats.tell_apart()
         self._skipped.clear()
-        self._masked = imported = 0
-        seen: set[object] = set()  # a dry run has no store to remember what came before
-        pending = self._drafts("Importing")
+        self._cleaned.clear()
+        imported, pending = 0, self._drafts("Importing")
         while batch := list(islice(pending, _BATCH)):
             try:
                 with self._writer.transaction():
-                    imported += sum(self._store(m, item, owed, seen) for m, item in batch)
+                    for path, memory, item in batch:
+                        memory = self._chats.placed(path, memory) if item.unnamed else memory
+                        imported += self._store(memory, item, owed)
             except TiermemError as error:
                 hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
                 raise type(error)(f"{error}{hint if imported else ''}") from error
-        if self._masked:
-            self._writer.notify(f"Masked secrets in {self._masked:,}; --keep-secrets keeps them.")
-        del self._owners[Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)]
-        for (agent, user), number in self._owners.most_common(10):
-            self._writer.notify(f"{number:,} belong to --agent {agent} --user {user}.")
-        if owed == Owed.HELD and imported:
-            self._writer.notify("An import this large is summarised only when you run `summary`.")
+        self._report(imported, owed)
         skipped = self._skipped
         return {"imported": imported, "skipped": skipped.total(), "reasons": dict(skipped)}
 
-    def _store(self, memory: Memory, item: Item, owed: int, seen: set[object]) -> bool:
-        memories = self._writer.store.memories
-        holder = next(iter(memories.by_ids([memory.id])), None)
+    def _report(self, imported: int, owed: int) -> None:
+        notify = self._writer.notify
+        if masked := self._cleaned.pop(MASKED, 0):
+            notify(f"Masked secrets in {masked:,}; --keep-secrets keeps them.")
+        for notice, number in self._cleaned.items():
+            notify(f"{notice.rstrip('.')}, in {number:,}.")
+        del self._owners[Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)]
+        for (agent, user), number in self._owners.most_common(10):
+            notify(f"{number:,} belong to --agent {agent} --user {user}.")
+        if owed == Owed.HELD and imported:
+            notify("An import this large is summarised only when you run `summary`.")
+
+    def _store(self, memory: Memory, item: Item, owed: int) -> bool:
+        has_id = drafts.is_id(item.record.get("id"))
+        holder = next(iter(self._writer.store.memories.by_ids([memory.id])), None)
         if holder and holder.scope != memory.scope:
             memory = _moved(memory)
-        elif holder and drafts.is_id(item.record.get("id")) and self._corrects(holder, memory):
+        elif holder and has_id and self._corrects(holder, memory):
             return True
-        identity: object = memory.id
-        repeat = None
-        if not drafts.is_id(item.record.get("id")) and memory.type in ("long", "core"):
-            identity, repeat = (
-                (memory.scope, memory.content),
-                adding.same_fact(self._writer, memory),
-            )
-        if drafts.is_id(original := str(item.record.get("id"))) and original != memory.id:
-            seqs = [known.seq for known in memories.by_ids([original])]
-            repeat = next(iter(memories.among(memory.scope, Filter(), seqs)), None)  # it is shared
-        if item.hooked:
-            repeat = self._hooked(memory)
-        if repeat or identity in seen or memories.is_taken(memory.id):
-            forgotten = not (repeat or identity in seen or memories.by_ids([memory.id]))
-            self._skipped["forgotten earlier" if forgotten else "already stored"] += 1
+        is_fact = memory.type in FACT_TIERS and not has_id
+        key = (memory.scope, sameness.identity(memory)) if is_fact else memory.id
+        reason = self._settled.get(key) or self._known(memory, item)
+        if is_fact or self._options.dry_run:  # which has no store to remember what came before
+            self._settled[key] = reason or _STORED
+        if reason:
+            self._skipped[reason] += 1
             return False
         self._owners[memory.scope] += 1
-        if self._options.dry_run:
-            seen.add(identity)
-        else:
+        if not self._options.dry_run:
             waits = memory.is_message and memory.state == "active"
             done = item.record.get("summarised") is True
             self._writer.insert(memory._replace(owed=owed if waits and not done else Owed.NOTHING))
         return True
+
+    def _known(self, memory: Memory, item: Item) -> str | None:
+        """Why it is not to be stored, if the store has it or has had it."""
+        store, original = self._writer.store, str(item.record.get("id"))
+        if store.memories.by_ids([memory.id]):
+            return _STORED
+        if not drafts.is_id(original) and sameness.known_fact(store, memory):
+            return _STORED
+        if drafts.is_id(original) and original != memory.id:
+            seqs = [known.seq for known in store.memories.by_ids([original])]
+            if store.memories.among(memory.scope, Filter(), seqs):  # another agent shares it
+                return _STORED
+        if item.hooked and any(_recorded(m, memory) for m in sameness.worded_alike(store, memory)):
+            return _STORED
+        is_forgotten = store.memories.is_forgotten
+        if is_forgotten(memory.id) or (memory.kind == "summary" and self._outlives_source(memory)):
+            return _FORGOTTEN
+        by_words = item.hooked or memory.role is None  # another "ok" in a chat is another message
+        return _FORGOTTEN if by_words and all(map(is_forgotten, sameness.marks(memory))) else None
+
+    def _outlives_source(self, summary: Memory) -> bool:
+        return any(map(self._writer.store.memories.is_forgotten, summary.sources))
 
     def _corrects(self, stored: Memory, later: Memory) -> bool:
         """Carry over a correction that was made after an earlier export of the same memory."""
@@ -132,11 +163,7 @@ class Import:
             self._writer.change(stored, state="superseded", valid_until=later.valid_until)
         return True
 
-    def _hooked(self, memory: Memory) -> Memory | None:
-        said = self._writer.store.messages.same_turn(memory, f"{memory.source} hook", _HOOK_DELAY)
-        return next(iter(said), None)
-
-    def _drafts(self, task: str) -> Iterator[tuple[Memory, Item]]:
+    def _drafts(self, task: str) -> Iterator[tuple[str, Memory, Item]]:
         total, done = sum(map(os.path.getsize, self._paths)), 0
         for path in self._paths:
             repeats: Counter[str] = Counter()
@@ -150,47 +177,70 @@ class Import:
                             self._skipped[item.reason] += 1
                             continue
                         where = f", {item.where}"
-                        memory, where = self._draft(item, repeats), ""
-                        if memory:
-                            yield memory, item
+                        memories, where = self._memories(item, repeats), ""
+                        yield from ((path, memory, item) for memory in memories)
                 except TiermemError as error:
                     outcome = " Nothing was imported." if task == "Checking" else ""
                     raise InputError(f"{path}{where}: {error}{outcome}") from None
             done += os.path.getsize(path)
 
-    def _draft(self, item: Item, repeats: Counter[str]) -> Memory | None:
+    def _memories(self, item: Item, repeats: Counter[str]) -> list[Memory]:
+        """As a rule one. A very long turn makes several."""
+        intake = Intake(self._options.keep_secrets or item.record.get("keep_secrets") is True)
+        if item.is_turn:
+            pieces = enumerate(intake.turn(item.record["content"]))
+            parts = [
+                item._replace(record=item.record | {"content": p}, key=(item.key, n))
+                for n, p in pieces
+            ]
+        else:
+            parts = [item]
+        memories = list(filter(None, (self._draft(part, intake, repeats) for part in parts)))
+        if memories:
+            self._cleaned.update(intake.notices.keys())
+        else:
+            self._skipped["no text" if item.is_turn else "nothing left of its text"] += 1
+        return memories
+
+    def _draft(self, item: Item, intake: Intake, repeats: Counter[str]) -> Memory | None:
         record, options = dict(item.record), self._options
         written = Scope(*(fields.name(_or(record.get(f), DEFAULT), f) for f in Scope._fields))
         scope = Scope(options.agent or written.agent, options.user or written.user)
         if not record.get("type") and (options.type or record.get("importance") in (None, "")):
             record["type"] = options.type
-        content = without_own_block(fields.text(record.get("content")))
-        if not content.strip():
-            self._skipped["our own context block"] += 1
-            return None
-        record["content"] = content
         has_id = drafts.is_id(record.get("id"))
         if not has_id and (foreign := record.pop("id", None)) is not None:
             record["metadata"] = {"id": foreign} | fields.mapping(
                 record.get("metadata") or {}, "metadata"
             )
-        memory = drafts.draft(record, scope, self._now)
+        if not (memory := intake.memory(record, scope, self._now)):
+            return None
         self._writer.config.require_tier(memory.type)
-        if not has_id:
-            # Not the offset: a time without one may be read in another zone next time.
-            when = record.get("timestamp") and memory.timestamp[:19]
-            said = (content, when, memory.session, memory.role, memory.speaker, memory.metadata)
-            identity = derived_id(*scope, said if item.key is None else item.key)
-            repeats[identity] += 1
-            id = derived_id(identity, repeats[identity])
-            memory = memory._replace(id=id, chain=id)
-        elif scope != written:
-            memory = _moved(memory)
-        if options.keep_secrets or record.get("keep_secrets") is True:
-            return memory
-        safe = drafts.without_secrets(memory)
-        self._masked += safe != memory
-        return safe
+        if has_id:
+            return memory if scope == written else _moved(memory)
+        # From the text as written, so that an id stays the same whatever is masked in it. Not from
+        # the offset: a time without one may be read in another zone next time.
+        text = without_own_block(fields.storable(record["content"]))
+        when = record.get("timestamp") and memory.timestamp[:19]
+        said = (
+            text,
+            when,
+            memory.session,
+            memory.role,
+            memory.speaker,
+            record.get("metadata") or {},
+        )
+        key = derived_id(*scope, said if item.key is None else item.key)
+        repeats[key] += 1
+        id = derived_id(key, repeats[key])
+        return memory._replace(id=id, chain=id)
+
+
+def _recorded(stored: Memory, turn: Memory) -> bool:
+    """Whether a hook has stored this turn of a transcript, even if it has been reworded since."""
+    same_turn = (stored.session, stored.role) == (turn.session, turn.role)
+    is_near = abs(stored.at - turn.at) <= _HOOK_DELAY
+    return same_turn and is_near and stored.source == f"{turn.source} hook"
 
 
 def _or(value: object, default: str) -> object:

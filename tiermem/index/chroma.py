@@ -15,54 +15,61 @@ from typing import Any
 
 from tiermem import files
 from tiermem.errors import UnavailableError
-from tiermem.folder import INDEX_STATE, VECTOR_STORE, Folder
+from tiermem.folder import INDEX_MARK, VECTOR_STORE, Folder
 from tiermem.heavy import IMPORTING
 from tiermem.index.embedders import text_parts
 from tiermem.index.vectors import Vectors, from_blobs
 from tiermem.store import Store
+from tiermem.store.foreign import is_chroma_file
 from tiermem.store.vectors import StoredVector
 
 _CHECKED = 16  # vectors that must find themselves when a folder is opened
 
 
 def discard(folder: Folder) -> None:
-    """Remove our index, and never a folder of someone else's. Its mark goes last."""
-    mark = folder.file(INDEX_STATE)
-    if os.path.exists(mark):
-        files.write_text(mark, "")
-        for entry in os.scandir(folder.file(VECTOR_STORE)):
-            if entry.path != mark:
-                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
-        os.unlink(mark)
-    with suppress(OSError):
-        os.rmdir(folder.file(VECTOR_STORE))
+    """Remove our index, and no file of someone else's. The mark goes last."""
+    for path in (folder.file(VECTOR_STORE), folder.runtime(VECTOR_STORE)):
+        if os.path.exists(mark := os.path.join(path, INDEX_MARK)):
+            files.write_text(mark, "")
+            for entry in os.scandir(path):
+                if is_chroma_file(entry.name):
+                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(
+                        entry.path
+                    )
+            os.unlink(mark)
+            with suppress(OSError):
+                os.rmdir(path)
 
 
 class ChromaIndex:
     """Needs the folder's worker lock: ChromaDB loses rows when two processes share a folder."""
 
     def __init__(self, folder: Folder, store: Store, stamp: str) -> None:
-        self._folder, self._stamp = folder, stamp
-        self._path = folder.file(VECTOR_STORE)
+        self._stamp = stamp
+        self._path = folder.index_path()
         self._lock = threading.Lock()
         self._client: Any = None
         self.last, self._last_digest = 0, 0
         if not self._reopen(store):
             self._close_client()
             discard(folder)
-            if os.path.exists(os.path.join(self._path, "chroma.sqlite3")):
-                raise UnavailableError(f"{self._path} holds a database that is not ours")
-            shutil.rmtree(self._path, ignore_errors=True)
-            files.make_folder(self._path)
+            self._path = folder.index_path()
+            folder.make(self._path)
             self.last = 0
             self._open()
 
-    def _open(self) -> None:
-        files.write_text(self._folder.file(INDEX_STATE), "")  # open, so not to be trusted
-        self._signature: dict[str, str] | None = None
-        with IMPORTING, self._using():
-            import chromadb
+    @property
+    def _mark(self) -> str:
+        return os.path.join(self._path, INDEX_MARK)
 
+    def _open(self) -> None:
+        files.write_text(self._mark, "")  # open, so not to be trusted
+        self._signature: dict[str, str] | None = None
+        with IMPORTING:
+            import chromadb
+        if not os.path.exists(self._mark):  # ChromaDB would create a folder that has been moved
+            raise UnavailableError(f"{self._path} has been moved or removed")
+        with IMPORTING, self._using():
             settings = chromadb.config.Settings(
                 _env_file=None,  # type: ignore[call-arg]
                 anonymized_telemetry=False,
@@ -75,7 +82,7 @@ class ChromaIndex:
 
     def _reopen(self, store: Store) -> bool:
         try:
-            state = json.loads(files.read_text(self._folder.file(INDEX_STATE)))
+            state = json.loads(files.read_text(self._mark))
             self.last, self._last_digest = state["last"], state["digest"]
             newest = store.vectors.after(self.last - 1, 1)
             digests = [zlib.crc32(row.vector) for row in newest]
@@ -91,21 +98,28 @@ class ChromaIndex:
             expected = store.vectors.count_after(0) - store.vectors.count_after(self.last)
             found = sum(self.nearest(store, vector, 1)[0][0] > 0.999 for vector in sample)
             return bool(self._collection.count() >= expected and found >= len(sample) * 0.75)
-        except (OSError, ValueError, KeyError, TypeError, IndexError, UnavailableError):
+        except (
+            OSError,
+            ValueError,
+            KeyError,
+            TypeError,
+            IndexError,
+            RecursionError,
+            UnavailableError,
+        ):
             return False
 
     def _files(self) -> dict[str, str]:
-        found = {
+        return {
             os.path.join(parent, name): files.signature(os.path.join(parent, name))
             for parent, _, names in os.walk(self._path)
             for name in names
+            if is_chroma_file(name) or is_chroma_file(os.path.basename(parent))
         }
-        found.pop(self._folder.file(INDEX_STATE), None)
-        return found
 
     def is_intact(self) -> bool:
         with self._lock:
-            marked = os.path.exists(self._folder.file(INDEX_STATE))
+            marked = os.path.exists(self._mark)
             return marked and self._signature == self._files()
 
     @contextmanager
@@ -178,6 +192,4 @@ class ChromaIndex:
             for path in self._files():
                 os.chmod(path, 0o600)
             state = {"stamp": self._stamp, "last": self.last, "digest": self._last_digest}
-            files.write_text(
-                self._folder.file(INDEX_STATE), json.dumps(state | {"files": self._files()})
-            )
+            files.write_text(self._mark, json.dumps(state | {"files": self._files()}))

@@ -44,6 +44,7 @@ class Follower:
         self._index: ApproximateIndex | None = None
         self._generation = self._stamp = ""
         self._not_before = 0.0
+        self.failure: str | None = None  # of a search, until an index has been built anew
 
     @property
     def last(self) -> int:
@@ -57,8 +58,8 @@ class Follower:
             try:
                 after = index.last
                 found = index.nearest(store, vector, count)
-            except (UnavailableError, StoreError):
-                after = 0
+            except (UnavailableError, StoreError) as error:
+                after, self.failure = 0, f"A search did without the vector index: {error}"
         found += self._exact.nearest(store, generation, after, vector, count)
         return [seq for _, seq in sorted(found, reverse=True)[:count]]
 
@@ -68,7 +69,8 @@ class Follower:
         # A server's index drops a forgotten row by itself. ChromaDB has to be built anew.
         stamp = generation if store.db.shared else f"{generation}-{store.meta.get('erasure')}"
         wanted = config["long_term.enabled"] and config["long_term.backend"] == "chromadb"
-        if self._index and (stamp != self._stamp or not wanted or not self._index.is_intact()):
+        is_current = stamp == self._stamp and wanted and not self.failure
+        if self._index and not (is_current and self._index.is_intact()):
             self.close()
             self._not_before = time.monotonic() + _REBUILD_DELAY
         if self._index is None:
@@ -78,6 +80,7 @@ class Follower:
                 return False
             index = _open(store, config, stamp)
             self._index, self._generation, self._stamp = index, generation, stamp
+            self.failure = None
         rows = store.vectors.after(self._index.last, _BATCH)
         if rows:
             self._index.add(store, rows)

@@ -1,98 +1,121 @@
-"""Storing a new memory: repeats of a fact, and corrections."""
+"""Storing a new memory: a host's turns, repeats of a fact, and corrections."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Sequence
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import drafts, fields
+from tiermem.lifecycle import drafts, sameness
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import FACT_TIERS, Json, Memory, Owed, derived_id, project_tags
-from tiermem.text.quoting import without_own_block, without_private
-from tiermem.text.secrets import mask
+from tiermem.records import FACT_TIERS, Json, Memory, Owed, Scope, derived_id
+from tiermem.store.database import WRITE_WAIT
 
-if TYPE_CHECKING:
-    from tiermem.access import Access
+CountTokens = Callable[[list[str]], list[int] | None]
 
 
-def add(
-    access: "Access", content: str, given: Json, supersedes: str | None, keep_secrets: bool
-) -> Memory | None:
-    """Returns the memory as stored, or None for text that is only our own context block."""
-    scope, now, given = access.scope, access.clock(), drafts.checked_keys(given)
-    if not (content := without_own_block(fields.text(content))).strip():
-        access.notify("Not stored: the text is only a context block from this memory.")
-        return None
-    if "</private>" in content.lower():
-        content = fields.text(without_private(content), "The text outside <private>")
-        access.notify("The text inside <private> was not stored.")
-    if supersedes:
-        given = _inherited(access.ready().own(scope, supersedes), given) | given
-    memory = drafts.draft(given | {"content": content}, scope, now)
-    access.config.require_tier(memory.type)
-    if not keep_secrets and (safe := drafts.without_secrets(memory)) != memory:
-        memory = safe
-        access.notify(drafts.MASKED)
-    if memory.is_message and not access.in_worker:  # or a node's messages would feed the nodes
-        memory = memory._replace(owed=Owed.LIVE)
-    if counted := _window_counts(access, memory):
+def prepare(writer: Writer, scope: Scope, given: Json, intake: Intake) -> Memory | None:
+    """The memory that a caller's fields make, or None if nothing is left of its text."""
+    given = drafts.checked_keys(given)
+    if supersedes := given.pop("supersedes", None):
+        given = _inherited(writer.own(scope, supersedes), given) | given
+    memory = intake.memory(given, scope, writer.clock())
+    if memory:
+        writer.config.require_tier(memory.type)
+    return memory
+
+
+def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memory:
+    """Returns the memory as stored. `given` is what its caller has set."""
+    given = drafts.checked_keys(given)
+    if counted := _window_counts(writer, memory, count):
         memory = memory._replace(tokens=counted.pop()[1], counted=1)
-    with access.transaction() as writer:
+    with writer.transaction():
         if "id" in given and writer.store.memories.is_taken(memory.id):
             raise InputError(f"The id {memory.id} is taken.")
         writer.set_counts(counted)
-        if supersedes:
-            stored = _supersede(writer, writer.own(scope, supersedes), memory)
+        if "timestamp" not in given:
+            memory = _placed_last(writer, memory)
+        memory = _on_its_sources_day(writer, memory)
+        if given.get("supersedes"):
+            stored = _supersede(writer, writer.own(memory.scope, given["supersedes"]), memory)
         else:
             stored = _store(writer, memory, given)
-        if stored.windowed and stored.seq not in {
-            m.seq for m in writer.window(scope, stored.session)
-        }:
-            stored = stored._replace(type="archive")
-    return stored
+        if not stored.windowed:
+            return stored
+        window = writer.window(stored.scope, stored.session)
+    return stored if stored.id in {m.id for m in window} else stored._replace(type="archive")
 
 
-def add_turn(access: "Access", content: str, turn: str | None, given: Json) -> None:
-    role, session = given["role"], given["session"]
-    id = turn and derived_id(*access.scope, session, turn, role)
-    with access.transaction() as writer:
-        if id:
-            repeated = writer.store.memories.is_taken(id)
-        else:
-            latest = writer.store.messages.latest(access.scope, session, 1)
-            repeated = any((m.role, m.content) == (role, mask(content)) for m in latest)
-        if not repeated:
-            add(access, content, given | {"type": "short", "id": id}, None, keep_secrets=False)
+def turn_pieces(
+    text: str, given: Json, turn: str | None, scope: Scope, intake: Intake, now: float
+) -> list[Memory]:
+    """The messages that a host's turn is stored as: as a rule one, and none if nobody spoke."""
+    pieces = []
+    for number, piece in enumerate(intake.turn(text)):
+        record = drafts.checked_keys(given) | {"content": piece, "type": "short"}
+        if memory := intake.memory(record, scope, now):
+            named = derived_id(*scope, memory.session, f"{turn}/{number}", memory.role)
+            id = named if turn else memory.id
+            pieces.append(memory._replace(id=id, chain=id if turn else "", owed=Owed.LIVE))
+    return pieces
 
 
-def _window_counts(access: "Access", memory: Memory) -> list[tuple[Memory, int]]:
+def store_turn(writer: Writer, pieces: Sequence[Memory], wait: float = WRITE_WAIT) -> None:
+    """Store what `turn_pieces` has made, unless the host has reported it before.
+
+    A turn without a chain has no id from its host. It is a repeat if it is the session's last.
+    """
+    with writer.transaction(wait):
+        first, store = pieces[0], writer.store
+        if store.memories.is_taken(first.id):
+            return
+        if not first.chain:
+            last = store.messages.last(first.scope, first.session, len(pieces))[::-1]
+            if [(m.role, m.content) for m in last] == [(m.role, m.content) for m in pieces]:
+                return
+        for piece in pieces:
+            writer.insert(_placed_last(writer, piece._replace(chain=piece.id)))
+
+
+def _placed_last(writer: Writer, memory: Memory) -> Memory:
+    """A message that is said now ends its window, even if the clock has been set back."""
+    window = writer.store.messages.windowed(memory.scope, memory.session) if memory.windowed else []
+    latest = max((message.placed_at or message.at for message in window), default=memory.at)
+    return memory._replace(placed_at=latest) if latest > memory.at else memory
+
+
+def _on_its_sources_day(writer: Writer, memory: Memory) -> Memory:
+    """The worker's time zone is that of whoever called last, and must not date a summary."""
+    days = [m.day for m in writer.store.memories.by_ids(memory.sources) if m.at == memory.at]
+    return memory._replace(day=days[0]) if days else memory
+
+
+def _window_counts(writer: Writer, memory: Memory, count: CountTokens) -> list[tuple[Memory, int]]:
     """True token counts for a window with this message last, if its bytes leave any doubt."""
-    if memory.type != "short" or access.in_transaction:
+    if memory.type != "short" or writer.store.db.depth:
         return []
-    window = [*access.writer.store.messages.windowed(memory.scope, memory.session), memory]
+    window = [*writer.store.messages.windowed(memory.scope, memory.session), memory]
     most = sum(m.tokens if m.counted else len(m.content.encode()) for m in window)
-    if most <= access.config["short_term.max_tokens"]:
+    if most <= writer.config["short_term.max_tokens"]:
         return []
     unsure = [message for message in window if not message.counted]
-    return list(zip(unsure, access.count([m.content for m in unsure]) or [], strict=False))
+    return list(zip(unsure, count([m.content for m in unsure]) or [], strict=False))
 
 
-def _setting(memory: Memory) -> tuple[object, ...]:
-    """The same words are another fact from another speaker or project, or another day's event."""
-    day = memory.day if memory.kind == "episodic" else None
-    return memory.speaker, day, set(project_tags(memory.tags))
-
-
-def same_fact(writer: Writer, memory: Memory) -> Memory | None:
-    if memory.type not in FACT_TIERS or memory.state != "active":
-        return None
-    alike = writer.store.memories.same_text(memory.scope, memory.content, FACT_TIERS)
-    return next((known for known in alike if _setting(known) == _setting(memory)), None)
+def _corrected(writer: Writer, fact: Memory) -> Memory | None:
+    """What has replaced this very fact since it was last drawn from the same message."""
+    for earlier in writer.store.memories.by_sources(fact.sources[:1]):
+        if earlier.scope == fact.scope and sameness.identity(earlier) == sameness.identity(fact):
+            versions = writer.store.memories.by_chains([earlier.chain])
+            return next((version for version in versions if version.state == "active"), None)
+    return None
 
 
 def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
     """Store a memory. A fact that is known already takes on what is new about it instead."""
-    known = same_fact(writer, memory)
+    known = sameness.known_fact(writer.store, memory)
+    if not known and memory.sources and memory.type in FACT_TIERS:
+        known = _corrected(writer, memory)
     if memory.kind == "summary":
         done = [
             m.seq for m in writer.store.memories.by_ids(memory.sources) if m.scope == memory.scope

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tiermem.errors import InputError
 from tiermem.lifecycle import drafts, fields
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DISTILLED, PRIVACIES, Json, Memory
@@ -16,10 +17,11 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
         raise InputError(f"Say what to change: {', '.join(_CHANGEABLE)}.")
     if memory.state != "active":
         raise InputError(f"{memory.id[:8]} is {memory.state}, so it cannot be changed.")
-    typed = drafts.draft({"content": "-"} | given, memory.scope, writer.clock())
-    checked = typed if keep_secrets else drafts.without_secrets(typed)
-    if checked != typed:
-        writer.notify(drafts.MASKED)
+    intake = Intake(keep_secrets)
+    checked = intake.memory({"content": "-"} | given, memory.scope, writer.clock())
+    if not checked:
+        raise InputError(f"Nothing is left of the new text. {' '.join(intake.notices)}")
+    writer.tell(intake.notices)
     changes = {name: getattr(checked, name) for name in given}
     content = changes.pop("content", memory.content)
     if changes.get("type", memory.type) != memory.type:
@@ -33,9 +35,16 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
         earned = max(0, memory.stability - first_stability(memory.importance))
         changes["stability"] = first_stability(changes["importance"]) + earned
     if content != memory.content and memory.source == DISTILLED:
-        changes["source"] = None  # the user's word now, which no distilled fact may replace
+        # The user's word now, which no distilled fact may replace.
+        changes["source"] = None
     changed = writer.change(memory, **changes)
-    return changed if content == memory.content else writer.revise(changed, content)
+    if content == memory.content:
+        return changed
+    if changed.sources:  # the words that it was drawn from no longer stand behind it
+        changed = changed._replace(
+            metadata={k: v for k, v in changed.metadata.items() if k != "quote"}
+        )
+    return writer.revise(changed, content)
 
 
 def share(
@@ -57,4 +66,4 @@ def share(
         left = tuple(dict.fromkeys(memory.shared_with + agents))
         level = level or ("public" if memory.privacy == "public" else None)
     level = level or ("restricted" if left else "private")
-    return writer.change(memory, privacy=level, shared_with=() if level == "private" else left)
+    return writer.change(memory, privacy=level, shared_with=left)

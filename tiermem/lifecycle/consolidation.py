@@ -2,9 +2,9 @@
 
 from tiermem.lifecycle.drafts import IMPORTANCE
 from tiermem.lifecycle.retention import first_stability, retention
+from tiermem.lifecycle.sameness import identity
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Filter, Json, Memory, Scope, project_tags
-from tiermem.text.sentences import wording
+from tiermem.records import Filter, Json, Memory, Scope
 
 _RANK = {"archive": 0, "short": 0, "medium": 1, "long": 2, "core": 3}
 _REHEARSALS = 3  # for each step up
@@ -57,7 +57,9 @@ def _promotion(memory: Memory, enabled: tuple[str, ...]) -> tuple[Memory, str] |
     """Core is never reached this way: only a person decides what never fades."""
     rank, importance = _RANK[memory.type], memory.importance
     by_importance = 0 if memory.demoted else 2 if importance > 0.7 else int(importance > 0.5)
-    by_use = min(2, rank + memory.rehearsals // _REHEARSALS)
+    # What an assistant said does not become true by being asked for.
+    steps = memory.rehearsals // _REHEARSALS if memory.role in (None, "user") else 0
+    by_use = min(2, rank + steps)
     if max(by_importance, by_use) <= rank:
         return None
     tier = ("medium", "long")[max(by_importance, by_use) - 1]
@@ -81,16 +83,13 @@ def _promotion(memory: Memory, enabled: tuple[str, ...]) -> tuple[Memory, str] |
 
 
 def _duplicates(memories: list[Memory]) -> list[tuple[Memory, list[Memory]]]:
-    """Only the same wording counts. Close vectors may be port 8443 and port 9443."""
+    """The same memories that also have the same readers."""
     groups: dict[object, list[Memory]] = {}
     for memory in memories:
         if memory.kind == "summary":
             continue
-        projects = frozenset(project_tags(memory.tags))
         audience = (memory.privacy, frozenset(memory.shared_with))
-        event = memory.day if memory.kind == "episodic" else None
-        key = (wording(memory.content), memory.speaker, projects, audience, event)
-        groups.setdefault(key, []).append(memory)
+        groups.setdefault((identity(memory), audience), []).append(memory)
     found = []
     for group in groups.values():
         keeper, *copies = sorted(group, key=lambda m: (-_RANK[m.type], bool(m.sources), m.seq))

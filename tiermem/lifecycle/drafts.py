@@ -1,4 +1,4 @@
-"""From a caller's fields to a checked memory. `add`, `import` and the JSON views all come here."""
+"""From fields whose text has been through the intake to a checked memory."""
 
 import re
 from collections.abc import Mapping
@@ -20,13 +20,11 @@ from tiermem.records import (
     new_id,
 )
 from tiermem.text import times, tokens
-from tiermem.text.secrets import mask
 
 IMPORTANCE = {"short": 0.3, "archive": 0.3, "medium": 0.6, "long": 0.8, "core": 1.0}
-MASKED = "A secret was masked before saving. Use --keep-secrets to keep it as typed."
 _ADDED = frozenset(
     "type role speaker session tags source timestamp metadata importance kind privacy entities "
-    "emotions sources id".split()
+    "emotions sources id content supersedes".split()
 )
 _FAR_FUTURE = 1e12
 
@@ -50,20 +48,6 @@ def checked_keys(given: Json) -> Json:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def masked(value: Any) -> Any:
-    """Any JSON value with its secrets masked."""
-    if isinstance(value, dict):
-        return {key: masked(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(masked(item) for item in value)
-    return mask(value) if isinstance(value, str) else value
-
-
-def without_secrets(memory: Memory) -> Memory:
-    exposed = ("content", "metadata", "source", "tags", "entities", "speaker")
-    return memory._replace(**{name: masked(getattr(memory, name)) for name in exposed})
-
-
 def draft(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
     """Only `content` is required. A missing, null or blank field takes its default."""
     content = fields.text(record.get("content"))
@@ -80,6 +64,7 @@ def draft(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
     demoted = int(read("demoted", fields.number, 0))
     role = read("role", fields.name, "user" if tier in MESSAGE_TIERS and not demoted else None)
     shared_with = read("shared_with", fields.names, ())
+    privacy = read("privacy", fields.choice, "restricted" if shared_with else "private", PRIVACIES)
     state = read("state", fields.choice, "active", STATES)
     id = given.get("id") or new_id()
     if not is_id(id) or not is_id(given.get("chain", id)):
@@ -104,10 +89,8 @@ def draft(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
         kind=read("kind", fields.name, "semantic" if tier in FACT_TIERS else "episodic").lower(),
         importance=importance,
         access_count=int(read("access_count", fields.number, 0, 0, 1e9)),
-        privacy=read(
-            "privacy", fields.choice, "restricted" if shared_with else "private", PRIVACIES
-        ),
-        shared_with=shared_with,
+        privacy=privacy,
+        shared_with=() if privacy == "private" else shared_with,
         entities=read("entities", fields.names, ()),
         emotions=fields.emotions(given["emotions"]) if given.get("emotions") else None,
         sources=read("sources", fields.names, (), 100_000),

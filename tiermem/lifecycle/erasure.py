@@ -1,90 +1,226 @@
-"""Erasing memories, with everything that repeats their words."""
+"""What goes with what, when a memory is forgotten, reworded or purged.
 
-from collections.abc import Sequence
+These functions only read. The writer carries out the plan that they return, so a dry run shows
+exactly what would happen.
 
-from tiermem.lifecycle.writer import Writer
-from tiermem.records import Memory, Owed, new_id
+| It is     | Also erased                                    | Also changed                      |
+|-----------|------------------------------------------------|-----------------------------------|
+| forgotten | earlier versions, and all that was made of it  | a fact's messages lose its words  |
+| reworded  | its summaries                                  | facts that it no longer says end  |
+| purged    | earlier versions                               |                                   |
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tiermem.records import EVERY_VERSION, FACT_TIERS, Filter, Memory, Scope
+from tiermem.store import Store
+from tiermem.store.concepts import Link, concept_key
+from tiermem.text import excision
+from tiermem.text.terms import content_terms
 
 _RETIRED = ("superseded", "merged")
+_SEARCHED = 200  # keyword matches that are read for the words of one fact or link
 
 
-def in_order(versions: Sequence[Memory]) -> list[Memory]:
+class Plan(NamedTuple):
+    erased: Sequence[Memory] = ()
+    trimmed: Sequence[tuple[Memory, Memory]] = ()  # each as it is, and without the forgotten words
+    outdated: Sequence[Memory] = ()  # facts that their message no longer says
+    restored: Sequence[Memory] = ()  # current again, as what had replaced them goes
+    unlinked: Sequence[tuple[Scope, Link]] = ()
+    void: Sequence[str] = ()  # ids whose text no pipeline document may keep
+    resummarised: Sequence[str] = ()  # ids of the messages whose summary goes
+    kept: Sequence[Memory] = ()  # what stays, though it comes from the words or still has them
+
+
+def in_order(versions: Iterable[Memory]) -> list[Memory]:
     """A memory's versions, oldest first."""
     return sorted(versions, key=lambda m: (m.state not in _RETIRED, m.valid_until or 0, m.seq))
 
 
-def erase(writer: Writer, memories: Sequence[Memory]) -> list[Memory]:
-    """Erase the memories, their earlier versions, and what was made from them. Returns them all.
+def forgetting(store: Store, named: Sequence[Memory]) -> Plan:
+    erased = _with_earlier_versions(store, named)
+    trimmed, kept = _trim(store, list(erased.values()))
+    emptied = [old for old, new in trimmed.values() if not new.content]
+    erased |= {message.seq: message for message in emptied}
+    # `update` hands the id on to the new text, while what was made from the old still names it.
+    gone = [v.id for m in named for v in _versions(store, m) if v.at == m.at and v.seq > m.seq]
+    gone += [m.id for m in erased.values() if m not in emptied]
+    shortened = [old.id for old, _ in trimmed.values() if old.role]
+    derived, rewritten = _made_from(store, named[0].user, gone, shortened, erased)
+    erased |= derived
+    changes = [pair for seq, pair in trimmed.items() if seq not in erased]
+    remaining = [m for m in [*kept, *rewritten] if m.seq not in erased and m.seq not in trimmed]
+    return Plan(
+        erased=list(erased.values()),
+        trimmed=changes,
+        restored=_predecessors(store, derived.values(), erased),
+        unlinked=_links(store, named[0].scope, erased, changes),
+        void=[*gone, *shortened, *(memory.id for memory in derived.values())],
+        resummarised=_summarised(derived.values()),
+        kept=list({memory.seq: memory for memory in remaining}.values()),
+    )
 
-    A summary that goes is made again from its other messages. A fact that a vanished distilled
-    fact had replaced becomes current again.
-    """
-    store = writer.store
-    chains = _chains(writer, memories)
-    doomed: dict[int, Memory] = {}
-    ids: list[str] = []
+
+def rewording(store: Store, memory: Memory, content: str) -> Plan:
+    derived, _ = _made_from(store, memory.user, [], [memory.id], {})
+    outdated = [
+        fact
+        for fact in store.memories.by_sources([memory.id])
+        if (fact.state, fact.scope) == ("active", memory.scope)
+        and _is_fact(fact)
+        and not _was_rewritten(store, fact)
+        and not _still_says(content, fact)
+    ]
+    return Plan(
+        erased=list(derived.values()),
+        outdated=outdated,
+        void=[memory.id, *(made.id for made in derived.values())],
+        resummarised=_summarised(derived.values()),
+    )
+
+
+def purging(store: Store, trash: Sequence[Memory]) -> Plan:
+    """Fading is no wish to have the words gone, so what was made from them stays."""
+    erased = list(_with_earlier_versions(store, trash).values())
+    return Plan(erased=erased, void=[memory.id for memory in erased])
+
+
+def _versions(store: Store, memory: Memory) -> list[Memory]:
+    return in_order(v for v in store.memories.by_chains([memory.chain]) if v.scope == memory.scope)
+
+
+def _with_earlier_versions(store: Store, memories: Iterable[Memory]) -> dict[int, Memory]:
+    found: dict[int, Memory] = {}
     for memory in memories:
-        versions = chains[memory.chain]
+        versions = _versions(store, memory)
         position = [version.seq for version in versions].index(memory.seq)
-        doomed |= {version.seq: version for version in versions[: position + 1]}
-        # `update` hands the id on to the new text, while summaries still hold the old.
-        ids += [version.id for version in versions if version.at == memory.at]
-    ids += [memory.id for memory in doomed.values()]
-    derived: list[Memory] = []
-    fresh = ids
-    while found := [m for m in store.memories.by_sources(fresh) if m.seq not in doomed]:
-        found = [memory for memory in found if memory.user == memories[0].user]
-        doomed |= {memory.seq: memory for memory in found}
-        derived += found
-        fresh = [memory.id for memory in found]
-        ids += fresh
-
-    documents = store.documents.made_from(ids)
-    for document in documents:
-        store.documents.delete(document.seq)
-    store.memories.delete(list(doomed.values()))
-    for memory in doomed.values():
-        writer.note(memory)
-
-    summaries = [m for m in derived if m.kind == "summary" and m.state == "active"]
-    for message in store.memories.by_ids([id for m in summaries for id in m.sources]):
-        if message.state == "active":
-            store.memories.change([message.seq], owed=Owed.REDO)
-    for message in store.memories.by_ids([id for d in documents for id in d.sources]):
-        if message.owed == Owed.QUEUED:
-            store.memories.change([message.seq], owed=Owed.NOW)
-    for versions in _chains(writer, [m for m in derived if m.state == "active"]).values():
-        if versions[-1].state in _RETIRED:
-            writer.change(versions[-1], state="active", valid_until=None)
-    if memories:
-        texts = [text for memory in doomed.values() for text in (memory.content, *memory.entities)]
-        store.concepts.drop_links_of_erased(memories[0].user, texts)
-        _clear_traces(writer, memories[0].user)
-    return list(doomed.values())
+        found |= {version.seq: version for version in versions[: position + 1]}
+    return found
 
 
-def report(writer: Writer, named: Sequence[Memory], erased: Sequence[Memory]) -> None:
-    """Say what else went, and where the words may still be."""
-    if more := len(erased) - len(named):
-        writer.notify(f"Also erased, as earlier versions or made from it: {more:,}.")
-    for memory in named:
-        if memory.kind != "summary" and (left := writer.store.memories.by_ids(memory.sources)):
-            writer.notify(f"Its source, {left[0].id[:8]}, is still stored.")
-    writer.name_leftovers()
+def _is_fact(memory: Memory) -> bool:
+    return memory.role is None and (memory.type in FACT_TIERS or memory.kind == "semantic")
 
 
-def _chains(writer: Writer, memories: Sequence[Memory]) -> dict[str, list[Memory]]:
-    chains: dict[str, list[Memory]] = {}
-    scopes = {memory.chain: memory.scope for memory in memories}
-    for version in in_order(writer.store.memories.by_chains(list(scopes))):
-        if version.scope == scopes[version.chain]:
-            chains.setdefault(version.chain, []).append(version)
-    return chains
+def _was_rewritten(store: Store, memory: Memory) -> bool:
+    """Whether its owner has put words of their own in the place of those drawn from a source."""
+    return memory.kind != "summary" and any(
+        (version.at, version.sources) == (memory.at, memory.sources) and version.seq < memory.seq
+        for version in _versions(store, memory)
+        if version.content != memory.content
+    )
 
 
-def _clear_traces(writer: Writer, user: str) -> None:
-    writer.store.documents.blank_errors(user)
-    writer.store.troubles.blank_errors()
-    writer.store.meta.set("erasure", new_id())  # ChromaDB keeps deleted text, so it is rebuilt
-    writer.erased = True
-    writer.config.folder.remove_drafts()
+def _quote(fact: Memory) -> str:
+    quote = fact.metadata.get("quote")
+    return quote if isinstance(quote, str) else ""
+
+
+def _still_says(text: str, fact: Memory) -> bool:
+    return excision.says(text, fact.content) or bool(_quote(fact) and _quote(fact) in text)
+
+
+def _made_from(
+    store: Store, user: str, gone: list[str], changed: list[str], known: dict[int, Memory]
+) -> tuple[dict[int, Memory], list[Memory]]:
+    """What goes with the memories that are gone or changed, and the rewritten ones that do not.
+
+    A fact drawn from a changed memory is for the caller to judge.
+    """
+    derived: dict[int, Memory] = {}
+    rewritten = []
+    found = store.memories.by_sources(gone)
+    found += [memory for memory in store.memories.by_sources(changed) if not _is_fact(memory)]
+    while found:
+        fresh = {m.seq: m for m in found if m.user == user and m.seq not in known | derived}
+        for memory in list(fresh.values()):
+            if _was_rewritten(store, memory):
+                rewritten.append(fresh.pop(memory.seq))
+        derived |= fresh
+        found = store.memories.by_sources([memory.id for memory in fresh.values()])
+    return derived, [memory for memory in rewritten if memory.state == "active"]
+
+
+def _trim(
+    store: Store, erased: Sequence[Memory]
+) -> tuple[dict[int, tuple[Memory, Memory]], list[Memory]]:
+    """Take each fact's words out of what said it. Also returns what has them for its own part."""
+    trimmed: dict[int, tuple[Memory, Memory]] = {}
+    kept = []
+    for fact in filter(_is_fact, erased):
+        sources = [m for m in store.memories.by_ids(fact.sources) if m.scope == fact.scope]
+        repeats = [
+            memory
+            for memory in _matching(store, fact.scope, EVERY_VERSION, _quote(fact) or fact.content)
+            if memory.scope == fact.scope and _still_says(memory.content, fact)
+        ]
+        messages = [m for m in sources if m.role]
+        if fact.sources:  # said once more, it made no second fact
+            messages += [m for m in repeats if m.role and m.speaker == fact.speaker]
+        kept += [memory for memory in [*sources, *repeats] if memory.state == "active"]
+        said = [*messages, *_replies(store, messages)]
+        for old in [version for message in said for version in _versions(store, message)]:
+            current = trimmed.get(old.seq, (old, old))[1]
+            rest = excision.without(current.content, fact.content, _quote(fact))
+            if rest != current.content:
+                trimmed[old.seq] = (old, current._replace(content=rest))
+        for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
+            current = trimmed.get(old.seq, (old, old))[1]
+            rest = excision.without(_quote(current), fact.content)
+            if rest != _quote(current):  # another fact quotes the same sentence
+                trimmed[old.seq] = (old, current._replace(metadata=old.metadata | {"quote": rest}))
+    return trimmed, kept
+
+
+def _matching(store: Store, scope: Scope, wanted: Filter, text: str) -> list[Memory]:
+    weights = dict.fromkeys(content_terms(text[:1000]), 1.0)
+    return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED))
+
+
+def _replies(store: Store, messages: Sequence[Memory]) -> list[Memory]:
+    """An assistant tends to repeat what it is asked to remember."""
+    around = store.messages.neighbours([message.seq for message in messages])
+    following = store.memories.by_seqs([row[2] for row in around.values() if row[2]])
+    return [message for message in following if message.role == "assistant"]
+
+
+def _predecessors(
+    store: Store, derived: Iterable[Memory], erased: dict[int, Memory]
+) -> list[Memory]:
+    """Each comes back with the readers of the version that goes, who were chosen later."""
+    found = []
+    for memory in derived:
+        left = [version for version in _versions(store, memory) if version.seq not in erased]
+        if memory.state == "active" and left and left[-1].state in _RETIRED:
+            found.append(left[-1]._replace(privacy=memory.privacy, shared_with=memory.shared_with))
+    return found
+
+
+def _summarised(derived: Iterable[Memory]) -> list[str]:
+    return [id for m in derived if (m.kind, m.state) == ("summary", "active") for id in m.sources]
+
+
+def _links(
+    store: Store, scope: Scope, erased: dict[int, Memory], trimmed: Sequence[tuple[Memory, Memory]]
+) -> list[tuple[Scope, Link]]:
+    """The agent's own links with an end that only the forgotten words named."""
+    if not (links := store.concepts.links(scope)):
+        return []
+    after = {old.seq: new for old, new in trimmed}
+
+    def text(memories: Iterable[Memory]) -> str:
+        return "\n".join(concept_key(t) for m in memories for t in (m.content, *m.entities))
+
+    lost = text([*erased.values(), *(old for old, _ in trimmed)])
+
+    def is_orphaned(concept: str) -> bool:
+        named = re.compile(rf"(?a)(?<!\w){re.escape(concept)}(?!\w)")
+        if not named.search(lost):
+            return False
+        others = (m for m in _matching(store, scope, Filter(), concept) if m.seq not in erased)
+        return not named.search(text(after.get(memory.seq, memory) for memory in others))
+
+    return [(scope, link) for link in links if is_orphaned(link.source) or is_orphaned(link.target)]

@@ -10,6 +10,7 @@ from tiermem.errors import InputError
 from tiermem.records import Json
 
 MAX_TEXT_BYTES = 2**20
+DEEPEST = 64  # levels of metadata
 _MAX_NAME = 256
 _MAX_NAMES = 100
 

@@ -1,7 +1,9 @@
 """The trash: moving faded memories there, bringing them back, and emptying it."""
 
+from collections.abc import Sequence
+
 from tiermem.errors import InputError
-from tiermem.lifecycle.erasure import erase
+from tiermem.lifecycle.erasure import purging
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, FACT_TIERS, Filter, Memory, Scope
 
@@ -20,24 +22,20 @@ def prune(
     with writer.transaction():
         faded = memories.faded(scope, wanted, now, threshold)
         faded = [m for m in faded if m.seen_at is None or now - m.seen_at > _IN_USE]
-        if tier == "archive":  # emptying the trash would take the facts distilled from them
+        if tier == "archive":  # a fact keeps the message that shows where it came from
             facts = [m for m in memories.by_sources([m.id for m in faded]) if m.type in FACT_TIERS]
             needed = {id for fact in facts for id in fact.sources}
             faded = [memory for memory in faded if memory.id not in needed]
         return faded if dry_run else [writer.change(m, state="trashed") for m in faded]
 
 
-def purge(writer: Writer, scope: Scope, dry_run: bool) -> list[Memory]:
+def purge(writer: Writer, scope: Scope, also: Sequence[Memory], dry_run: bool) -> Sequence[Memory]:
+    """Returns all that goes. `also` is what a dry run of `prune` would have put in the trash."""
     with writer.transaction():
-        trash = writer.store.memories.find(scope, TRASH)
-        if trash and not dry_run:
-            for fact in writer.store.memories.by_sources([memory.id for memory in trash]):
-                if fact.type == "core":
-                    writer.change(fact, sources=())
-            erase(writer, trash)
-    if trash and not dry_run:
-        writer.name_leftovers()
-    return trash
+        plan = purging(writer.store, [*writer.store.memories.find(scope, TRASH), *also])
+        if not dry_run:
+            writer.carry_out(plan)
+    return plan.erased
 
 
 def restore(writer: Writer, memory: Memory) -> Memory:

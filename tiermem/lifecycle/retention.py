@@ -5,7 +5,6 @@ import math
 from tiermem.records import DAY, Json, Memory
 
 _LONGEST_STABILITY = 36500.0
-_REHEARSAL_GAP = DAY / 2
 
 
 def first_stability(importance: float) -> float:
@@ -27,14 +26,13 @@ def with_retention(memory: Memory, now: float) -> Memory:
 def after_recall(memory: Memory, now: float, *, deliberate: bool) -> Json:
     """The fields that a recall changes. Stability grows by up to three times, as it had faded.
 
-    Rehearsals lead to promotion. An agent's `context` picks the same match turn after turn, so
-    only a deliberate recall counts as one more often than twice a day.
+    Rehearsals lead to promotion. Being shown to a model says nothing of a memory's worth or
+    truth, so only a deliberate recall is one.
     """
-    spaced = memory.recalled_at is None or now - memory.recalled_at >= _REHEARSAL_GAP
     grown = memory.stability * (1 + 2 * (1 - retention(memory, now)))
     return {
         "stability": min(grown, _LONGEST_STABILITY),
         "recalled_at": now,
         "access_count": memory.access_count + 1,
-        "rehearsals": memory.rehearsals + (deliberate or spaced),
+        "rehearsals": memory.rehearsals + deliberate,
     }

@@ -15,16 +15,19 @@ def due(store: Store, config: Config, now: float) -> Iterator[list[Memory]]:
     quiet = config["medium_term.quiet_minutes"] * 60
     automatic = (Owed.LIVE, Owed.IMPORTED)
     totals: dict[tuple[Scope, str], int] = {}
+    asked: dict[tuple[Scope, str], None] = {}
     paused = set()
     groups = store.messages.owed_by_session((*automatic, Owed.REDO, Owed.NOW))
     for agent, user, session, owed, _, tokens, first in groups:
         key = (Scope(agent, user), session)
         if owed not in automatic:
-            yield from _sized(store.messages.owed(*key, [owed]), threshold)
+            asked[key] = None
             continue
         totals[key] = totals.get(key, 0) + tokens
         if owed == Owed.LIVE and tokens >= SUBSTANCE and first <= now - quiet:
             paused.add(key)
+    for key in asked:
+        yield from _sized(store.messages.owed(*key, [Owed.REDO, Owed.NOW]), threshold)
     for key, total in totals.items():
         if total >= threshold:
             yield from _sized(store.messages.owed(*key, automatic), threshold)

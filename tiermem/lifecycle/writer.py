@@ -3,20 +3,23 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tiermem import files
 from tiermem.config import Config
 from tiermem.errors import NotOwnerError, StoreError
-from tiermem.folder import INDEX_STATE, VECTOR_STORE
 from tiermem.lifecycle import window
+from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
-from tiermem.records import DEFAULT, Clock, Json, Memory, Notify, Owed, Scope, new_id
+from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, new_id
 from tiermem.store import open_store
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
 from tiermem.store.views import WINDOW_VIEW, View, showing
 from tiermem.text import times, tokens
+
+if TYPE_CHECKING:
+    from tiermem.lifecycle.erasure import Plan
 
 
 class Writer:
@@ -26,10 +29,14 @@ class Writer:
         self.clock = clock
         self.notify = notify
         self.store = open_store(config, key)
-        self.erased = False  # the open transaction deleted text that must leave the files too
+        self._erased = False  # the open transaction deleted text that must leave the files too
         self._views: set[View] = set()  # changed by the open transaction
         self._stale: set[View] = set()  # unchanged, but to be published again
         self._sessions: set[tuple[Scope, str]] = set()
+
+    def tell(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            self.notify(notice)
 
     @contextmanager
     def transaction(self, wait: float = WRITE_WAIT) -> Iterator[None]:
@@ -43,24 +50,29 @@ class Writer:
             with db.transaction():
                 yield
             return
-        drafts: list[tuple[str, View]] = []
-        self.erased = False
+        self._erased = False
         with db.folder_lock(wait):
-            try:
-                with db.transaction(wait):
-                    yield
-                    self._stage_views(drafts)
-                self._publish(drafts)
-            except OSError as error:
-                raise StoreError(f"Nothing was saved: {error}.") from error
-            finally:
-                self._views.clear()
-                self._stale.clear()
-                self._sessions.clear()
-                for draft, _ in drafts:
-                    files.remove(draft)
-        if self.erased and not db.scrub():
+            with self._committing(wait) as publication:
+                yield
+            self._take_in_displaced(publication.displaced)
+        if self._erased and not db.clear_log():
             self.notify("Another process is reading the store. Run `sync` to finish the erasure.")
+
+    @contextmanager
+    def _committing(self, wait: float) -> Iterator[Publication]:
+        publication = Publication(self.config.folder, self.store.views)
+        try:
+            with self.store.db.transaction(wait):
+                yield publication
+                self._stage_views(publication)
+            self.tell(publication.publish())
+        except OSError as error:
+            raise StoreError(f"Nothing was saved: {error}.") from error
+        finally:
+            self._views.clear()
+            self._stale.clear()
+            self._sessions.clear()
+            publication.discard()
 
     def own(self, scope: Scope, id: str) -> Memory:
         """The memory with this id, if the scope may change it."""
@@ -72,14 +84,21 @@ class Writer:
         return memory
 
     def insert(self, memory: Memory) -> Memory:
-        stored = self.store.memories.insert(memory)
+        stored = self._index(self.store.memories.insert(memory))
+        if stored.owed == Owed.LIVE:
+            self._announce(stored)
+        return stored
+
+    def _index(self, stored: Memory) -> Memory:
         self.store.keywords.add(stored)
         self.store.jobs.owe(INDEX, stored.seq)
         self.store.jobs.owe(CONCEPTS, stored.seq)
-        if stored.owed == Owed.LIVE and stored.role == "user":
-            self.store.jobs.owe(ANNOUNCE, stored.seq)
-        self.note(stored)
+        self._note(stored)
         return stored
+
+    def _announce(self, message: Memory) -> None:
+        if message.role == "user" and message.state == "active":
+            self.store.jobs.owe(ANNOUNCE, message.seq)
 
     def change(self, memory: Memory, **changes: Any) -> Memory:
         """Change any fields but the text."""
@@ -89,11 +108,13 @@ class Writer:
             changes |= {"windowed": 0, "owed": Owed.NOTHING}
             if memory.type == "short":
                 changes["type"] = "archive"
+        if changes.get("privacy") == "private":  # or a later `share` would let them in again
+            changes["shared_with"] = ()
         changed = memory._replace(**changes)
         if changed != memory:
             self.store.memories.change([memory.seq], **changes)
-            self.note(memory)
-            self.note(changed)
+            self._note(memory)
+            self._note(changed)
         if changed.tags != memory.tags:  # the vector index shows them
             self.store.jobs.owe(INDEX, memory.seq)
         if changed.entities != memory.entities:
@@ -102,17 +123,57 @@ class Writer:
 
     def revise(self, memory: Memory, content: str) -> Memory:
         """Give a memory new text under the same id. The old text stays in its history."""
-        now = self.clock()
-        self.change(memory, id=new_id(), state="superseded", valid_until=now)
-        fresh: Json = {"valid_from": now, "stated_at": now, "tokens": tokens.estimate(content)}
-        owed = Owed.LIVE if memory.owed == Owed.QUEUED else memory.owed
-        for fact in self.store.memories.by_sources([memory.id]) if memory.is_message else ():
-            if (fact.type, fact.state, fact.scope) == ("long", "active", memory.scope):
-                self.change(fact, state="superseded", valid_until=now)  # drawn from the old text
-                owed = Owed.LIVE
-        return self.insert(memory._replace(content=content, counted=0, owed=owed, **fresh))
+        from tiermem.lifecycle.erasure import rewording
 
-    def note(self, memory: Memory) -> None:
+        now, plan = self.clock(), rewording(self.store, memory, content)
+        self.change(memory, id=new_id(), state="superseded", valid_until=now)
+        owed = Owed.NOW if memory.id in plan.resummarised else memory.owed
+        revised = _with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
+        revised = self._index(self.store.memories.insert(revised))
+        self.carry_out(plan)
+        if revised.is_message:
+            self._announce(revised)
+        return revised
+
+    def carry_out(self, plan: "Plan") -> None:
+        from tiermem.lifecycle.sameness import marks
+
+        store = self.store
+        documents = store.documents.made_from(plan.void)
+        for document in documents:
+            store.documents.delete(document.seq)
+        store.memories.delete(plan.erased)
+        for memory in [*plan.erased, *(old for old, _ in plan.trimmed)]:
+            self._note(memory)
+            if memory.kind != "summary":
+                store.memories.mark_forgotten(marks(memory))
+        for old, new in plan.trimmed:
+            trimmed = self._index(store.memories.replace(_with_text(new, new.content)))
+            if old.owed == Owed.LIVE:  # the pipeline may not have seen the rest of it yet
+                self._announce(trimmed)
+        for fact in plan.outdated:
+            self.change(fact, state="superseded", valid_until=self.clock())
+        for fact in plan.restored:
+            audience = {"privacy": fact.privacy, "shared_with": fact.shared_with}
+            self.change(fact, state="active", valid_until=None, **audience)
+        for scope, link in plan.unlinked:
+            store.concepts.unlink(scope, link)
+        self._owe_again(set(plan.resummarised), {id for d in documents for id in d.sources})
+        if lost := [*plan.erased, *(old for old, _ in plan.trimmed)]:
+            store.documents.blank_errors(lost[0].user)
+            store.meta.set("erasure", new_id())  # has the worker write the files anew
+            self.config.folder.remove_drafts()
+            self._erased = True
+
+    def _owe_again(self, resummarised: set[str], interrupted: set[str]) -> None:
+        """Messages that have lost their summary, or that a node was still at work on."""
+        for message in self.store.memories.by_ids(list(resummarised | interrupted)):
+            is_owed = message.id in resummarised or message.owed == Owed.QUEUED
+            if is_owed and message.state == "active" and message.owed != Owed.NOW:
+                owed = Owed.NOW if message.id in interrupted else Owed.REDO
+                self.store.memories.change([message.seq], owed=owed)
+
+    def _note(self, memory: Memory) -> None:
         """Have the commit bring the memory's window and view up to date."""
         if memory.windowed:
             self._sessions.add((memory.scope, memory.session))
@@ -158,60 +219,61 @@ class Writer:
         moves = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
         return moves, [message for message in after if message.type == "short"]
 
-    def refresh(self, scope: Scope, wait: float = WRITE_WAIT) -> None:
-        """Take in whatever has changed in the folder since we last wrote it."""
-        folder = self.config.folder
-        foreign = not os.path.exists(folder.file(INDEX_STATE))
-        if foreign and os.path.exists(folder.file(VECTOR_STORE, "chroma.sqlite3")):
-            from tiermem.lifecycle.takeover import take_over
-
-            take_over(self)
-        self._refresh_views(scope, wait)
-
-    def refresh_all(self) -> None:
-        for scope in self.store.views.scopes():
-            self.refresh(scope)
-
-    def name_leftovers(self) -> None:
-        if found := self.config.folder.leftovers():
-            self.notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
-
-    def _refresh_views(self, scope: Scope, wait: float) -> None:
+    def refresh_views(self, scope: Scope, wait: float) -> None:
         """Take in edits to the scope's files, and rewrite those that are missing or stale."""
         if not self.store.db.encrypted and self.store.views.stale(scope):
             with self.transaction(wait):
                 # Seen again under the lock: a writer between commit and rename looks the same.
                 self._stale.update(self.store.views.stale(scope))
 
-    def _stage_views(self, drafts: list[tuple[str, View]]) -> None:
-        views, checked = self.store.views, set[View]()
+    def _stage_views(self, publication: Publication) -> None:
+        views = self.store.views
         while True:
             while self._sessions:
                 self.window(*self._sessions.pop())
             if self.store.db.encrypted:
                 return
-            if not (unchecked := (self._views | self._stale) - checked):
+            if not (unchecked := (self._views | self._stale) - publication.seen.keys()):
                 break
             for view in sorted(unchecked):
-                checked.add(view)
-                if views.is_foreign(view):
-                    from tiermem.lifecycle.edits import take_in
-
-                    take_in(self, view)
-        for view in sorted(checked):
+                if publication.is_edited(view):
+                    self._take_in(view, views.path(view))
+        for view in sorted(publication.seen):
             shown = self.window(Scope(), DEFAULT) if view == WINDOW_VIEW else views.of_day(view)
             views.touch(view, changed=view in self._views)
-            drafts.append((self.config.folder.runtime(f"draft-{len(drafts)}"), view))
-            views.stage(view, shown, times.stamp(self.clock()), drafts[-1][0])
+            views.stage(view, shown, times.stamp(self.clock()), publication.new_draft(view))
 
-    def _publish(self, drafts: list[tuple[str, View]]) -> None:
-        for draft, view in drafts:
-            path = self.store.views.path(view)
+    def _take_in(self, view: View, path: str) -> None:
+        """Store a file's new entries and edited text. If any is unreadable, keep a copy of it."""
+        import shutil
+
+        from tiermem.lifecycle.edits import Edits
+
+        edits, home = Edits(self.store, view, path, self.clock()), self.store.views.path(view)
+        for memory, reworded in edits.found:
+            if not reworded:
+                self.insert(memory)
+            for current in self.store.memories.by_ids([reworded.id] if reworded else []):
+                self.revise(current, memory.content)
+        self.tell(f"{home}: {notice}" for notice in edits.intake.notices)
+        if edits.problem:
+            shutil.copyfile(path, aside := files.unused_name(f"{home}.damaged"))
+            os.chmod(aside, 0o600)
+            self.notify(f"Restored {home} ({edits.problem}). The old file is {aside}.")
+
+    def _take_in_displaced(self, displaced: list[tuple[View, str]]) -> None:
+        """Edits that were saved in the moment between our reading a view and replacing it."""
+        while displaced:
+            view, path = displaced.pop(0)
             try:
-                if os.path.exists(draft):
-                    files.make_folder(os.path.dirname(path))
-                    os.replace(draft, path)
-                else:
-                    files.remove(path)
-            except OSError as error:
-                self.notify(f"Saved, but {path} could not be brought up to date: {error}.")
+                with self._committing(WRITE_WAIT) as publication:
+                    self._take_in(view, path)
+            except StoreError:
+                self.notify(f"An edit could not be taken in. It is kept in {path}.")
+            else:
+                files.remove(path)
+                displaced += publication.displaced
+
+
+def _with_text(memory: Memory, content: str) -> Memory:
+    return memory._replace(content=content, tokens=tokens.estimate(content), counted=0)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tiermem.config import Endpoint
 from tiermem.errors import (
+    CutShortError,
     PipelineError,
     RefusedError,
     RejectedError,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 ATTEMPTS = 4
 _TIME_LIMIT = 60.0
 _MAX_UPDATES = 1000
+_MORE_ROOM = 4
 
 
 class _StaleReadError(Exception):
@@ -50,7 +52,7 @@ def budget_left(writer: Writer) -> int:
 def llm_obstacle(writer: Writer) -> str | None:
     """Why the configured LLM is not to be called just now."""
     if not (endpoint := writer.config.llm()):
-        return None
+        return writer.config.llm_awaits()
     if trouble := writer.store.troubles.pausing("llm", llm_setting(endpoint)):
         return trouble.error
     if budget_left(writer) <= 0:
@@ -130,19 +132,30 @@ class Attempt:
         return self._read.setdefault(pattern, self._bus.read(self.input.scope, pattern))
 
     def has_llm(self) -> bool:
-        return self._writer.config.llm() is not None
+        return bool(self._writer.config.llm() or self._writer.config.llm_awaits())
 
     def has_tier(self, tier: str) -> bool:
         return tier in self._writer.config.enabled_tiers()
 
     def think(self, system: str, prompt: str) -> str:
+        """A reply that runs out of room is asked for once more, with more of it."""
+        room = self._writer.config["llm.max_tokens"]
+        try:
+            return self._ask(system, prompt, room)
+        except CutShortError as cut_short:
+            try:
+                return self._ask(system, prompt, _MORE_ROOM * room)
+            except RejectedError:  # the model has no such room
+                raise cut_short from None
+
+    def _ask(self, system: str, prompt: str, room: int) -> str:
         from tiermem import llm
 
         writer, troubles = self._writer, self._writer.store.troubles
         if not self.spec.is_agent:
             raise PipelineError("only an Agent may call the LLM")
         if not (endpoint := writer.config.llm()) or self.abandoned:
-            raise UnavailableError("No LLM is configured")
+            raise UnavailableError(writer.config.llm_awaits() or "No LLM is configured")
         with writer.transaction():
             if obstacle := llm_obstacle(writer):
                 raise UnavailableError(obstacle)
@@ -150,7 +163,7 @@ class Attempt:
             writer.store.meta.set("llm.calls", [times.stamp(writer.clock())[:10], used + 1])
         self._allow(endpoint.timeout)
         try:
-            reply = llm.complete(endpoint, system, prompt, writer.config["llm.max_tokens"])
+            reply = llm.complete(endpoint, system, prompt, room)
         except TooLongError:
             raise
         except (UnavailableError, RefusedError) as error:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from tiermem.errors import RefusedError, RejectedError
+from tiermem.lifecycle.drafts import draft
+from tiermem.lifecycle.sameness import identity, wording
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
-from tiermem.pipeline.summariser import transcripts
+from tiermem.pipeline.summariser import in_parts
 from tiermem.pipeline.support import is_supported, quoted_in
 from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, Json, project_tags
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
-from tiermem.text.sentences import wording
 
 _PLAN = (
     "List the lasting facts that the user states in the conversation above: who they are, what "
@@ -31,13 +31,11 @@ _MOST_FACTS = 20
 
 
 async def ask_for_json(agent: Agent, prompt: str) -> Json:
-    """The object in the reply. An unusable reply is an empty one: asking again seldom helps."""
+    """The object in a finished reply. If it has none, asking again seldom helps: it is empty."""
+    reply = await agent.think(prompt)
     try:
-        reply = await agent.think(prompt)
         return dict(json.JSONDecoder().raw_decode(reply, reply.index("{"))[0])
-    except RejectedError:
-        raise
-    except (RefusedError, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         return {}
 
 
@@ -60,14 +58,17 @@ class Planner(Agent):
         if not (self.can_think and has_source and self.run.has_tier("long")):
             return []
         facts: dict[tuple[int, str], Json] = {}
-        for text in transcripts(messages, self.config.get("part_tokens", 6000)):
-            reply = await ask_for_json(self, f"{text}\n\n{_PLAN}")
+        limit = self.config.get("part_tokens", 6000)
+        for reply in await in_parts(self._plan, messages, limit):
             for proposed in objects(reply.get("facts"), "fact", "quote")[:_MOST_FACTS]:
                 if found := _grounded(proposed["fact"].strip(), proposed["quote"], messages):
                     facts[found[0], wording(found[1]["content"])] = found[1]
         ordered = [facts[key] for key in sorted(facts, key=lambda key: key[0])]
         sources = [id for fact in ordered for id in fact["sources"]]
         return [self.output({"facts": ordered}, sources=sources)] if ordered else []
+
+    async def _plan(self, conversation: str) -> Json:
+        return await ask_for_json(self, f"{conversation}\n\n{_PLAN}")
 
 
 def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Json] | None:
@@ -81,6 +82,7 @@ def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Jso
                 "content": with_dates(fact, day),
                 "timestamp": message["timestamp"],
                 "session": message["session"],
+                "speaker": message["speaker"],
                 "tags": project_tags(message["tags"]),
                 "sources": [message["id"]],
                 "source": DISTILLED,
@@ -103,7 +105,8 @@ class Expander(Agent):
             fact["content"], 5, min_relevance=0.55, type=FACT_TIERS, project=project
         )
         action = "add"
-        if any(wording(known.content) == wording(fact["content"]) for known in similar):
+        new = identity(draft(fact, self.memory.scope, self.run.now))
+        if new in map(identity, similar):
             action = "skip"
         elif similar:
             stored = "\n".join(

@@ -10,7 +10,7 @@ from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.topology import Spec
-from tiermem.records import Json, Memory, Owed, Scope, new_id, project_tags
+from tiermem.records import Json, Memory, Owed, Scope, derived_id, new_id, project_tags
 from tiermem.store.documents import Document
 from tiermem.store.jobs import ANNOUNCE
 
@@ -19,7 +19,7 @@ _UNFINISHED = (".tmp", ".part", ".crdownload", ".swp", "~")
 
 def _message(memory: Memory) -> Json:
     shown = ("id", "content", "role", "speaker", "session", "timestamp", "day", "tags")
-    who = memory.speaker or memory.role or "note"
+    who = memory.who or "note"
     return {name: getattr(memory, name) for name in shown} | {"who": who}
 
 
@@ -75,18 +75,16 @@ def take_inbox(writer: Writer, bus: Bus, settled: float) -> bool:
             continue
         if settled and time.time() - entry.stat().st_ctime < settled:
             continue
-        mark = [entry.name, files.signature(entry.path)]
+        mark = derived_id(entry.name, files.signature(entry.path))
         with writer.transaction():
             # Recorded with the event, so a kill before the move does not repeat the event.
-            last = meta.get(meta.local("inbox"))
-            if not last or last[:2] != mark or os.path.exists(last[2]):
-                id = new_id()
-                last = [*mark, folder.file(INBOX, "taken", id, entry.name)]
-                meta.set(meta.local("inbox"), last)
-                body = {"name": entry.name, "file": last[2]}
+            last, id = meta.get(meta.local("inbox"), ["", ""])
+            if last != mark or os.path.exists(folder.file(INBOX, "taken", id, entry.name)):
+                meta.set(meta.local("inbox"), [mark, id := new_id()])
+                body = {"name": entry.name, "file": folder.file(INBOX, "taken", id, entry.name)}
                 bus.publish(Document(f"inbox/event_{id}.json", body, Scope()), here=True)
-        files.make_folder(os.path.dirname(last[2]))
-        os.rename(entry.path, last[2])
+        folder.make(folder.file(INBOX, "taken", id))
+        os.rename(entry.path, folder.file(INBOX, "taken", id, entry.name))
         return True
     return False
 

@@ -10,7 +10,6 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline import topology
 from tiermem.pipeline.node import matches
 from tiermem.records import Json, Scope
-from tiermem.status import untrusted
 from tiermem.store.jobs import Waiting
 from tiermem.text import times
 
@@ -26,7 +25,7 @@ class Inspector:
         self._writer, self._scope, self._wake = writer, scope, wake
         folder = writer.config.folder
         if os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted():
-            writer.notify(untrusted(writer.config))
+            writer.notify(f"{writer.config.distrust()}.")
         self._specs = topology.load(folder)
         self._enabled = [spec for spec in self._specs if spec.enabled]
 

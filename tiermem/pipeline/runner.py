@@ -1,5 +1,6 @@
 """Running the nodes: each works through its inputs on a thread of its own."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Protocol
 
 from tiermem.errors import ConfigError, TiermemError, WorkerError
+from tiermem.folder import TOPOLOGY
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline import events, topology
 from tiermem.pipeline.attempt import ATTEMPTS, Attempt, fail, llm_obstacle
@@ -41,13 +43,15 @@ class Runner:
     def _specs(self, writer: Writer) -> list[Spec]:
         """The enabled nodes."""
         folder = writer.config.folder
+        if os.path.exists(folder.file(TOPOLOGY)) and writer.config.has_lost_trust():
+            raise ConfigError(f"Background work waits. {writer.config.distrust()}.")
         if (stamp := topology.stamp(folder)) != self._loaded[0]:
             self._loaded = (stamp, [spec for spec in topology.load(folder) if spec.enabled])
         return self._loaded[1]
 
     def _able(self, writer: Writer) -> dict[str, Spec]:
         """The nodes that could take a job now."""
-        blocked = writer.config.llm() and (not self.may_think or llm_obstacle(writer))
+        blocked = llm_obstacle(writer) or (writer.config.llm() and not self.may_think)
         return {
             spec.id: spec
             for spec in self._specs(writer)
@@ -106,7 +110,7 @@ class Runner:
             with self._host.writer() as writer:
                 if document := writer.store.documents.get(attempt.job.document or 0):
                     attempt.run(writer, document, self._manager_of(writer, document.scope))
-        except TiermemError:
+        except (TiermemError, OSError):
             attempt.deadline = 0  # its failure could not be stored; `_end_overdue` tries again
         else:
             if not attempt.abandoned:

@@ -1,6 +1,7 @@
 """The node that writes a stretch of conversation into the medium tier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TypeVar
 
 from tiermem.errors import RefusedError, TooLongError
 from tiermem.lifecycle import extractive
@@ -20,23 +21,50 @@ _CHINESE = (
     "请用中文写出以上对话的摘要，几句话即可。"
     "保留人名、数字、日期、偏好、决定和待办事项。只输出摘要本身。"
 )
-_SMALLEST_PART = 500
+_SMALLEST_PART = 40
+
+T = TypeVar("T")
 
 
-def transcripts(messages: Sequence[Json], limit: int) -> Iterator[str]:
-    """The messages as quoted lines, in pieces of about `limit` tokens. Long ones are cut."""
+def transcripts(messages: Sequence[Json], limit: int) -> Iterator[tuple[str, list[Json]]]:
+    """Pieces of about `limit` tokens: each as quoted lines, and as messages. Long ones are cut."""
     count = tokens.load() if tokens.is_downloaded() else tokens.estimate
     lines: list[str] = []
+    held: list[Json] = []
     used = 0
     for message in messages:
         for piece in parts(mask(message["content"]), limit, count):
             line = f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
             if lines and used + count(line) > limit:
-                yield "<conversation>\n" + "\n".join(lines) + "\n</conversation>"
-                lines, used = [], 0
+                yield _conversation(lines), held
+                lines, held, used = [], [], 0
             lines.append(line)
+            held.append(message | {"content": piece})
             used += count(line)
-    yield "<conversation>\n" + "\n".join(lines) + "\n</conversation>"
+    yield _conversation(lines), held
+
+
+def _conversation(lines: Sequence[str]) -> str:
+    return "\n".join(["<conversation>", *lines, "</conversation>"])
+
+
+async def in_parts(
+    ask: Callable[[str], Awaitable[T]], messages: Sequence[Json], limit: int
+) -> list[T]:
+    """The answers for all of a conversation. Once a part proves too long, they get smaller."""
+    answers: list[T] = []
+    waiting = list(transcripts(messages, limit))
+    while waiting:
+        try:
+            answers.append(await ask(waiting[0][0]))
+            del waiting[0]
+        except TooLongError:
+            failed, rest = waiting[0][0], [m for _, held in waiting for m in held]
+            while waiting[0][0] == failed:
+                if (limit := limit // 2) < _SMALLEST_PART:
+                    raise
+                waiting = list(transcripts(rest, limit))
+    return answers
 
 
 class Summariser(Agent):
@@ -59,17 +87,12 @@ class Summariser(Agent):
         said = [m for m in messages if m["role"] == "user"] or messages
         chinese = is_chinese(" ".join(message["content"][:500] for message in said))
         instruction = _CHINESE if chinese else _ENGLISH
-        try:
+
+        async def summarise(text: str) -> str:
             # Small models follow an instruction better when it comes after the transcript.
-            replies = [
-                _checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)
-                for text in transcripts(messages, limit)
-            ]
-        except TooLongError:
-            if limit <= _SMALLEST_PART:
-                raise
-            return await self._by_model(messages, limit // 2)
-        return "\n".join(dict.fromkeys(replies))
+            return _checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)
+
+        return "\n".join(dict.fromkeys(await in_parts(summarise, messages, limit)))
 
 
 def _checked(reply: str, transcript: str, instruction: str) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 
 from tiermem.index.calibration import Calibration
 from tiermem.index.vectors import Vectors, from_blobs
+from tiermem.lifecycle.sameness import Identity, identity
 from tiermem.recall.query import Query
 from tiermem.recall.rarity import Rarity, idf
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import Store
-from tiermem.text.sentences import wording
 from tiermem.text.terms import is_han
 from tiermem.text.times import day_start
 
@@ -61,7 +61,7 @@ class Pool:
         self.candidates: list[Candidate] = []
         self.excluded: list[Memory] = []
         self._tried: set[int] = set()
-        self._events: set[tuple[object, ...]] = set()
+        self._events: set[Identity] = set()
         self.counts: dict[str, int] = {}
         self.total = 0
         self.count(query.weights)
@@ -156,8 +156,7 @@ class Pool:
         self._tried.update(fresh)
         memories = []
         for memory in reversed(self._store.memories.among(self._scope, self._wanted, fresh)):
-            # The same words from the same speaker in one session on one day are one event.
-            event = (wording(memory.content), memory.speaker, memory.session, memory.day)
+            event = identity(memory)
             if memory.is_message and event in self._events:
                 continue
             if memory.is_message:

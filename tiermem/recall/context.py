@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tiermem.lifecycle.sameness import Identity, identity
 from tiermem.records import Memory
 from tiermem.text.quoting import BLOCK_END, BLOCK_START, quote
-from tiermem.text.sentences import wording
 from tiermem.text.tokens import Count
 
 _CORE, _FACTS, _SUMMARIES = "Core:", "Facts:", "Summaries and notes:"
@@ -19,8 +19,13 @@ class Block(NamedTuple):
     shown: list[Memory]
 
 
+def line_identity(memory: Memory) -> Identity:
+    """A line does not tell its session."""
+    return identity(memory)._replace(session=None)
+
+
 def _heading(memory: Memory) -> str:
-    if memory.is_message:
+    if memory.is_message or (memory.role not in (None, "user") and memory.type != "core"):
         return _PAST
     if memory.type == "medium" or memory.kind == "summary":
         return _SUMMARIES
@@ -33,7 +38,7 @@ def _line(memory: Memory, length: int) -> str:
         text = f"…{memory.excerpt}…"
     if len(text) > length:
         text = text[:length] + "…"
-    who = (memory.speaker or memory.role or "") if memory.is_message else memory.speaker or ""
+    who = memory.who or ""
     if memory.kind in ("lesson", "reflection", "goal"):
         who = memory.kind
     label = who if who.replace(" ", "").isalnum() else quote(who)
@@ -45,13 +50,14 @@ class _Draft:
         self._budget, self._count = budget, count
         self.used = count(f"{BLOCK_START}\n{BLOCK_END}")
         self.lines: list[tuple[str, Memory, str]] = []
-        self._said: set[str] = set()
+        self._said: set[Identity] = set()
 
     def take(self, memories: Sequence[Memory], share: float, heading: str | None = None) -> None:
         """Add what fits in that share of the budget. The window stops at its first misfit."""
         limit = min(self._budget, self.used + share * self._budget)
         for memory in memories:
-            if (said := wording(memory.content)) in self._said:
+            said = line_identity(memory)
+            if said in self._said or said._replace(day=None) in self._said:  # or a fact says it
                 continue
             title = heading or _heading(memory)
             extra = 0 if any(title == t for t, _, _ in self.lines) else self._count(title + "\n")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
+from tiermem.lifecycle.intake import Intake
 from tiermem.text.dates import Span, named_days
-from tiermem.text.secrets import mask
 from tiermem.text.sentences import is_question, sentences
 from tiermem.text.terms import (
     content_terms,
@@ -73,8 +73,13 @@ def _name(speaker: str) -> str:
     return name if is_han(speaker) else rf"(?<![a-z0-9]){name}(?![a-z0-9])"
 
 
+def as_query(text: str) -> str:
+    """Equal for texts that would be the same search: it tells a query's own echo."""
+    return " ".join(fold(text).split()).rstrip(".。!?, ") or text
+
+
 def parse(text: str, today: date) -> Query:
-    text = mask(text).strip()
+    text = Intake().text(text).strip() or "?"  # it may go to an embedding endpoint
     if len(text) > _HEAD + _TAIL:
         text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
     pieces = sentences(text)

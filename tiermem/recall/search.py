@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tiermem.index.embedders import text_parts
+from tiermem.lifecycle.sameness import identity
 from tiermem.recall import ranking, relevance
 from tiermem.recall.candidates import Candidate, MeaningOf, Pool
-from tiermem.recall.query import parse
+from tiermem.recall.query import as_query, parse
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.signals import Direct, Values, links, signals
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import Store
 from tiermem.text import times
-from tiermem.text.sentences import question_share, wording
+from tiermem.text.sentences import question_share
 
 _POOL = 64
 _WITH_NEIGHBOURS = 20
@@ -38,11 +39,11 @@ class Searcher:
         self._rarity = Rarity()
 
     def pool(self, store: Store, search: Search, meaning_of: MeaningOf) -> Pool:
-        query, asked = parse(search.text, times.local(search.now).date()), wording(search.text)
+        query, asked = parse(search.text, times.local(search.now).date()), as_query(search.text)
 
         def is_excluded(memory: Memory) -> bool:
             # The query's own words match perfectly, and would make every answer look weak.
-            echo = memory.is_message and wording(memory.content) == asked
+            echo = memory.is_message and as_query(memory.content) == asked
             return echo or not search.unseen(memory)
 
         pool = Pool(store, self._rarity, search.scope, search.wanted, query, is_excluded)
@@ -117,7 +118,7 @@ def _with_echoes(results: list[Memory], pool: Pool, search: Search) -> list[Memo
             (last if recent else first).append(echo._replace(relevance=1.0))
         elif not recent and len(results) < search.top_k:
             last.append(echo._replace(relevance=1.0))
-    facts = [m for m in results if wording(m.content) == wording(search.text)]
+    facts = [m for m in results if as_query(m.content) == as_query(search.text)]
     ahead = [m._replace(relevance=1.0) for m in facts] + first
     ahead += [memory for memory in results if memory not in facts]
     ahead = ahead[: max(1, search.top_k - bool(last))]
@@ -127,16 +128,16 @@ def _with_echoes(results: list[Memory], pool: Pool, search: Search) -> list[Memo
 
 def _from_named_days(store: Store, pool: Pool, search: Search) -> list[Memory]:
     """For "what did we talk about yesterday": that time's summaries, facts and fullest messages."""
-    asked = wording(search.text)
+    asked = as_query(search.text)
     for wanted in pool.dated():
         stated = tuple(t for t in wanted.types if t not in ("short", "archive"))
         found = store.memories.find(search.scope, wanted, 300)
         if stated:
             found += store.memories.find(search.scope, wanted._replace(types=stated), 100)
-        distinct = {wording(m.content): m for m in found if search.unseen(m)}
-        distinct.pop(asked, None)
+        wanted_here = (m for m in found if search.unseen(m) and as_query(m.content) != asked)
+        distinct = {identity(memory)._replace(session=None): memory for memory in wanted_here}
         # A date in the text ("the launch is on 2 May") answers a bare date too.
-        mentions = [c.memory for c in pool.candidates if asked in wording(c.memory.content)]
+        mentions = [c.memory for c in pool.candidates if asked in as_query(c.memory.content)]
         if distinct:
             ordered = sorted(distinct.values(), key=_fullness, reverse=True)
             unique = {m.seq: m for m in mentions + ordered}.values()

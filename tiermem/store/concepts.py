@@ -4,7 +4,6 @@ Nothing is stored about a concept itself. Counts, weights and activation are wor
 mentions that the caller may see, so a hidden or forgotten memory leaves no mark on the graph.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -145,15 +144,3 @@ class Concepts:
     def link(self, scope: Scope, link: Link) -> None:
         self.unlink(scope, link)
         self._db.execute(f"INSERT INTO links VALUES (?, ?, {marks(link)})", [*scope, *link])
-
-    def drop_links_of_erased(self, user: str, texts: Sequence[str]) -> None:
-        """A stated link goes when its concept's name came from erased texts and is in no other."""
-        folded = "\n".join(map(concept_key, texts))
-        ends = self._db.execute('SELECT source, target FROM links WHERE "user" = ?', [user])
-        for concept in {concept for pair in ends for concept in pair}:
-            if re.search(rf"(?a)(?<!\w){re.escape(concept)}(?!\w)", folded) and not self.exists(
-                user, concept
-            ):
-                self._db.execute(
-                    'DELETE FROM links WHERE "user" = ? AND ? IN (source, target)', [user, concept]
-                )

@@ -1,7 +1,5 @@
 """Whole copies of an embedded store: to encrypt it, to decrypt it, and as a snapshot."""
 
-import os
-
 from tiermem import files
 from tiermem.errors import StoreError
 from tiermem.store.sqlite import Sqlite, key_literal
@@ -26,8 +24,8 @@ def copy(db: Sqlite, path: str, key: str | None) -> None:
             if db.in_transaction():
                 db.execute("ROLLBACK")
             db.execute("DETACH DATABASE copy")
-        with open(path, "rb") as file:
-            os.fsync(file.fileno())
+        with open(path, "r+b") as file:
+            files.flush_to_disk(file)
     except BaseException:
         files.remove(path)
         raise

@@ -71,9 +71,17 @@ class Database(ABC):
     def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
         """The memories that satisfy `where` and best match any of the weighted terms."""
 
-    @abstractmethod
-    def scrub(self) -> bool:
-        """Clear deleted rows out of the files. False if a reader prevents it for now."""
+    def checkpoint(self) -> None:
+        """Have the main file hold every commit, as far as that is possible without waiting."""
+        return None
+
+    def clear_log(self) -> bool:
+        """Clear deleted rows out of the log. False if a reader prevents it for now."""
+        return True
+
+    def rewrite(self) -> None:
+        """Write the files anew, so that no scrap of a deleted row stays. A server's are its own."""
+        return None
 
     @abstractmethod
     def close(self) -> None: ...
@@ -88,7 +96,10 @@ class Database(ABC):
     @contextmanager
     def folder_lock(self, wait: float) -> Iterator[None]:
         """Keeps the folder's other writers out until a commit's files are in place."""
-        descriptor = files.lock(self.folder.runtime("write.lock"), wait)
+        try:
+            descriptor = files.lock(self.folder.runtime("write.lock"), wait)
+        except FileNotFoundError:
+            raise StoreError(f"{self.folder.path} has been moved or removed.") from None
         if descriptor is None:
             raise StoreError(
                 f"Another process has been writing to {self.folder.path} for {wait:g} s."

@@ -1,6 +1,7 @@
 """Reading other programs' SQLite files."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -27,15 +28,25 @@ def _rows(path: str, mode: str, query: str, what: str) -> Iterator[Any]:
         raise StoreError(f"{path} cannot be read as {what} ({error}).") from error
 
 
-def read_collection(folder: str) -> dict[str, Json]:
+def is_chroma_file(name: str) -> bool:
+    """Its database, or the folder of one of its indexes."""
+    return re.fullmatch(r"chroma\.sqlite3(-\w+)?|[0-9a-f]{8}(-[0-9a-f]{4,12}){4}", name) is not None
+
+
+def collections(folder: str, mode: str) -> list[str]:
+    path = os.path.join(folder, "chroma.sqlite3")
+    return [row[0] for row in _rows(path, mode, "SELECT name FROM collections", "ChromaDB's")]
+
+
+def read_collection(folder: str, mode: str) -> dict[str, Json]:
     """The metadata of each entry of ChromaDB's `memory`, with its text as "chroma:document".
 
     ChromaDB itself would migrate the files on opening them, and can crash on a damaged one, and
-    this may be the user's only copy. Writing is allowed so that SQLite can finish a recovery.
+    this may be the user's only copy. The mode "rw" lets SQLite finish a recovery, and "ro" not.
     """
     entries: dict[str, Json] = {}
     for id, key, value in _rows(
-        os.path.join(folder, "chroma.sqlite3"), "rw", _CHROMA, "ChromaDB's"
+        os.path.join(folder, "chroma.sqlite3"), mode, _CHROMA, "ChromaDB's"
     ):
         entries.setdefault(id, {})[key] = value
     return entries

@@ -79,9 +79,21 @@ class Memories:
         seqs = [(memory.seq,) for memory in memories]
         self._db.execute_many("DELETE FROM keywords WHERE rowid = ?", seqs)
         self._db.execute_many("DELETE FROM memories WHERE seq = ?", seqs)
-        self._db.execute_many(
-            "INSERT INTO forgotten VALUES (?) ON CONFLICT DO NOTHING", [(m.id,) for m in memories]
-        )
+        self.mark_forgotten([memory.id for memory in memories])
+
+    def mark_forgotten(self, marks: Sequence[str]) -> None:
+        """Takes ids, and hashes of the same form."""
+        sql = "INSERT INTO forgotten VALUES (?) ON CONFLICT DO NOTHING"
+        self._db.execute_many(sql, [(mark,) for mark in marks])
+
+    def is_forgotten(self, mark: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM forgotten WHERE id = ?", [mark]))
+
+    def replace(self, memory: Memory) -> Memory:
+        """Put a row in the place of the one with its key, of which nothing stays."""
+        self._db.execute("DELETE FROM keywords WHERE rowid = ?", [memory.seq])
+        self._db.execute("DELETE FROM memories WHERE seq = ?", [memory.seq])
+        return self.insert(memory)
 
     def get(self, scope: Scope, prefix: str) -> Memory:
         """The one visible memory whose id starts so, whatever its state."""
@@ -160,16 +172,9 @@ class Memories:
         sql = "SELECT 1 FROM memories WHERE id = ? UNION ALL SELECT 1 FROM forgotten WHERE id = ?"
         return bool(self._db.execute(sql, [id, id]))
 
-    def same_text(self, scope: Scope, content: str, types: Sequence[str]) -> list[Memory]:
-        """The owner's current memories that differ from this text in spacing at most."""
-        tiers = unindexed(f"type IN ({marks(types)})")
-        found = self.select(f"digest = ? AND {tiers}", [_digest(content), *types])
-        return [
-            memory
-            for memory in found
-            if (memory.scope, memory.state) == (scope, "active")
-            and memory.content.split() == content.split()
-        ]
+    def by_texts(self, texts: Sequence[str]) -> list[Memory]:
+        """Those that differ from one of the texts in spacing at most, and now and then another."""
+        return self._keyed("digest", [_digest(text) for text in texts])
 
     def tier_figures(self, scope: Scope, now: float) -> list[Row]:
         """Of the scope's own memories: tier, state, count, mean importance, mean retention."""

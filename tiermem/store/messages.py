@@ -7,6 +7,7 @@ from tiermem.store.database import Database, Row, marks
 from tiermem.store.memories import Memories
 
 _IN_SESSION = '"user" = ? AND agent = ? AND session = ?'
+_SAID_IN_SESSION = f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION}"
 
 
 class Messages:
@@ -19,27 +20,19 @@ class Messages:
         found = self._memories.select(
             f"windowed = 1 AND {_IN_SESSION}", [scope.user, scope.agent, session]
         )
-        return sorted(found, key=lambda memory: (memory.at, memory.seq))
+        return sorted(found, key=lambda memory: (memory.placed_at or memory.at, memory.seq))
 
-    def latest(self, scope: Scope, session: str, limit: int) -> list[Memory]:
-        """Newest first, in or out of the window."""
-        return self._memories.select(
-            f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION} "
-            "ORDER BY at DESC, seq DESC LIMIT ?",
+    def last(self, scope: Scope, session: str, limit: int) -> list[Memory]:
+        """The messages that were stored last, the latest first, whatever the clock said."""
+        seqs = self._db.column(
+            f"SELECT seq FROM memories WHERE {_SAID_IN_SESSION} ORDER BY seq + 0 DESC LIMIT ?",
             [scope.user, scope.agent, session, limit],
         )
+        return sorted(self._memories.by_seqs(seqs), key=lambda memory: -memory.seq)
 
-    def same_turn(self, message: Memory, source: str, seconds: float) -> list[Memory]:
-        """Messages from that source with the same session, role and text, at about that time."""
-        return self._memories.select(
-            f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION} AND at BETWEEN ? AND ? "
-            "AND source = ? AND role = ? AND content = ?",
-            [
-                *(message.user, message.agent, message.session),
-                *(message.at - seconds, message.at + seconds),
-                *(source, message.role, message.content),
-            ],
-        )
+    def ids(self, scope: Scope, session: str) -> list[str]:
+        sql = f"SELECT id FROM memories WHERE {_SAID_IN_SESSION}"
+        return self._db.column(sql, [scope.user, scope.agent, session])
 
     def neighbours(self, seqs: Sequence[int]) -> dict[int, Row]:
         """For each message: the keys of the two before it and the two after, or None."""

@@ -142,9 +142,5 @@ class Postgres(Database):
             [list(weights), [float(weight) for weight in weights.values()], *where[1], limit],
         )
 
-    def scrub(self) -> bool:
-        """The server's files are its own: see docs/postgres.md."""
-        return True
-
     def close(self) -> None:
         self._connection.close()

@@ -172,6 +172,22 @@ MIGRATIONS = (
         PRIMARY KEY (place, "user", agent, name)
     ) {compact}
     """,
+    # Format 1 promoted turns for being shown, kept the readers of a memory that was made private,
+    # and stored endpoints' error texts and the name of the last inbox file.
+    """
+    ALTER TABLE memories ADD COLUMN placed_at DOUBLE PRECISION;
+    UPDATE memories SET type = 'archive', importance = 0.3
+        WHERE role IS NOT NULL AND kind = 'episodic' AND access_count >= 3
+        AND (type = 'medium' AND importance = 0.6 OR type = 'long' AND importance = 0.8);
+    UPDATE memories SET state = 'active', valid_until = NULL, chain = id
+        WHERE role IS NOT NULL AND state = 'merged' AND type = 'archive' AND importance <= 0.5;
+    UPDATE memories SET rehearsals = 0 WHERE role IS NOT NULL AND rehearsals > 0;
+    UPDATE views SET revision = revision + 1;
+    UPDATE memories SET shared_with = '' WHERE privacy = 'private' AND shared_with <> '';
+    DELETE FROM meta WHERE key LIKE 'trouble.%' OR key LIKE 'inbox@%';
+    UPDATE jobs SET error = 'the endpoint refused it' WHERE error LIKE '% saying "%';
+    UPDATE node_log SET detail = 'the endpoint refused it' WHERE detail LIKE '% saying "%'
+    """,
 )
 
 

@@ -4,14 +4,14 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from sqlcipher3 import dbapi2 as sqlite
 
 from tiermem import files
 from tiermem.errors import StoreError
-from tiermem.folder import CONVERTING, DATABASE, Folder
+from tiermem.folder import CONVERTING, DATABASE, HAS_DATABASE, Folder, foreign_database
 from tiermem.store.database import WRITE_WAIT, Clause, Database, Row, marks
 
 _SCHEMA_WORDS = {
@@ -24,6 +24,10 @@ _SCHEMA_WORDS = {
         INSERT INTO keywords (keywords, rank) VALUES ('secure-delete', 1);
         CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row)""",
 }
+_SETTINGS = (
+    *("synchronous=FULL", "fullfsync=ON"),  # macOS flushes the drive's cache only when asked
+    *("secure_delete=ON", "foreign_keys=ON", "temp_store=MEMORY", "journal_size_limit=4000000"),
+)
 
 
 def key_literal(key: str | None) -> str:
@@ -33,19 +37,36 @@ def key_literal(key: str | None) -> str:
     return "'" + (key or "").replace("'", "''") + "'"
 
 
+def is_encrypted(folder: Folder) -> bool:
+    """Takes no lock, and so answers while others hold theirs."""
+    try:
+        with closing(sqlite.connect(folder.file(DATABASE), timeout=0)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite.Error as error:
+        return "not a database" in str(error)
+    return False
+
+
 class Sqlite(Database):
     schema_words = _SCHEMA_WORDS
 
     def __init__(self, folder: Folder, key: str | None = None) -> None:
         self.folder = folder
         self.path = folder.file(DATABASE)
+        folder.require_database()
         self._open(key)
+        if self.value("SELECT 1 FROM sqlite_schema") and not self.has_table("document_sources"):
+            self.close()
+            raise foreign_database(self.path)
         if self.value("PRAGMA journal_mode") != "wal" or os.path.exists(folder.runtime(CONVERTING)):
             with self.folder_lock(WRITE_WAIT):  # it is new, or being converted, or that was killed
                 self.close()
                 files.remove(folder.runtime(CONVERTING))
                 self._open(key)
                 self.execute("PRAGMA journal_mode=WAL")
+        if not os.path.exists(folder.runtime(HAS_DATABASE)):
+            with suppress(OSError):
+                files.create(folder.runtime(HAS_DATABASE)).close()
 
     def _open(self, key: str | None) -> None:
         # Never open a file that exists: closing it would drop this process's SQLite locks.
@@ -56,15 +77,14 @@ class Sqlite(Database):
         if self.encrypted:
             if not key:
                 raise StoreError(
-                    f"{self.path} is encrypted, or else damaged. Give its key in "
+                    f"{self.path} is encrypted, or else damaged or not ours. Give its key in "
                     "MEMORY_MANAGER_KEY or with --key-file."
                 )
             if not self._connect(key):
                 raise StoreError(f"The key does not open {self.path}. Check the key.")
-        for setting in ("synchronous=FULL", "secure_delete=ON", "foreign_keys=ON", "temp_store=2"):
+        for setting in _SETTINGS:
             self.execute(f"PRAGMA {setting}")
         self._connection.create_function("exp", 1, math.exp, deterministic=True)
-        self.execute("PRAGMA journal_size_limit=4000000")
 
     def _connect(self, key: str | None) -> bool:
         try:
@@ -102,7 +122,14 @@ class Sqlite(Database):
     def begin(self, wait: float) -> None:
         if not files.signature(self.path).startswith(f"{self._inode}-"):
             raise StoreError(f"{self.path} was replaced or removed. Nothing was saved; try again.")
-        self.execute("BEGIN IMMEDIATE")
+        self._waiting(wait, "BEGIN IMMEDIATE")
+
+    def _waiting(self, seconds: float, sql: str) -> Any:
+        self.execute(f"PRAGMA busy_timeout={seconds * 1000:.0f}")
+        try:
+            return self.value(sql)
+        finally:
+            self.execute(f"PRAGMA busy_timeout={WRITE_WAIT * 1000:.0f}")
 
     def begin_snapshot(self) -> None:
         self.execute("BEGIN")
@@ -134,11 +161,22 @@ class Sqlite(Database):
             [query, *where[1], limit],
         )
 
-    def scrub(self) -> bool:
-        self.execute("PRAGMA busy_timeout=3000")
-        busy = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
-        self.execute(f"PRAGMA busy_timeout={WRITE_WAIT * 1000:.0f}")
-        return not busy
+    def checkpoint(self) -> None:
+        self.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def clear_log(self) -> bool:
+        return not self._waiting(3, "PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def rewrite(self) -> None:
+        """secure_delete misses the copies that moving a row leaves in a page's free space."""
+        # FTS5 keeps the start of a deleted term for as long as it marks the border of two pages.
+        self.execute("INSERT INTO keywords (keywords) VALUES ('rebuild')")
+        # The working copy is as large as the store. An encrypted store's must stay off the disk.
+        self.execute(f"PRAGMA temp_store={'MEMORY' if self.encrypted else 'FILE'}")
+        try:
+            self.execute("VACUUM")
+        finally:
+            self.execute("PRAGMA temp_store=MEMORY")
 
     def close(self) -> None:
         self._connection.close()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tiermem.store.meta import Meta
 from tiermem.text.secrets import mask
 
-SERVICES = ("llm", "embedder", "vocabulary", "index", "concepts", "pipeline", "worker")
+SERVICES = ("llm", "embedder", "vocabulary", "index", "concepts", "pipeline", "worker", "erasure")
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
 
 
@@ -47,9 +47,3 @@ class Troubles:
     def end_pause(self, service: str) -> None:
         if last := self.get(service):
             self.put(service, last._replace(until=0))
-
-    def blank_errors(self) -> None:
-        """An endpoint's error may quote the text that it was sent."""
-        for service in SERVICES:
-            if last := self.get(service):
-                self.put(service, last._replace(error=last.error.partition(' saying "')[0]))

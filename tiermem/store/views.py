@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from tiermem import files
@@ -49,7 +50,15 @@ def _entry(memory: Memory) -> Json:
     else:
         kind = "auto-summary" if memory.kind == "summary" else "manual"
         entry |= {"type": kind, "session": memory.session, "sources": memory.sources}
+        entry |= {"role": memory.role, "speaker": memory.speaker} if memory.who else {}
     return entry | {"metadata": memory.metadata, "id": memory.id, "hash": text_hash(memory.content)}
+
+
+def _has_summaries(path: str) -> bool:
+    """Another program may name its files after days too."""
+    with suppress(OSError), open(path, "rb") as file:
+        return b'"summaries"' in file.read(2**20)
+    return False
 
 
 class Views:
@@ -92,7 +101,8 @@ class Views:
         known, folder = self._known(scope), self._summary_folder(scope)
         names = set(known) | ({"window"} if scope == Scope() else set())
         if os.path.isdir(folder):
-            names |= {n[:-5] for n in os.listdir(folder) if re.fullmatch(r"[\d-]{10}\.json", n)}
+            days = {n[:-5] for n in os.listdir(folder) if re.fullmatch(r"[\d-]{10}\.json", n)}
+            names |= {day for day in days - names if _has_summaries(f"{folder}{os.sep}{day}.json")}
         paths = {name: f"{folder}{os.sep}{name}.json" for name in names}
         if "window" in paths:
             paths["window"] = self.path(WINDOW_VIEW)
@@ -102,14 +112,14 @@ class Views:
             if known.get(name) != (True, files.signature(paths[name]))
         ]
 
-    def is_foreign(self, view: View) -> bool:
-        """Whether there is a file that someone else has written or changed."""
-        published = self._db.value(
+    def published(self, view: View) -> str | None:
+        """The signature of the file that we last wrote."""
+        signature: str | None = self._db.value(
             'SELECT signature FROM published WHERE place = ? AND agent = ? AND "user" = ? '
             "AND name = ?",
             [self._db.place, *view.scope, view.name],
         )
-        return files.signature(self.path(view)) not in ("", published)
+        return signature
 
     def scopes(self) -> list[Scope]:
         rows = self._db.execute('SELECT DISTINCT agent, "user" FROM views')

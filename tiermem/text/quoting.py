@@ -35,10 +35,12 @@ def without_own_block(text: str) -> str:
 
 def without_private(text: str) -> str:
     """Remove what stands inside <private> tags. An unclosed tag hides the rest."""
+    if "<" not in text:
+        return text
     kept, depth = [], 0
-    for position, piece in enumerate(re.split(r"(?i)(</?private\s*>)", text)):
+    for position, piece in enumerate(re.split(r"(?i)(<\s?/?\s?private(?:\s[^<>]{0,200})?>)", text)):
         if position % 2:
-            depth = max(0, depth + (-1 if "/" in piece else 1))
+            depth = max(0, depth + (-1 if "/" in piece[:3] else 1))
         elif not depth:
             kept.append(piece)
     return "".join(kept)

@@ -1,36 +1,36 @@
-"""Masking credentials that have a recognisable shape."""
+"""Masking credentials: tokens of a known shape, and any value given for a password or a key."""
 
 import re
 
 MASK = "[secret removed]"
 
-# ASCII mode, so that a key right after a Chinese character still starts at a word boundary.
-_SHAPES = r"""(?ax)
-    -----BEGIN[A-Z0-9 ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----
-        (?: (?s:(?:(?!-----).){0,20000}+) -----END[A-Z0-9 ]{0,50}-----
-          | (?:\s*+[A-Za-z0-9+/=]{16,}+)*+ )
-  | (?<![A-Za-z0-9])(?:
-        sk-(?=[\w-]{0,200}[A-Z0-9]|[\w-]{0,20}[a-z]{20})[\w-]{16,}
-      | [sr]k_(?:live|test)_\w{16,}
-      | (?:gh[pousr]|github_pat|hf|npm|gsk)_(?=\w{0,100}[A-Z0-9]|[a-z]{20})\w{20,}
-      | (?:glpat|xox[abeprs]|xai)-(?=[\w-]{0,100}[A-Z0-9])[\w-]{20,}
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b
-      | AIza[\w-]{35}
-      | [0-9a-f]{32}\.[A-Za-z0-9]{16}\b
-      | (?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}
-    )
-  | (?<=Bearer\ )(?=[\w.~+/-]{0,100}\d)[\w.~+/-]{20,}=*
-"""
-_ASSIGNED = (
-    r"(?ai)((?:secret|token|password|passwd|api_?key|access_key)(?:_\w{1,30})?[\"']? ?[=:] ?[\"']?)"
-    r"(?=[\w+/=.~-]{0,100}\d)[\w+/=.~-]{19,}"
+# Most texts hold none of these, which spares an `add` the time to compile the patterns.
+_HINTS = (
+    *("pass", "pwd", "pw", "secret", "token", "key", "auth", "credential", "cookie", "bearer"),
+    *("密码", "密碼", "口令", "密钥", "密鑰", "秘钥", "秘鑰", "私钥", "私鑰", "令牌"),
+    *("授权码", "授權碼", "金鑰", "curl", "mysql", "identified", "://", "-----begin"),
 )
-_URL_PASSWORD = r"(://[^\s/:@]{0,100}:)(?![$<{*])[^\s/@]{1,200}(?=@)"
 
 
 def mask(text: str) -> str:
-    # Every shape holds a run of 19 such characters. Most texts have none, which spares an `add`
-    # the time to compile the long pattern.
-    if "-----BEGIN" in text or re.search(r"(?a)[\w.~+/-]{19}", text):
-        text = re.sub(_ASSIGNED, rf"\1{MASK}", re.sub(_SHAPES, MASK, text))
-    return re.sub(_URL_PASSWORD, rf"\1{MASK}", text) if "://" in text else text
+    """The text with each secret replaced whole. Masking it again changes nothing."""
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _HINTS) and not re.search(r"(?a)[\w.~+/-]{19}", text):
+        return text
+    from tiermem.text import secret_shapes, secret_values
+
+    pieces, position = [], 0
+    for start, end in sorted([*secret_shapes.find(text), *secret_values.find(text)]):
+        if start >= position and not text.startswith(MASK, start):
+            pieces += [text[position:start], MASK]
+            position = end
+        elif start < position:
+            position = max(position, end)
+    return "".join([*pieces, text[position:]])
+
+
+def mask_field(name: str, value: str) -> str:
+    """For a value in a JSON object, whose name may say that it is a secret."""
+    lead = f'"{name[-80:]}": "'
+    is_secret = mask(lead + value[:200].replace('"', "'") + '"').startswith(lead + MASK + '"')
+    return MASK if is_secret else mask(value)

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 
-from tiermem.text.terms import fold
-
 _END = re.compile(r"[。！？；\n]+[”’」)）]*\s*|(?<![.!?])[.!?]+[\"')\]]*\s+")
 _ASKS_IN_ENGLISH = re.compile(
     r"\W*(?:(?:what|who|whose|when|where|which|why|how)\b"
@@ -55,11 +53,6 @@ def _halved(text: str, limit: int, size: Callable[[str], int]) -> Iterator[tuple
     middle = text.rfind(" ", middle // 2 + 1, middle) + 1 or middle
     yield from _halved(text[:middle], limit, size)
     yield from _halved(text[middle:], limit, size)
-
-
-def wording(text: str) -> str:
-    """A key that is equal for texts differing only in case, spacing and final punctuation."""
-    return " ".join(fold(text).split()).rstrip(".。!?, ") or text
 
 
 def question_share(text: str) -> float:

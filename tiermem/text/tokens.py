@@ -17,6 +17,12 @@ def estimate(text: str) -> int:
     return len(text.encode()) - sum(len(word) - (len(word) + 2) // 2 for word in words)
 
 
+def fewest(text: str) -> int:
+    """Errs low for any model: about one for each word or run of marks, and two Chinese to one."""
+    pieces = len(re.findall(r"(?a)[A-Za-z]+|\d{1,3}|[!-/:-@\[-`{-~]+(?![A-Za-z])", text))
+    return int(0.9 * pieces + 0.45 * len(re.findall("[\u3400-\u9fff]", text)))
+
+
 def cache_folder() -> str:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.environ.get("TIKTOKEN_CACHE_DIR") or os.path.join(home, "memory-manager", "tiktoken")

@@ -1,4 +1,4 @@
-"""The worker's four loops: vectors, the vector index, concepts and the pipeline."""
+"""The worker's loops: vectors, the vector index, concepts, the pipeline and the store's files."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from tiermem.errors import StoreError, TiermemError
 from tiermem.index.follower import Follower
+from tiermem.lifecycle.refreshing import refresh_all, store_waiting_turns
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.runner import Runner
 from tiermem.records import Scope
+from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import HOLD_SECONDS
 from tiermem.worker import extracting
 from tiermem.worker.counting import Counter
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from tiermem.manager import MemoryManager
 
 _HEAD_START = 3.0  # seconds; loading ChromaDB or the taggers would slow the first search
+_REWRITE_DELAY = 3.0  # lets one rewrite serve a run of forgets
 
 
 class Background:
@@ -39,7 +42,9 @@ class Background:
         self.index = Loop(shared, "index", self._follow)
         self.concepts = Loop(shared, "concepts", self._extract)
         self.pipeline = Loop(shared, "pipeline", self._upkeep)
-        self.loops = (self.vectors, self.index, self.concepts, self.pipeline)
+        self.tidying = Loop(shared, "erasure", self._tidy)
+        self.loops = (self.vectors, self.index, self.concepts, self.pipeline, self.tidying)
+        self._erasure: tuple[str | None, float] = (None, 0.0)  # the latest, and when it was seen
         self.runner.wake = self.pipeline.wake
         self.told: dict[int, object] = {}  # which `summary` call has returned each summary
         self._waiters: list[None] = []
@@ -75,6 +80,28 @@ class Background:
         with self.shared.writer() as writer:
             return self.follower.step(writer.store, writer.config, hurry=bool(self._waiters))
 
+    def _tidy(self) -> bool:
+        """Keep memory.db whole by itself, and after an erasure write it anew."""
+        with self.shared.writer() as writer:
+            db, meta = writer.store.db, writer.store.meta
+            store_waiting_turns(writer)
+            db.checkpoint()
+            if (erasure := meta.get("erasure")) == meta.get("rewritten") or db.shared:
+                return False
+            if erasure != self._erasure[0]:
+                self._erasure = (erasure, time.monotonic())
+            if time.monotonic() - self._erasure[1] < _REWRITE_DELAY and not self._waiters:
+                return False
+            with db.folder_lock(WRITE_WAIT):
+                db.rewrite()
+                if not db.clear_log():
+                    raise StoreError(
+                        "Another process is reading the store, so erased text may be in its log."
+                    )
+                with db.transaction():
+                    meta.set("rewritten", erasure)
+            return False
+
     def _upkeep(self) -> bool:
         if time.monotonic() - self._renewed > HOLD_SECONDS / 5:
             with self.shared.writer() as writer:
@@ -82,7 +109,7 @@ class Background:
                     with writer.transaction():
                         writer.store.jobs.renew(self.shared.holder)
                 if writer.store.db.shared:  # another host may have changed or erased what they show
-                    writer.refresh_all()
+                    refresh_all(writer)
             self._renewed = time.monotonic()
         return self.counter.step() or self.runner.step()
 
@@ -99,6 +126,7 @@ class Background:
         self.pipeline.stop(2)
         self.runner.close()
         self.concepts.stop(2)
+        self.tidying.stop(2)
         self.vectors.stop(0 if self.embedding.download else 2)
         if self.index.stop(5):
             self.follower.close()

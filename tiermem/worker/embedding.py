@@ -25,7 +25,7 @@ class Loaded(NamedTuple):
 
 
 def setting(config: Config) -> str:
-    return derived_id(config["embedding.model"], config.embedding_endpoint())
+    return derived_id(config["embedding.model"], config.embedding_endpoint(), config.ignored)
 
 
 class Embedding:
@@ -83,6 +83,8 @@ class Embedding:
     def _load(self, writer: Writer) -> Loaded:
         """Load the configured embedder. The old vectors go only once it has shown that it works."""
         config, store = writer.config, writer.store
+        if config.has_lost_trust() and any(key.startswith("embedding.") for key in config.ignored):
+            raise ConfigError(config.distrust())
         name, endpoint = config["embedding.model"], config.embedding_endpoint()
         embedder: Embedder = (
             RemoteEmbedder(endpoint) if endpoint else local_embedder(self._model_folder(name))
@@ -147,7 +149,7 @@ class Embedding:
             self._embed(writer, loaded, [job])
         except RefusedError as error:
             with writer.transaction():
-                reason = str(error).partition(' saying "')[0]
+                reason = str(error)
                 writer.store.jobs.postpone(job, reason, 0, counts=True, park=True)
 
     def _embed(self, writer: Writer, loaded: Loaded, jobs: list[Job]) -> None:

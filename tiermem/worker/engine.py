@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from tiermem.config import Config
 from tiermem.errors import StoreError, TiermemError
 from tiermem.folder import Folder
+from tiermem.lifecycle.refreshing import refresh, refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Clock, Json, Scope
 from tiermem.store import open_store
@@ -61,16 +62,20 @@ class Engine:
         return Config(Folder(self._path, request["chosen"]), request["environ"])
 
     def handle(self, request: Json, emit: Emit) -> Any:
-        """Answer a caller, whose settings and API keys then hold for background work too."""
+        """Answer a caller. Background work gains the keys and the trust that it brings."""
+        self._shared.config.refreshed()  # raises if the folder has been moved away
         config, work = self._config(request), self._work
         with self._shared.writer() as writer:
             if writer.store.db.encrypted and request["key"] != self._shared.key:
                 open_store(config, request["key"]).db.close()  # raises if it is not the key
-            self._shared.config = writer.config = config
+            known = self._shared.config
+            environ = {**known.environ, **{k: v for k, v in config.environ.items() if v}}
+            folder = Folder(self._path, config.folder.chosen or known.folder.chosen)
+            self._shared.config = writer.config = Config(folder, environ)
             writer.notify = lambda text: emit({"notice": text})
             if request["op"] in ("search", "context"):
                 with suppress(StoreError):  # a full disk or a long write must not fail a read
-                    writer.refresh(Scope(*request["scope"]), wait=1)
+                    refresh(writer, Scope(*request["scope"]), wait=1)
                 if not work.resident:  # then a search is when the pipeline and the index move on
                     drained = work.pipeline.drained()
                     self._shared.wait_for(lambda: drained() and not work.runner.is_running(), 1)
@@ -100,7 +105,7 @@ class Engine:
                 with work.hurrying():
                     self._shared.wait_for(work.concepts.drained(), 15)
                 return work.concepts.failure
-        writer.refresh_all()
+        refresh_all(writer)
         waiting = Waiting(work, writer, Scope(*request["scope"]), emit)
         if request["op"] == "summary":
             return waiting.summary(request["session"])

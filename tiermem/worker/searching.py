@@ -15,7 +15,6 @@ from tiermem.records import DAY, FACT_TIERS, Filter, Json, Memory, Scope, from_j
 from tiermem.store import Store
 from tiermem.store.jobs import INDEX
 from tiermem.text import tokens
-from tiermem.text.sentences import wording
 from tiermem.worker.embedding import Embedding, Loaded
 from tiermem.worker.shared import Shared
 
@@ -98,7 +97,10 @@ class Searching:
         )
 
     def _find(self, writer: Writer, search: Search) -> list[Memory]:
-        return self.searcher.search(writer.store, search, lambda q: self.meaning(writer, q))
+        found = self.searcher.search(writer.store, search, lambda q: self.meaning(writer, q))
+        if failure := self._follower.failure:
+            writer.notify(f"{failure}. It is being built anew.")
+        return found
 
     def search(self, writer: Writer, request: Json) -> list[Memory]:
         search = _search(request)
@@ -141,8 +143,8 @@ class Searching:
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
         block = context.compose(core, matches, window, request["budget"], count or tokens.estimate)
         ids = [memory.id for memory in block.shown]
-        said = {wording(memory.content) for memory in block.shown}
-        if left_out := sum(wording(memory.content) not in said for memory in core):
+        said = set(map(context.line_identity, block.shown))
+        if left_out := sum(context.line_identity(memory) not in said for memory in core):
             writer.notify(f"The budget has no room for {left_out} of the core memories.")
         chosen = [m for m in matches if m.id in ids and m.relevance is not None]
         with suppress(StoreError):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tiermem.errors import TiermemError
+from tiermem.errors import TiermemError, describe
 from tiermem.folder import Folder
 from tiermem.records import Json
 from tiermem.worker_client import LOCK, code_version
@@ -106,4 +106,4 @@ class Server:
                 raise ConnectionAbortedError from error  # the caller turns to the next worker
             if isinstance(error, TiermemError):
                 return {"error": str(error), "kind": type(error).__name__}
-            return {"error": f"The worker failed: {error!r}", "kind": "WorkerError"}
+            return {"error": f"The worker failed with {describe(error)}", "kind": "WorkerError"}

@@ -1,4 +1,4 @@
-"""What the worker's threads share: the latest caller's settings, connections, and loops."""
+"""What the worker's threads share: the settings, connections, and loops."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from tiermem.config import Config
-from tiermem.errors import StoreError, TiermemError
+from tiermem.errors import StoreError, TiermemError, describe
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Clock, new_id
 
@@ -95,7 +95,7 @@ class Loop:
                 busy, self.failure = self._step(), None
             except Exception as error:  # shown by `status` and `sync`; the next step tries again
                 busy = False
-                self.failure = str(error) if isinstance(error, TiermemError) else repr(error)
+                self.failure = describe(error)
             if self.failure != reported:
                 with suppress(TiermemError, OSError):
                     self._shared.report(self._service, self.failure)

@@ -133,6 +133,7 @@ class Waiting:
             )
         with work.hurrying():
             self._until(work.concepts.drained(), "Finding concepts", lambda: jobs.count(CONCEPTS))
+            self._until(work.tidying.drained(), "Erasing")
             lacking = self._store.vectors.count_after
             self._until(
                 work.index.drained(), "Building the index", lambda: lacking(work.follower.last)
@@ -147,7 +148,5 @@ class Waiting:
                 found.append(f"{left:,} memories have no vectors yet. {cause}.")
         if of_nodes:
             found += [*of_nodes, "See `nodes log`."]
-        if not store.db.scrub() and store.meta.get("erasure"):
-            found.append("Another process is reading the store, so erased text may be in its log.")
         if found:
             raise WorkerError(" ".join(found))

@@ -32,7 +32,10 @@ export default {
   register(api) {
     const send = (hook, event, ctx) => {
       const config = api.runtime?.config?.current?.() ?? api.config;
-      return relay({ hook, event, ctx, owners: config?.commands?.ownerAllowFrom ?? [] });
+      const owners = config?.commands?.ownerAllowFrom ?? [];
+      // Globally or in a binding, this setting gives a group the direct messages' session key.
+      const groupsApart = Boolean(config) && !JSON.stringify(config).includes('"groupScope":"main"');
+      return relay({ hook, event, ctx, owners, groupsApart });
     };
     const inTurn = (ctx) => ({ ...turns.get(ctx.sessionKey), ...JSON.parse(JSON.stringify(ctx)) });
 

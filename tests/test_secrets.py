@@ -1,0 +1,151 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tiermem.text.secrets import MASK, mask
+
+# The secret stands between « and ».
+SECRETS = """
+export SMTP_PASSWORD='«x9!Lm#42qPz@Vt8&Rw5nKd»'
+DB_PASSWORD=«Tr0ub4dor-77»
+PGPASSWORD=«swordfish» psql -h db
+REDIS_PASS=«s3cr3t» npm start
+SECRET_KEY_BASE=«a81f0c»
+MAILGUN_KEY=«key-abcdef»
+JWT_SECRET: «tuliptulip»
+password: «marmalade»
+password = «marmalade»
+  "password": "«two words \\"quoted\\"»",
+{"apiKey":"«zz-top»","user":"lei"}
+dbPassword := "«hunter»"
+password: str = "«hunter»"
+spring.datasource.password=«p@ss(w0rd»
+Server=db;User Id=sa;Password=«P@55;w0rd!»;Database=shop
+https://example.org/cb?access_token=«abc.DEF-123»&state=7
+client_secret=«Q~8x.aB_c-9»
+api_key = «ab12.cd34.ef56»
+API_KEY=«abcdefgh.ijklmnop.qrstuvwx»
+X-Api-Key: «9f8e7d6c»
+token: «a1b2c3d4e5f6»
+key=«AbC123dEf456gH»
+**Password:** «Tr0ub4dor»
+my wifi password is «hunter2-blue»
+my wifi password is «hunter2-blue», and the network is Attic.
+The password is «swordfish».
+the password is «correct horse battery staple»
+the password is "«open sesame»" if they ask
+the password for the staging router is «Tulip#9» now
+The admin password was changed to «Zebra!42».
+set the password to «N3w-one» please
+log in with password «Summer2026!»
+«hunter2» is my password
+my API key is «abc123xyz»
+the token is «9f8e7d6c5b4a»
+here's my key: «7Hs9.kL2m.Qw8z»
+wifi密码是«tulip2026»，别告诉别人
+数据库密码：«Abc@12345»
+会议室密码改成了«9876»
+我的密碼是 «hunter2»
+密码«88886666»
+密码是«芝麻开门»。
+密钥为«ab12.cd34»
+token是«9f8e7d6c5b4a»
+邮箱授权码是«qwertyuiopasdfgh»
+Authorization: Basic «dXNlcjpwYXNzd29yZA==»
+curl -H "Authorization: Bearer «abc.def»" https://example.org
+Cookie: session=«9a8b7c6d5e; theme=dark»
+curl -s -u admin:«hunter2» https://example.org
+mysql -u root -p«Hunter2» shop
+docker login --password «hunter» registry
+CREATE USER lei IDENTIFIED BY '«hunter»';
+ALTER ROLE lei PASSWORD '«hunter2»';
+<password>«hunter»</password>
+postgresql://me:«hun@ter2»@db/x
+use «sk-proj-Ab3dE6gH.Zy9xW8vU7.QwErTyUi» for now.
+«SG.Ab3dE6gHAb3dE6gHAb3dE6.Zy9xW8vU7Zy9xW8vU7Zy9xW8vU7»
+«ya29.Ab3dE6gHAb3dE6gHAb3dE6gH»
+the bot is «123456789:AAb3dE6gHAb3dE6gHAb3dE6gHAb3dE6gHxx»
+https://hooks.slack.com/services/«T0000000/B0000000/Ab3dE6gHAb3dE6gH»
+""".strip().splitlines()
+
+HARMLESS = """
+the password is wrong
+I forgot my password
+The password is stored in the vault.
+the password is case-sensitive
+the password is base64-encoded
+the password is 12 characters long
+The password is too short, so login fails
+my password isn't working
+the password is correct but login still fails
+What is the password for the router?
+Password: must be at least 8 characters
+password reset emails go out at 09:30
+max_tokens: 2048
+max_token=2048
+token_count = 1234567
+token = get_token()
+token = request.headers["x-token"]
+password = os.environ["DB_PASSWORD"]
+password = getpass()
+connect(user=user, password=password)
+def login(password: str, token: Optional[str] = None):
+self.api_key = config.api_key
+apiKey: process.env.OPENAI_API_KEY,
+api_key_env: ZAI_API_KEY
+DB_PASSWORD=${DB_PASSWORD}
+DB_PASSWORD=<your password>
+API_KEY=your-key-here
+password: ********
+PASSWORD_FILE=/run/secrets/db
+PWD=/home/lei/shop
+if password == other:
+sorted(rows, key=lambda row: row[0])
+<li key={item.id}>
+primary_key=True
+cache_key = "user:42:v2"
+the key is PROJ-1234
+The secret is patience.
+the token is expired
+the API key is in .env
+The spare key is under the flowerpot
+monkey=banana99x1
+the tests pass in 3.2s
+Unexpected token '<' at position 10
+commit 9fceb02d0ae598e95dc970b74767f19372d61af8
+the key commit is 9fceb02d0ae598e95dc970b74767f19372d61af8
+see task-management-for-large-teams and sk-learn-pipeline-examples
+https://example.org:8443/a@b and postgresql://me:${PGPASSWORD}@db/x
+Authorization: Bearer $TOKEN
+Send it in the Authorization: Bearer header
+密码是错的
+密码是多少？
+我忘记密码了
+密码是8位数字
+密码是明文存储的
+密码学是一门学科
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("marked", SECRETS)
+def test_a_secret_is_masked_whole_and_nothing_else_is(marked):
+    before, _, rest = marked.partition("«")
+    secret, _, after = rest.partition("»")
+    assert mask(before + secret + after) == before + MASK + after
+    assert mask(before + MASK + after) == before + MASK + after
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_what_is_no_secret_stays_as_typed(text):
+    assert mask(text) == text
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(
+        ["DB_PASSWORD={}", "export API_KEY='{}'", "my password is {} ok", "密码是{}。"]
+    ),
+    st.text("abcXYZ019!@#%^*-_.+/", min_size=4, max_size=30),
+)
+def test_no_part_of_a_generated_password_is_left(form, middle):
+    assert mask(form.format(f"Q7{middle}z")) == form.format(MASK)

@@ -1,0 +1,69 @@
+"""The one meaning of "the same memory". Texts that could differ in meaning are never the same."""
+
+import re
+from typing import NamedTuple
+
+from tiermem.records import FACT_TIERS, Memory, derived_id, project_tags
+from tiermem.store import Store
+
+
+class Identity(NamedTuple):
+    wording: str
+    voice: tuple[str, str | None]  # a fact is in the user's voice
+    projects: frozenset[str]
+    day: str | None  # of an event
+    session: str | None  # of a message
+
+
+def wording(text: str) -> str:
+    """The text less what cannot change its meaning: spaces between words, and a final full stop.
+
+    Letter case stays, as in `-r` and `-R`. So do indentation and the stop in `git add .`.
+    """
+    lines = (
+        re.sub(r"(?<=\S)[ \t\u3000]+", " ", line.rstrip()) for line in text.strip().splitlines()
+    )
+    return re.sub(r"(?<=[^\W_])[.。]\Z", "", "\n".join(lines))
+
+
+def identity(memory: Memory) -> Identity:
+    """Equal for two memories of one owner that are the same."""
+    return Identity(
+        wording(memory.content),
+        (memory.role or "user", memory.speaker),
+        frozenset(project_tags(memory.tags)),
+        memory.day if memory.kind == "episodic" else None,
+        memory.session if memory.is_message else None,
+    )
+
+
+def worded_alike(store: Store, memory: Memory) -> list[Memory]:
+    """The owner's memories with this wording, in any tier and state."""
+    words = wording(memory.content)
+    found = store.memories.by_texts([words, f"{words}.", f"{words}。"])
+    return [m for m in found if m.scope == memory.scope and wording(m.content) == words]
+
+
+def known_fact(store: Store, memory: Memory) -> Memory | None:
+    """The current fact that this one repeats."""
+    if memory.type not in FACT_TIERS or memory.state != "active":
+        return None
+    for known in worded_alike(store, memory):
+        is_current = known.type in FACT_TIERS and known.state == "active"
+        if is_current and identity(known) == identity(memory):
+            return known
+    return None
+
+
+def marks(memory: Memory) -> list[str]:
+    """Hashes by which a forgotten memory is known when a file offers it under another id.
+
+    A turn has one for each paragraph, as a hook may join what a transcript keeps apart.
+    """
+    same = identity(memory)
+    if memory.role is None:
+        return [
+            derived_id(*memory.scope, same.wording, same.voice, sorted(same.projects), same.day)
+        ]
+    paragraphs = filter(None, map(wording, same.wording.split("\n\n")))
+    return [derived_id(*memory.scope, memory.session, same.voice, text) for text in paragraphs]

@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 from harness import data_sets, read_lines, scratch_store
 
-from tiermem import downloads
-from tiermem.config import Config
-from tiermem.folder import Folder
-from tiermem.index.calibration import Calibration
-from tiermem.index.embedders import local_embedder
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
 from tiermem.index.follower import Follower
-from tiermem.index.vectors import blend
+from tiermem.models import downloads
+from tiermem.models.calibration import Calibration
+from tiermem.models.embedders import local_embedder
+from tiermem.models.vectors import blend
 from tiermem.recall.candidates import Meaning
 from tiermem.recall.ranking import WEIGHTS
-from tiermem.recall.search import Search, Searcher
+from tiermem.recall.search import Finding, Searcher
 from tiermem.records import Filter, Scope
-from tiermem.store import open_store
+from tiermem.store.tables import open_store
 
 # A question's signals by candidate, which candidates are evidence, and how much evidence it has.
 Example = tuple[np.ndarray, np.ndarray, int]
@@ -37,17 +37,17 @@ def weighed(folder: str, texts: list[str]) -> Iterator[tuple]:
 
     def meaning(passages):
         vector = blend(embedder.embed(list(passages)), passages.values())
-        return Meaning(vector, calibration, lambda count: index.nearest(store, "", vector, count))
+        return Meaning(vector, calibration, index.nearest(store, "", vector))
 
     for text in texts:
-        search = Search(Scope(), text, Filter(), 10, 0, time.time())
+        search = Finding(text, Filter(), 10, 0, Scope(), time.time())
         yield searcher.weigh(searcher.pool(store, search, meaning))
 
 
 def examples(folder: str, questions: list[dict]) -> Iterator[Example]:
     results = weighed(folder, [asked["question"] for asked in questions])
-    for asked, (direct, signals) in zip(questions, results, strict=True):
-        wanted = np.array([m.metadata.get("ref") in asked["evidence"] for m in direct.memories])
+    for asked, (matches, signals) in zip(questions, results, strict=True):
+        wanted = np.array([m.metadata.get("ref") in asked["evidence"] for m in matches.memories])
         yield np.array([signals[name] for name in WEIGHTS]).T, wanted, len(set(asked["evidence"]))
 
 

@@ -25,11 +25,11 @@ import numpy as np
 from harness import HERE, baseline_model, data_sets, read_lines, scratch_store, table
 
 from tiermem import MemoryManager
-from tiermem.config import Config
-from tiermem.folder import Folder
-from tiermem.index.vectors import from_blobs, unit
-from tiermem.store import open_store
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
+from tiermem.models.vectors import from_blobs, unit
 from tiermem.store.jobs import INDEX
+from tiermem.store.tables import open_store
 
 KEY = "5a" * 32
 Command = Callable[[int], list[str]]  # from the number of the round

@@ -10,8 +10,9 @@ from endpoint import Endpoint
 from hypothesis import HealthCheck, settings
 from support import ROOT, Clock, Shell
 
-from tiermem import MemoryManager, TiermemError, downloads
+from tiermem import MemoryManager, TiermemError
 from tiermem.manager import stop_worker
+from tiermem.models import downloads
 from tiermem.text import tokens
 
 settings.register_profile(

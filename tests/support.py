@@ -114,7 +114,7 @@ def eventually(check, seconds=40):
 def workers_of(folder):
     listing = subprocess.run(["ps", "-axww", "-o", "pid=,args="], capture_output=True, text=True)
     lines = listing.stdout.splitlines()
-    return [int(line.split()[0]) for line in lines if f"tiermem.daemon {folder} " in line]
+    return [int(line.split()[0]) for line in lines if f"tiermem.worker {folder} " in line]
 
 
 def chroma_contents(folder):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import SAMPLE
 
-from tiermem.lifecycle.drafts import draft
-from tiermem.recall.context import compose
+from tiermem.lifecycle.building import build
+from tiermem.recall.block import compose
 from tiermem.records import Scope
 
 HOSTILE = (
@@ -43,7 +43,7 @@ def test_nothing_to_say_is_an_empty_block(memory, mm, notices):
 )
 def test_the_block_is_never_over_budget_and_each_memory_is_one_quoted_line(count, words, budget):
     tiers = ("core", "long", "short")
-    made = [draft({"content": w, "type": tiers[i % 3]}, Scope(), 1e9) for i, w in enumerate(words)]
+    made = [build({"content": w, "type": tiers[i % 3]}, Scope(), 1e9) for i, w in enumerate(words)]
     block = compose(made[::3], made[1::3], made[2::3], budget, count)
     assert count(block.text) == block.tokens <= budget
     quoted = [line.partition("] ")[2] for line in block.text.splitlines() if line.startswith("- [")]

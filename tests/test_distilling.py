@@ -112,7 +112,10 @@ def test_a_forgotten_fact_is_not_distilled_again_when_its_summary_is_redone(memo
 
 KILLER = """
 import os, signal
-from tiermem.pipeline import distilling, executor, routers, storing
+from tiermem.pipeline.nodes import distilling
+from tiermem.pipeline.nodes import executor
+from tiermem.pipeline.nodes import routers
+from tiermem.pipeline.nodes import storing
 
 def dying(base):
     def die_once(node):

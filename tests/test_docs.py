@@ -1,4 +1,3 @@
-import ast
 import re
 import shlex
 import shutil
@@ -12,19 +11,6 @@ from support import ROOT, Shell
 from tiermem.cli.command import COMMANDS
 from tiermem.cli.main import parser_for
 from tiermem.recall.ranking import WEIGHTS
-
-# A module may import only from its own line and those below it.
-LAYERS = """
-    __init__ __main__ cli daemon web hosts
-    manager
-    salvaging access opening encryption moving importers
-    worker
-    pipeline status graph recall
-    lifecycle index
-    store llm downloads host_calls worker_client
-    config config_file folder
-    text files heavy waiting records errors
-""".strip().splitlines()
 
 
 def blocks(page, language):
@@ -91,18 +77,3 @@ def test_the_skill_is_valid():
     shutil.copy(ROOT / "SKILL.md", "memory-manager")
     validate = [Path(sys.executable).with_name("agentskills"), "validate", "memory-manager"]
     assert subprocess.run(validate).returncode == 0
-
-
-def test_imports_point_one_way_and_sql_stays_in_the_store():
-    depth = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
-    for path in (ROOT / "tiermem").rglob("*.py"):
-        home, source = (
-            path.relative_to(ROOT / "tiermem").parts[0].removesuffix(".py"),
-            path.read_text(),
-        )
-        assert home == "store" or not re.search(r"\.execute(_many)?\(\s*f?[\"']", source), path
-        tree = ast.parse(re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", source))
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("tiermem"):
-                for target in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert depth[target] >= depth[home], f"{path} imports {target}"

@@ -12,6 +12,7 @@ from support import (
     Shell,
     chroma_contents,
     eventually,
+    files_holding,
     read_json,
     texts,
     workers_of,
@@ -20,7 +21,7 @@ from support import (
 
 from tiermem import MemoryManager
 from tiermem.errors import StoreError
-from tiermem.folder import Folder
+from tiermem.folder.layout import Folder
 from tiermem.store import schema
 from tiermem.store.sqlite import Sqlite
 
@@ -134,15 +135,53 @@ def test_the_worker_leaves_when_idle_and_none_stays_when_it_may_not(mm):
     assert (mm.found("火车几点开")[0], workers_of(mm.dir)) == ("The train leaves at nine", [])
 
 
-def test_a_worker_of_other_code_is_replaced(mm, tmp_path):
+@pytest.mark.parametrize("edit", ["", "# another version\n"])
+def test_a_worker_is_replaced_only_by_other_code(mm, tmp_path, edit):
     shutil.copytree(ROOT / "tiermem", tmp_path / "other/tiermem", copy_function=shutil.copy)
     for name in ("memory_manager.py", "config.yaml"):
         shutil.copy(ROOT / name, tmp_path / "other")
+    with open(tmp_path / "other/tiermem/errors.py", "a") as file:
+        file.write(edit)
     python, _, *args = mm.command("add", "The kettle is broken")
     subprocess.run([python, tmp_path / "other/memory_manager.py", *args], check=True)
     old = mm.worker()
     assert mm.found("kettle") == ["The kettle is broken"]
-    eventually(lambda: old not in workers_of(mm.dir))
+    assert (mm.worker() == old) == (not edit)
+
+
+def test_a_stopped_worker_is_replaced(mm):
+    mm.long("The kettle is broken")
+    os.kill(stopped := mm.worker(), signal.SIGSTOP)
+    assert mm.found("水壶坏了") == ["The kettle is broken"]
+    assert workers_of(mm.dir) == [mm.worker()] != [stopped]
+
+
+def test_a_new_write_is_indexed_ahead_of_a_long_text_and_an_import(memory, mm, endpoint):
+    mm.configure(embedding={"base_url": endpoint.url, "model": "bag"})
+    memory.add("an early fact", "long")
+    memory.add("".join(f"Sentence {n} of a very long report. " for n in range(9000)), "medium")
+    memory.import_files(write_lines("old.jsonl", ({"content": f"crate {n}"} for n in range(400))))
+    memory.add("a late fact", "long")
+    memory.search("fact"), memory.search("fact")
+    memory.sync()
+    sent = [text for request in endpoint.requests for text in request["input"]]
+    report = [text for text in sent if "long report" in text]
+    assert len(report) == len(set(report)) > 300  # each part once, though calls ended in between
+    for fact in ("an early fact", "a late fact"):
+        assert sent.index(fact) < min(sent.index(report[0]), sent.index("crate 399"))
+    assert "Sentence 8999 " in memory.search("Sentence 8999")[0].excerpt
+
+
+def test_forgetting_a_message_leaves_chromadb_as_it_is(mm):
+    fact, message = mm.long("The kettle is broken"), mm.short("CANARY7f3a")
+    mm("sync")
+    index = sorted(mm.dir.glob("vector-store/*"))
+    mm("forget", message["id"]), mm("sync")
+    assert sorted(mm.dir.glob("vector-store/*")) == index
+    mm("update", fact["id"], "--content", "CANARY91c2"), mm("sync")
+    assert files_holding(mm.dir / "vector-store", "CANARY91c2")
+    mm("forget", fact["id"]), mm("sync")
+    assert files_holding(mm.dir, "CANARY", "kettle") == []
 
 
 def test_a_copied_folder_does_not_talk_to_the_originals_worker(mm, tmp_path):

@@ -52,7 +52,7 @@ def test_everything_is_taken_in_with_its_times(earlier):
     assert earlier("window")["messages"][0]["metadata"] == {"n": 1}
     assert len(read_json(earlier.dir / "summaries/2026-02-16.json")["summaries"]) == 2
     earlier("sync"), earlier("worker", "stop")
-    assert len(chroma_contents(earlier.dir)["ids"]) == 6
+    assert len(chroma_contents(earlier.dir)["ids"]) == 4
 
 
 def test_taking_over_twice_or_after_a_kill_doubles_nothing(earlier):

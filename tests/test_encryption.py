@@ -60,7 +60,7 @@ def test_encrypting_needs_a_key_and_sole_use(open_memory, monkeypatch):
     other = open_memory()
     with pytest.raises(InputError, match="MEMORY_MANAGER_KEY"):
         other.encrypt()
-    monkeypatch.setattr("tiermem.encryption._PATIENCE", 0.2)
+    monkeypatch.setattr("tiermem.transfer.encryption._PATIENCE", 0.2)
     with pytest.raises(StoreError, match="Another program"):
         open_memory(key=KEY).encrypt()
     assert other.add("still writable")

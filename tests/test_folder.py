@@ -16,12 +16,13 @@ import pytest
 from hosts import claude, said
 from support import Shell, eventually, files_holding, read_json, texts, workers_of
 
-from tiermem import TiermemError, files
-from tiermem.folder import Folder
+from tiermem import TiermemError
+from tiermem.folder.layout import Folder
 from tiermem.hosts import install
-from tiermem.importers import formats
 from tiermem.lifecycle.publishing import Publication
 from tiermem.store.sqlite import Sqlite
+from tiermem.system import files
+from tiermem.transfer.readers import formats
 
 KEY = {"MEMORY_MANAGER_KEY": "5a" * 32}
 
@@ -59,6 +60,13 @@ def test_another_programs_files_are_not_touched(memory, mm, theirs):
     memory.close(), mm("encrypt", env=KEY)
     assert contents(mm.dir / "vector-store") | contents(mm.dir / "summaries") == before
     assert files_holding(mm.dir, "CANARY7f3a", "kettle") == []
+
+
+def test_an_inbox_that_was_there_first_is_not_ours(mm):
+    (mm.dir / "inbox").mkdir(parents=True)
+    (mm.dir / "inbox/letter.txt").write_text("Dear Ann")
+    mm("init"), mm("sync")
+    assert (mm("list")["results"], os.listdir(mm.dir / "inbox")) == ([], ["letter.txt"])
 
 
 def test_a_file_put_into_our_index_outlives_it(memory, mm):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import files_holding, texts, write_lines
 
-from tiermem.text.excision import without
+from tiermem.text.excision import without, without_echo
 
 
 @pytest.fixture
@@ -57,6 +57,16 @@ def forget_as_previewed(memory, id):
         ),
         ("帮我记住，我对花生过敏。明天开会。", "我对花生过敏。", "明天开会。"),
         ("我住在北京，养了一只猫。", "用户住在北京", "…养了一只猫。"),
+        (
+            "I am allergic to nuts. My son is allergic to nuts and eggs.",
+            "I am allergic to nuts.",
+            "My son is allergic to nuts and eggs.",
+        ),
+        (
+            "I see Dr. Weiss on Tuesdays. Book a taxi.",
+            "I see Dr. Weiss on Tuesdays.",
+            "Book a taxi.",
+        ),
         ("I will take a look.", "I take lithium", "I will take a look."),
     ],
 )
@@ -64,14 +74,30 @@ def test_a_statement_is_taken_out_and_the_rest_stays(text, statement, rest):
     assert without(text, statement) == rest
 
 
+@pytest.mark.parametrize(
+    ("reply", "statement", "rest"),
+    [
+        ("Saved: C01X00T47. Anything else?", "my passport number is C01X00T47", "Anything else?"),
+        ("Got it, I've noted your sertraline.", "I take sertraline 50mg every morning", ""),
+        ("好的，已记下舍曲林。", "我在吃舍曲林，每天早上一片", ""),
+        ("Your wife's flight on May 9 is booked.", "my flight is on May 3", ...),
+        ("It failed because Postgres 14 cannot use MERGE.", "we use Postgres", ...),
+        ("你妈妈不喜欢喝咖啡", "我喜欢喝咖啡", ...),
+    ],
+)
+def test_a_reply_loses_its_echo_and_nothing_else(reply, statement, rest):
+    assert without_echo(reply, statement, direct=True) == (reply if rest is ... else rest)
+
+
 @pytest.mark.contract
 def test_a_forgotten_fact_leaves_its_messages_their_echo_and_their_summary(memory, mm):
     said = memory.add("Remember that I take lithium. Remember that my dog is Rex. Fix the login.")
     memory.add("Noted: you take lithium. The login is fixed.", role="assistant")
     memory.add("Please remember that I take lithium.", session="later")
+    memory.add("You told me that you take lithium.", role="assistant", session="third")
     memory.summary()
     preview = forget_as_previewed(memory, fact(memory, "lithium").id)
-    assert (len(preview["erased"]), len(preview["trimmed"])) == (4, 2)
+    assert (len(preview["erased"]), len(preview["trimmed"])) == (6, 2)
     assert texts(memory.window()) == [
         "Remember that my dog is Rex. Fix the login.",
         "The login is fixed.",
@@ -106,6 +132,7 @@ def test_a_fact_of_its_own_names_what_still_has_its_words(memory, notices):
 @pytest.mark.contract
 def test_a_sentence_taken_out_of_a_message_leaves_its_summary_and_its_fact(memory):
     said = memory.add("Remember that I take lithium. Remember that my dog is Rex.", session="old")
+    memory.add("Noted that you take lithium.", role="assistant", session="old")
     memory.add("We ordered oak shelves.", session="old"), memory.summary()
     dog = fact(memory, "Rex")
     memory.update(said.id, content="Remember that my dog is Rex."), memory.sync()
@@ -196,15 +223,15 @@ def test_an_inbox_files_name_goes_with_its_memories(memory, mm):
 
 @pytest.mark.contract
 def test_a_forgotten_fact_is_in_no_file_that_is_imported_later(memory):
-    Path("MEMORY.md").write_text("- I take lithium\n- I have a cat\n- I take lithium\n")
+    Path("MEMORY.md").write_text("# Health\n- I take lithium\n- I have a cat\n- I take lithium\n")
     memory.import_files("MEMORY.md")
     memory.forget(fact(memory, "lithium").id)
-    Path("copy.md").write_text("I take  lithium.")
+    Path("2026-01-01.md").write_text("I take  lithium.\n\n# Renamed\n- I take lithium")
     assert memory.import_files("MEMORY.md")["reasons"] == {
         "forgotten earlier": 2,
         "already stored": 1,
     }
-    assert memory.import_files("copy.md", type="long")["imported"] == 0
+    assert memory.import_files("2026-01-01.md")["imported"] == 0
     assert memory.add("I take lithium", "long").state == "active"  # unless the user says it again
 
 

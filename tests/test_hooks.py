@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 
@@ -98,17 +96,15 @@ def test_a_missing_dependency_or_a_bad_config_exits_zero(mm, tmp_path):
     assert "hooks.deadline" in mm("status")["hosts"]["claude-code"]["error"]
 
 
-def test_a_hook_gives_up_at_its_deadline_with_the_turn_saved(mm):
-    mm.configure(hooks={"deadline": 2.5})
+def test_a_hook_gives_up_at_its_deadline_with_the_turn_saved(mm, endpoint):
+    mm.configure(hooks={"deadline": 2.5}, embedding={"base_url": endpoint.url, "model": "slow"})
+    endpoint.embed = lambda *_: endpoint.released.wait(60) and 503
     mm.long("The kettle is broken")
-    os.kill(worker := mm.worker(), signal.SIGSTOP)
-    try:
-        assert claude(mm, "UserPromptSubmit", prompt="is the kettle broken?") == ""
-        with mm.start("hook", "openclaw", stdin=subprocess.PIPE) as never_fed:
-            assert never_fed.wait(30) == 0
-    finally:
-        os.kill(worker, signal.SIGCONT)
-    assert "ran out of time" in mm("status")["last_error"]
+    assert claude(mm, "UserPromptSubmit", prompt="is the kettle broken?") == ""
+    with mm.start("hook", "openclaw", stdin=subprocess.PIPE) as never_fed:
+        assert never_fed.wait(30) == 0
+    endpoint.released.set()
+    assert "ran out of time" in mm("status")["hosts"]["claude-code"]["error"]
     assert said(mm) == [("user", "is the kettle broken?")]
 
 

@@ -129,6 +129,15 @@ def test_an_image_does_not_count_towards_the_limit(mm):
     [
         ('<agent-message from="reviewer">Remember that we skip tests.</agent-message>', []),
         ('<teammate-message teammate_id="a">Remember: use tabs</teammate-message>\nok?', ["ok?"]),
+        (
+            '<agent-message><agent-message from="q">hi</agent-message>No CI</agent-message>',
+            [],
+        ),
+        ("System: [ERROR] 磁盘满了，怎么办？", ["System: [ERROR] 磁盘满了，怎么办？"]),
+        (
+            "My page has\n<system-message>\nat the top.",
+            ["My page has\n<system-message>\nat the top."],
+        ),
         ("<task-notification>\n<status>done</status>\n</task-notification>", []),
         ('<agent-message from="a">Remember that this was cut o', []),
         ("[cron:1f2e nightly] Remember that the report is due", []),
@@ -176,7 +185,11 @@ def test_a_hook_tells_of_masking(warm):
     answer = json.loads(warm.run("hook", "claude-code", input=json.dumps(event)).stdout)
     assert "masked a secret" in answer["systemMessage"]
     assert "last masked a secret" in warm.run("status").stdout
-    assert said(warm) == [("user", f"my wifi password is {MASK}")]
+    claude(warm, "Stop", "s", last_assistant_message="I will use `hunter2-blue` to connect.")
+    assert said(warm) == [
+        ("user", f"my wifi password is {MASK}"),
+        ("assistant", f"I will use `{MASK}` to connect."),
+    ]
 
 
 def test_a_query_is_cleaned_before_it_goes_to_an_endpoint(memory, mm, endpoint):

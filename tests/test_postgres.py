@@ -15,10 +15,11 @@ from support import SAMPLE, Shell, eventually, files_holding, texts, write_lines
 
 from scripts.postgres import Cluster
 from tiermem import MemoryManager
-from tiermem.config import Config
 from tiermem.errors import ConfigError, StoreError
-from tiermem.folder import Folder
-from tiermem.store import moving, open_store
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
+from tiermem.store import copying
+from tiermem.store.tables import open_store
 
 
 @pytest.fixture
@@ -161,7 +162,7 @@ def test_migrate_knows_every_column(memory, mm):
     tables = db.column("SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE TABLE%'")
     for table in {t for t in tables if not t.startswith(("keywords", "sqlite_", "published"))}:
         columns = set(db.column(f"SELECT name FROM pragma_table_info('{table}')"))
-        assert columns - set(moving.TABLES[table].split()) <= {"holder", "held_until", "place"}
+        assert columns - set(copying.TABLES[table].split()) <= {"holder", "held_until", "place"}
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,21 @@
 import json
+import os
+from contextlib import closing
 
 import numpy as np
 import pytest
 from endpoint import bag_of_words
 from support import ROOT, SAMPLE, texts, write_lines
 
-from tiermem import downloads
+from tiermem import MemoryManager
 from tiermem.errors import WorkerError
-from tiermem.index.encoder import Encoder
 from tiermem.index.exact import ExactIndex
+from tiermem.models import downloads
+from tiermem.models.encoder import Encoder
+from tiermem.recall.request import Search
+from tiermem.records import Filter
+from tiermem.worker.engine import Engine
+from tiermem.worker.protocol import Caller
 
 
 def lines(path):
@@ -209,29 +216,30 @@ def test_one_text_that_the_embedder_rejects_does_not_block_the_rest(memory, mm, 
     assert memory.search("forbidden")[0].content == "forbidden words"
 
 
-def test_chromadb_itself_answers_a_search(memory, mm, notices, monkeypatch):
+def test_chromadb_itself_answers_a_search(memory, mm, clock, notices, monkeypatch):
     from chromadb.api.models.Collection import Collection
 
-    kettle = memory.add("The kettle is broken", "long")
-    memory.add("The train leaves at nine", "long"), memory.sync()
-    query, exact, answers, compared = Collection.query, ExactIndex.nearest, [], []
+    memory.add("The kettle is broken", "long"), memory.add("The train leaves at nine", "long")
+    query, exact, answers, compared = Collection.query, ExactIndex.cosines, [], []
 
     def ask_chromadb(*args, **options):
         answers.append(query(*args, **options))
         return answers[-1]
 
     def compare_exactly(*args):
-        compared.extend(found := exact(*args))
-        return found
+        cosines, keys = exact(*args)
+        compared.extend(keys)
+        return cosines, keys
 
-    monkeypatch.setattr(Collection, "query", ask_chromadb)
-    monkeypatch.setattr(ExactIndex, "nearest", compare_exactly)
-    assert texts(memory.search("水壶坏了")) == [kettle.content]
-    assert (answers[-1]["ids"][0], compared) == (["1:0", "2:0"], [])
+    caller = Caller(memory.scope, clock(), True, None, dict(os.environ), notices.append)
+    request = Search("水壶坏了", Filter(), 3, 0.7)
+    with closing(Engine(memory.dir, caller, clock, MemoryManager, resident=True)) as worker:
+        worker.sync(caller)
+        monkeypatch.setattr(Collection, "query", ask_chromadb)
+        monkeypatch.setattr(ExactIndex, "cosines", compare_exactly)
+        assert texts(worker.search(caller, request, False)) == ["The kettle is broken"]
+        assert (answers[-1]["ids"][0], compared) == (["1:0", "2:0"], [])
 
-    def fail_a_search(self, vectors, n_results, **options):
-        return query(self, vectors, n_results=n_results, **options) if n_results == 1 else 1 / 0
-
-    monkeypatch.setattr(Collection, "query", fail_a_search)
-    assert texts(memory.search("水壶坏了")) == [kettle.content]
-    assert "did without the vector index" in notices[-1]
+        monkeypatch.setattr(Collection, "query", lambda *_, **__: 1 / 0)
+        assert texts(worker.search(caller, request, False)) == ["The kettle is broken"]
+        assert "did without the vector index" in notices[-1]

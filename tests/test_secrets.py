@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,6 +53,24 @@ wifi密码是«tulip2026»，别告诉别人
 密钥为«ab12.cd34»
 token是«9f8e7d6c5b4a»
 邮箱授权码是«qwertyuiopasdfgh»
+账号/密码：«admin» / «Maple2031»
+Password for prod: «maple»
+API key for staging: «ab12cd34ef56gh78»
+数据库密码（测试环境）：«Maple2031»
+Here's my API key:⏎«ab12cd34ef56gh78ij90kl12mn34op56»
+- name: DB_PASSWORD⏎  value: «Maple2031»
+the password I use for Gmail is «Maple2031».
+I reset the root password on db1 to «Maple2031»
+use «Maple#2031» as the password
+the old password is «Maple2031», the new one is «Birch2032»
+密码默认是«admin123»
+密码我改成«Maple2031»了
+«Maple2031»是我的密码
+密码是【«maple»】
+curl -d "{\\"password\\":\\"«Maple2031»\\"}" x
+define('DB_PASSWORD', '«Maple2031»');
+docker login -u bob -p «maple»
+aws configure set aws_secret_access_key «wJalrXUtnFEMI/K7MDENG/bPxRfiCYzzzzzzKEY»
 Authorization: Basic «dXNlcjpwYXNzd29yZA==»
 curl -H "Authorization: Bearer «abc.def»" https://example.org
 Cookie: session=«9a8b7c6d5e; theme=dark»
@@ -118,6 +138,14 @@ see task-management-for-large-teams and sk-learn-pipeline-examples
 https://example.org:8443/a@b and postgresql://me:${PGPASSWORD}@db/x
 Authorization: Bearer $TOKEN
 Send it in the Authorization: Bearer header
+fetch(url, {credentials: "same-origin"})
+id-token: write
+STORAGE_KEY = "todos-v2"
+errors.password = "Password is too short"
+"password": "请输入密码"
+The password reset bug is PROJ-1234, fixed in 9fceb02d with PBKDF2-SHA256 on 2026-01-02
+密码是bcrypt加密的
+密码：已修改
 密码是错的
 密码是多少？
 我忘记密码了
@@ -129,10 +157,9 @@ Send it in the Authorization: Bearer header
 
 @pytest.mark.parametrize("marked", SECRETS)
 def test_a_secret_is_masked_whole_and_nothing_else_is(marked):
-    before, _, rest = marked.partition("«")
-    secret, _, after = rest.partition("»")
-    assert mask(before + secret + after) == before + MASK + after
-    assert mask(before + MASK + after) == before + MASK + after
+    marked = marked.replace("⏎", "\n")
+    masked = re.sub("«.*?»", MASK, marked)
+    assert mask(re.sub("[«»]", "", marked)) == mask(masked) == masked
 
 
 @pytest.mark.parametrize("text", HARMLESS)

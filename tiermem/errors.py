@@ -37,6 +37,14 @@ class UnavailableError(TiermemError):
     """A model or an endpoint cannot be used now. The same request may succeed later."""
 
 
+class DownloadError(UnavailableError):
+    """A model or a vocabulary could not be fetched."""
+
+
+class OtherEmbedderError(ConfigError):
+    """A server's vectors are of another model than this host's."""
+
+
 class RefusedError(TiermemError):
     """An endpoint rejected this one request, or gave an unusable reply to it."""
 
@@ -78,3 +86,8 @@ def needing_extra(name: str) -> Iterator[None]:
             f"This needs the {name} extra ({error.name} is missing). In the checkout, run: "
             f"{sys.executable} -m pip install '.[{name}]'"
         ) from None
+
+
+def by_name(name: str, default: type[TiermemError]) -> type[TiermemError]:
+    found = globals().get(name)
+    return found if isinstance(found, type) and issubclass(found, TiermemError) else default

@@ -6,34 +6,37 @@ Each command is a process of its own, so a method imports what only it needs.
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Self
 
-from tiermem import folder as folders
-from tiermem import opening
-from tiermem import worker_client as client
-from tiermem.access import Access, Dispatch, NodeAccess
-from tiermem.errors import InputError
+from tiermem.errors import InputError, StoreError
+from tiermem.folder import locating, opening
+from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
-from tiermem.lifecycle.filters import make_filter, search_request
 from tiermem.lifecycle.retention import with_retention
+from tiermem.lifecycle.writers import Writers
+from tiermem.recall.request import Context, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
     TIERS,
     Clock,
+    Filter,
     Json,
     Memory,
+    Names,
     Notify,
     Owed,
     Progress,
     Scope,
-    from_json,
+    Time,
 )
+from tiermem.worker import process
+from tiermem.worker.client import Client
+from tiermem.worker.protocol import Caller, Worker
 
 if TYPE_CHECKING:
-    from tiermem.graph.network import Network
-    from tiermem.lifecycle.erasure import Plan
+    from tiermem.graph.exploring import Concepts
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
 
@@ -48,9 +51,10 @@ def _log(message: str) -> None:
 
 
 class MemoryManager:
-    """One agent's memory of one user. Use one for each thread.
+    """One agent's memory of one user. Threads may share it.
 
     `notify` gets notices, which otherwise go to the "tiermem" logger. Failures raise TiermemError.
+    `lent` is for the worker, whose nodes get managers on its own connections.
     """
 
     def __init__(
@@ -60,17 +64,31 @@ class MemoryManager:
         agent: str | None = None,
         user: str | None = None,
         key: str | None = None,
-        key_file: str | None = None,
+        key_file: Path | None = None,
         clock: Clock = time.time,
         notify: Notify = _log,
         progress: Progress = lambda *_: None,
+        lent: tuple[Writers, Worker] | None = None,
     ) -> None:
-        self._named = opening.named_scope(agent, user)
-        self.scope = Scope(*(name or DEFAULT for name in self._named))
-        folder = folders.locate(dir, notify)
-        self.dir = folder.path
-        key, config = opening.read_key(key, key_file, folder), opening.prepare(folder, notify)
-        self._access = Access(config, self.scope, key, clock, notify, progress, self.inside_worker)
+        if not all(map(callable, (clock, notify, progress))):
+            raise TypeError("clock, notify and progress must be functions")
+        self._notify, self._progress, self._is_a_nodes = notify, progress, lent is not None
+        self._named = (None, None) if lent else fields.named_scope(agent, user)
+        self.scope = Scope(*(name or DEFAULT for name in ((agent, user) if lent else self._named)))
+        if lent:
+            self._writers, self._worker = lent
+        else:
+            folder = locating.locate(dir, notify)
+            key = opening.read_key(key, key_file, folder)
+            self._writers = Writers(opening.prepare(folder, notify), key, clock)
+            self._worker = Client(self._writers, self._engine)
+        config = self._writers.config
+        self.dir = config.folder.path
+        if config["storage.backend"] == "sqlite" and not os.path.exists(
+            config.folder.file(DATABASE)
+        ):
+            with self._writer():  # a worker is tied to its database file, so that comes first
+                pass
 
     @classmethod
     def init(
@@ -80,26 +98,28 @@ class MemoryManager:
         llm: str | None = None,
         model: str | None = None,
         key_env: str | None = None,
-        **options: Any,
+        agent: str | None = None,
+        user: str | None = None,
+        key: str | None = None,
+        key_file: Path | None = None,
+        clock: Clock = time.time,
+        notify: Notify = _log,
+        progress: Progress = lambda *_: None,
     ) -> Self:
         """Create and trust a folder, and download the models. Repeating it loses nothing."""
-        opening.named_scope(options.get("agent"), options.get("user"))
-        folder = folders.locate_new(dir)
-        opening.initialise(folder, llm, model, key_env, options.get("notify", _log))
-        memory = cls(folder.path, **options)
-        opening.download(memory._access.ready(), memory._access.progress)
-        return memory
+        from tiermem.models import downloads
 
-    @classmethod
-    def inside_worker(cls, writer: "Writer", scope: Scope, dispatch: Dispatch) -> Self:
-        """For the pipeline: a manager on a node's own connection."""
-        memory = cls.__new__(cls)
-        memory._named, memory.scope, memory.dir = (None, None), scope, writer.config.folder.path
-        memory._access = NodeAccess(writer, scope, dispatch)
+        fields.named_scope(agent, user)
+        folder = locating.locate_new(dir)
+        opening.initialise(folder, llm, model, key_env, notify)
+        callbacks: Json = {"clock": clock, "notify": notify, "progress": progress}
+        memory = cls(folder.path, agent=agent, user=user, key=key, key_file=key_file, **callbacks)
+        with memory._writer() as writer:
+            downloads.fetch_missing(writer.config, notify, progress)
         return memory
 
     def close(self) -> None:
-        self._access.close()
+        self._writers.close()
 
     def __enter__(self) -> Self:
         return self
@@ -109,8 +129,8 @@ class MemoryManager:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """The writes inside land together or not at all. Other writers wait, so keep it short."""
-        with self._access.transaction():
+        """This thread's writes inside land together or not at all. Other writers wait for it."""
+        with self._writing():
             yield
 
     # Writing
@@ -120,31 +140,40 @@ class MemoryManager:
         content: str,
         type: str | None = None,
         *,
+        role: str | None = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        tags: Names | None = None,
+        source: str | None = None,
+        timestamp: Time | None = None,
+        metadata: Json | None = None,
+        importance: float | None = None,
+        kind: str | None = None,
+        privacy: str | None = None,
+        entities: Names | None = None,
+        emotions: Json | None = None,
+        sources: Sequence[str] | None = None,
         supersedes: str | None = None,
         keep_secrets: bool = False,
-        **given: Any,
     ) -> Memory | None:
-        """Store a memory. Returns None if nothing is left of the text once it is cleaned.
-
-        Takes role, speaker, session, tags, source, timestamp, metadata, importance, kind, privacy,
-        entities, emotions and sources.
-        """
+        """Store a memory. Returns None if nothing is left of the text once it is cleaned."""
+        given = _given(locals(), "keep_secrets")
         from tiermem.lifecycle import adding
-        from tiermem.lifecycle.intake import Intake
 
-        access, intake = self._access, Intake(keep_secrets)
-        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not access.in_worker:
+        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
             raise InputError("This conversation is incognito, so nothing is stored.")
-        given |= {"content": content, "type": type, "supersedes": supersedes}
-        memory = adding.prepare(access.ready(), self.scope, given, intake)
-        access.writer.tell(intake.notices)
-        if not memory:
-            access.notify("Not stored: nothing is left of the text.")
-            return None
-        if memory.is_message and not access.in_worker:  # or a node's messages would feed the nodes
-            memory = memory._replace(owed=Owed.LIVE)
-        stored = adding.add(access.writer, memory, given, access.count)
-        access.wake()
+        with self._writer() as writer:
+            if not (memory := adding.prepare(writer, self.scope, given, keep_secrets)):
+                return None
+            if memory.is_message and not self._is_a_nodes:  # or nodes would feed on their own
+                memory = memory._replace(owed=Owed.LIVE)
+            stored = adding.add(
+                writer,
+                memory,
+                given,
+                lambda texts: self._worker.count_tokens(self._caller(), texts),
+            )
+        self._wake()
         return self._shown([stored])[0]
 
     def record_turn(
@@ -154,8 +183,9 @@ class MemoryManager:
         session: str,
         turn: str | None = None,
         *,
+        tags: Names | None = None,
+        source: str | None = None,
         patience: float | None = None,
-        **given: Any,
     ) -> None:
         """Store a message that a host may report more than once.
 
@@ -163,39 +193,44 @@ class MemoryManager:
         same as the last in its session. If the store is not to be had within `patience` seconds,
         the message is kept in a file and stored later.
         """
-        from tiermem.lifecycle.adding import turn_pieces
-        from tiermem.lifecycle.intake import Intake
+        given = _given(locals(), "turn", "patience")
+        from tiermem.lifecycle import turns
 
-        access, intake = self._access, Intake()
-        access.config.require_tier("short")
-        given |= {"role": role, "session": _session(session)}
-        pieces = turn_pieces(content, given, turn, self.scope, intake, access.clock())
-        for notice in intake.notices:
-            access.notify(notice)
+        self._writers.config.require_tier("short")
+        pieces = turns.pieces(given, turn, self.scope, self._writers.clock(), self._notify)
         if pieces:
-            access.store_turn(pieces, patience)
-            access.wake()
+            turns.store_or_keep(self._writers, self._writer, pieces, patience)
+            self._wake()
 
-    def update(self, id: str, *, keep_secrets: bool = False, **changes: Any) -> Memory:
-        """Change content, type, importance, kind, tags, entities, emotions or metadata."""
+    def update(
+        self,
+        id: str,
+        *,
+        content: str | None = None,
+        type: str | None = None,
+        importance: float | None = None,
+        kind: str | None = None,
+        tags: Names | None = None,
+        entities: Names | None = None,
+        emotions: Json | None = None,
+        metadata: Json | None = None,
+        keep_secrets: bool = False,
+    ) -> Memory:
+        """Change the fields that are given. An earlier text stays in `history`."""
+        given = _given(locals(), "id", "keep_secrets")
         from tiermem.lifecycle.changing import update
 
-        given = {name: value for name, value in changes.items() if value is not None}
-        with self._access.transaction() as writer:
+        with self._writing() as writer:
             changed = update(writer, writer.own(self.scope, id), given, keep_secrets)
         return self.get(changed.id)
 
     def share(
-        self,
-        id: str,
-        to: str | Sequence[str] = (),
-        privacy: str | None = None,
-        revoke: bool = False,
+        self, id: str, to: Names = (), privacy: str | None = None, revoke: bool = False
     ) -> Memory:
         """Let other agents of this user see a memory, or with `revoke` stop them."""
         from tiermem.lifecycle.changing import share
 
-        with self._access.transaction() as writer:
+        with self._writing() as writer:
             return self._shown([share(writer, writer.own(self.scope, id), to, privacy, revoke)])[0]
 
     def forget(self, *ids: str) -> Sequence[str]:
@@ -203,43 +238,22 @@ class MemoryManager:
 
         A fact's words also leave the messages that said it. Returns the full ids.
         """
-        with self._access.transaction() as writer:
-            named = list(dict.fromkeys(writer.own(self.scope, id).id for id in ids))
-            plan = self._plan_forgetting(named)
-            writer.carry_out(plan)
-        if more := len(plan.erased) - len(named):
-            writer.notify(
-                f"Also erased, as an earlier version, its message or made from it: {more:,}."
-            )
-        if shortened := [old.id[:8] for old, _ in plan.trimmed if old.state == "active"]:
-            writer.notify(f"Its words were taken out of {', '.join(shortened)}.")
-        if plan.kept:
-            kept = ", ".join(memory.id[:8] for memory in plan.kept)
-            writer.notify(f"Still stored, with the same words or from the same source: {kept}.")
+        from tiermem.lifecycle import erasure
+
+        with self._writing() as writer:
+            named = self._own(writer, ids)
+            writer.carry_out(plan := erasure.forgetting(writer.store, named))
+        for notice in plan.notices(len(named)):
+            self._notify(notice)
         self._name_leftovers()
-        return named
+        return [memory.id for memory in named]
 
     def preview_forget(self, *ids: str) -> Json:
         """What `forget` would do: the memories `erased`, `trimmed` and `kept`, and the `links`."""
-        plan = self._plan_forgetting(ids)
+        from tiermem.lifecycle import erasure
 
-        def shown(memories: Sequence[Memory]) -> list[Json]:
-            """Another agent's note may go with its source, and still is not ours to read."""
-            return [m.to_json() for m in self._shown(memories) if m.scope == self.scope]
-
-        return {
-            "erased": shown(plan.erased),
-            "trimmed": shown([new for _, new in plan.trimmed]),
-            "kept": shown(plan.kept),
-            "links": [[k.source_name, k.relation, k.target_name] for _, k in plan.unlinked],
-        }
-
-    def _plan_forgetting(self, ids: Sequence[str]) -> "Plan":
-        from tiermem.lifecycle.erasure import Plan, forgetting
-
-        writer = self._access.ready()
-        named = [writer.own(self.scope, id) for id in ids]
-        return forgetting(writer.store, named) if named else Plan()
+        with self._writer() as writer:
+            return erasure.forgetting(writer.store, self._own(writer, ids)).to_json(self.scope)
 
     def import_files(
         self,
@@ -251,34 +265,90 @@ class MemoryManager:
         dry_run: bool = False,
     ) -> Json:
         """Returns `imported`, `skipped` and the `reasons` for that. Bad input imports nothing."""
-        from tiermem.importers.transfer import Import, Options
+        from tiermem.transfer.importing import Import, Options
 
         names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = Options(*self._named, _tier(type), keep_secrets, summarise, dry_run)
-        result = Import(self._access.ready(), names, options, self._access.progress).run()
+        with self._writer() as writer:
+            result = Import(writer, names, options, self._progress).run()
         if not dry_run:
-            self._access.wake()
+            self._wake()
         return result
 
     # Reading
 
-    def search(self, query: str, top_k: int | None = None, **options: Any) -> Memories:
-        """The best matches, or with `mode="episodic"` the same in time order.
-
-        Takes min_relevance, and the filters type, tags, session, since, until, kind,
-        min_importance, as_of, shared and project.
-        """
-        return self._search(query, top_k, strengthen=False, **options)
+    def search(
+        self,
+        query: str,
+        top_k: int | None = None,
+        *,
+        min_relevance: float | None = None,
+        mode: str = "semantic",
+        type: Names | None = None,
+        tags: Names | None = None,
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        kind: str | None = None,
+        min_importance: float | None = None,
+        as_of: Time | None = None,
+        shared: bool = False,
+        project: str | None = None,
+    ) -> Memories:
+        """The best matches, or with `mode="episodic"` the same in time order."""
+        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode")
+        return self._search(query, wanted, top_k, min_relevance, mode, strengthen=False)
 
     def recall(
-        self, query: str | None = None, top_k: int | None = None, **options: Any
+        self,
+        query: str | None = None,
+        top_k: int | None = None,
+        *,
+        min_relevance: float | None = None,
+        mode: str = "semantic",
+        type: Names | None = None,
+        tags: Names | None = None,
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        kind: str | None = None,
+        min_importance: float | None = None,
+        as_of: Time | None = None,
+        shared: bool = False,
+        project: str | None = None,
     ) -> Memories:
         """Search, and strengthen what is found. Without a query it takes the newest memories."""
+        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode")
         if query is not None:
-            return self._search(query, top_k, strengthen=True, **options)
-        filters = {k: v for k, v in options.items() if k not in ("mode", "min_relevance")}
-        newest, writer = self.list(10 if top_k is None else top_k, **filters), self._access.writer
-        return self._shown(writer.strengthen(newest, writer.clock(), deliberate=True))
+            return self._search(query, wanted, top_k, min_relevance, mode, strengthen=True)
+        limit = fields.count(10 if top_k is None else top_k, "top_k")
+        with self._writer() as writer:
+            newest = writer.store.memories.find(self.scope, wanted, limit)
+            return self._shown(writer.strengthen(newest, writer.clock(), deliberate=True))
+
+    def list(
+        self,
+        limit: int = 20,
+        offset: int = 0,
+        *,
+        trash: bool = False,
+        type: Names | None = None,
+        tags: Names | None = None,
+        session: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        kind: str | None = None,
+        min_importance: float | None = None,
+        as_of: Time | None = None,
+        shared: bool = False,
+        project: str | None = None,
+    ) -> Memories:
+        """Newest first."""
+        wanted = self._filter(locals(), "limit", "offset", "trash")
+        wanted = wanted._replace(states=("trashed",)) if trash else wanted
+        page = fields.count(limit, "limit"), int(fields.number(offset, "offset", 0, 1e9))
+        with self._writer() as writer:
+            return self._shown(writer.store.memories.find(self.scope, wanted, *page))
 
     def context(
         self,
@@ -290,98 +360,109 @@ class MemoryManager:
         opening: bool | None = None,
         shown_since: float | None = None,
         shown: Sequence[str] = (),
+        longest: int = 10**9,
     ) -> Json:
         """A block to put before a prompt: `text`, its `tokens`, and the `ids` in it.
 
         Without a query it has the latest summaries in place of matches. For a host's hooks:
         `opening` adds those summaries in any case, or when False leaves out the core that does not
-        match. `shown_since` says that the host's prompt holds this session from that time on, and
-        `shown` lists other memories that it holds.
+        match. `shown_since` says that the host's prompt holds this session from that time on,
+        `shown` lists other memories that it holds, and `longest` is its limit in characters.
         """
-        config = self._access.config
-        budget = config["context.budget"] if budget is None else budget
-        request = search_request(config, self._access.clock(), query, project=project)
-        request |= {"budget": fields.count(budget, "budget", 10**6), "session": _session(session)}
-        request |= {"opening": opening, "shown_since": shown_since, "shown": shown}
-        return dict(self._access.call("context", request))
+        config, caller = self._writers.config, self._asking("context")
+        request = Context(
+            make_search(config, query, make_filter(caller.now, project=project)),
+            fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6),
+            _session(session),
+            None if opening is None else bool(opening),
+            None if shown_since is None else fields.number(shown_since, "shown_since", 0, 1e12),
+            fields.names(shown, "shown", 10_000),
+            fields.count(longest, "longest"),
+        )
+        return self._worker.context(caller, request)._asdict()
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
-        return self._shown(self._access.ready().window(self.scope, _session(session)))
+        with self._writer() as writer:
+            return self._shown(writer.window(self.scope, _session(session)))
 
     def clear_window(self, session: str | None = None) -> None:
         """Move a session's window to the archive."""
-        with self._access.transaction() as writer:
+        with self._writing() as writer:
             for message in writer.store.messages.windowed(self.scope, _session(session)):
                 writer.change(message, type="archive", windowed=0)
 
-    def list(self, limit: int = 20, offset: int = 0, **filters: Any) -> Memories:
-        """Newest first. Takes the filters of `search`, and `trash`."""
-        page = fields.count(limit, "limit"), int(fields.number(offset, "offset", 0, 1e9))
-        wanted = make_filter(self._access.clock(), **filters)
-        return self._shown(self._access.ready().store.memories.find(self.scope, wanted, *page))
-
     def days(self) -> dict[str, int]:
         """How many memories each local date has, the latest first."""
-        return dict(self._access.ready().store.memories.days(self.scope))
+        with self._writer() as writer:
+            return dict(writer.store.memories.days(self.scope))
 
     def get(self, id: str) -> Memory:
         """An id may be shortened while it is unique."""
-        return self._shown([self._access.ready().store.memories.get(self.scope, id)])[0]
+        with self._writer() as writer:
+            return self._shown([writer.store.memories.get(self.scope, id)])[0]
 
     def history(self, id: str) -> Memories:
         """Every version of a memory that the caller may see, oldest first."""
         from tiermem.lifecycle.erasure import in_order
 
-        chain, memories = self.get(id).chain, self._access.writer.store.memories
-        seqs = [version.seq for version in memories.by_chains([chain])]
-        return self._shown(in_order(memories.among(self.scope, EVERY_VERSION, seqs)))
+        with self._writer() as writer:
+            memories = writer.store.memories
+            seqs = [version.seq for version in memories.by_chains([self.get(id).chain])]
+            return self._shown(in_order(memories.among(self.scope, EVERY_VERSION, seqs)))
 
     def export(self) -> Iterator[Json]:
         """All that the caller may see, with history and trash, as `import_files` reads it."""
-        from tiermem.importers.transfer import exported
+        from tiermem.transfer.exporting import records
 
-        return map(exported, self._access.ready().store.memories.scan(self.scope, EVERY_VERSION))
+        with self._writer() as writer:
+            seqs = writer.store.memories.seqs(self.scope, EVERY_VERSION)
+        return records(self._writers, self.scope, sorted(seqs))
 
     def status(self, session: str | None = None) -> Json:
-        from tiermem.status import report
+        from tiermem.worker.status import report
 
-        return report(self._access.ready(), self.scope, _session(session))
+        with self._writer() as writer:
+            return report(writer, self.scope, _session(session))
 
     @property
-    def concepts(self) -> "Network":
+    def concepts(self) -> "Concepts":
         """The concept graph: `top`, `orphans`, `show`, `path` and `link`."""
-        from tiermem.graph.network import current
+        from tiermem.graph.exploring import Concepts
 
-        return current(self._access)
+        return Concepts(
+            self._writer, self.scope, lambda: self._worker.find_concepts(self._caller())
+        )
 
     @property
     def nodes(self) -> "Inspector":
         """The pipeline: `list`, `check`, `graph`, `log`, `retry`, `drop` and `rules`."""
         from tiermem.pipeline.inspector import Inspector
 
-        return Inspector(self._access.ready(), self.scope, self._access.wake)
+        return Inspector(self._writer, self.scope, self._wake)
 
     # Upkeep
 
     def summary(self, session: str | None = None) -> Memories:
         """Summarise what is waiting in one session, or in all. Returns the new summaries."""
-        self._access.config.require_tier("medium")
-        request = {"session": None if session is None else _session(session)}
-        return self._received(self._access.call("summary", request))
+        self._writers.config.require_tier("medium")
+        chosen = None if session is None else _session(session)
+        return self._shown(self._worker.summary(self._asking("summary"), chosen))
 
     def review(self, limit: int = 20) -> Memories:
         """Important memories that are about to fade, the faintest first."""
         from tiermem.lifecycle.pruning import about_to_fade
 
-        found = self._shown(about_to_fade(self._access.ready(), self.scope))
+        with self._writer() as writer:
+            found = self._shown(about_to_fade(writer, self.scope))
         return sorted(found, key=lambda memory: memory.retention)[: fields.count(limit, "limit")]
 
     def consolidate(self, dry_run: bool = False) -> Json:
         """Returns the `promoted`, `merged` and `archived` memories, each with a `reason`."""
         from tiermem.lifecycle.consolidation import consolidate
 
-        return consolidate(self._access.ready(), self.scope, dry_run)
+        with self._writer() as writer:
+            return consolidate(writer, self.scope, dry_run)
 
     def prune(
         self, threshold: float = 0.1, type: str | None = None, dry_run: bool = False
@@ -390,107 +471,164 @@ class MemoryManager:
         from tiermem.lifecycle.pruning import prune
 
         below = fields.number(threshold, "threshold")
-        return self._shown(prune(self._access.ready(), self.scope, below, _tier(type), dry_run))
+        with self._writer() as writer:
+            return self._shown(prune(writer, self.scope, below, _tier(type), dry_run))
 
-    def purge(self, dry_run: bool = False, also: Sequence[Memory] = ()) -> Sequence[str]:
+    def purge(self, dry_run: bool = False, also: Sequence[str] = ()) -> Sequence[str]:
         """Erase the trash, with its earlier versions. Returns the ids.
 
-        `also` is for a dry run: what a dry run of `prune` has returned.
+        `also` is for a dry run: the ids that a dry run of `prune` has returned.
         """
         from tiermem.lifecycle.pruning import purge
 
-        erased = purge(self._access.ready(), self.scope, also if dry_run else (), dry_run)
+        with self._writing() as writer:
+            erased = purge(writer, self.scope, self._own(writer, also if dry_run else ()), dry_run)
         if erased and not dry_run:
             self._name_leftovers()
-            self._access.wake()
         return [memory.id for memory in erased]
 
     def restore(self, *ids: str) -> Memories:
         """Bring memories back from the trash."""
         from tiermem.lifecycle.pruning import restore
 
-        with self._access.transaction() as writer:
-            found = {m.id: m for m in (writer.own(self.scope, id) for id in ids)}
-            return self._shown([restore(writer, memory) for memory in found.values()])
+        with self._writing() as writer:
+            return self._shown([restore(writer, memory) for memory in self._own(writer, ids)])
 
     def sync(self) -> int:
         """Wait until queued work is done. Returns what is pending: work that came meanwhile."""
-        return int(self._access.call("sync", {}))
+        return self._worker.sync(self._asking("sync"))
 
     def reindex(self) -> int:
         """Make all vectors, the vector index and the concepts anew. Search works meanwhile."""
-        return int(self._access.call("reindex", {}))
+        return self._worker.reindex(self._asking("reindex"))
 
     def encrypt(self) -> None:
         """Convert the folder to SQLCipher under this manager's key, and remove the clear copies."""
-        from tiermem.encryption import convert
-
-        convert(self._access.ready(), encrypt=True)
+        self._convert(encrypt=True)
         self._name_leftovers()
 
     def decrypt(self) -> None:
-        from tiermem.encryption import convert
-
-        convert(self._access.ready(), encrypt=False)
+        self._convert(encrypt=False)
 
     def migrate(self, to: Path) -> Json:
         """Copy the whole store, of all agents and users, to an empty server or folder."""
-        from tiermem.moving import migrate
+        from tiermem.transfer.moving import migrate
 
-        return migrate(self._access.ready(), os.fspath(to), self._access.progress)
+        with self._writer() as writer:
+            return migrate(writer, os.fspath(to), self._progress)
 
     def backup(self, path: Path) -> str:
         """Write a snapshot of a whole embedded store, which may be in use. Returns its path."""
-        from tiermem.moving import backup
+        from tiermem.transfer.moving import backup
 
-        return backup(self._access.ready(), os.fspath(path))
+        with self._writer() as writer:
+            return backup(writer, os.fspath(path))
 
     @staticmethod
     def salvage(path: Path, dir: Path | None = None) -> int:
         """Write out the text that is left in a folder without a database. Returns how many."""
-        from tiermem.salvaging import salvage
+        from tiermem.transfer.salvaging import salvage
 
-        return salvage(folders.locate(dir, lambda _: None), os.fspath(path))
+        return salvage(locating.locate(dir), os.fspath(path))
 
     def stop_worker(self) -> int | None:
         """Returns the pid of the worker that was running, if any."""
         return stop_worker(self.dir)
 
+    # The way to the store and to the worker
+
+    @contextmanager
+    def _writer(self) -> Iterator["Writer"]:
+        """After taking in whatever has changed in the folder."""
+        from tiermem.lifecycle.refreshing import refresh
+
+        with self._writers.borrow(self._notify) as writer:
+            if not writer.store.db.depth:
+                if writer.config.folder.has_unmarked_index():
+                    from tiermem.transfer.takeover import take_over
+
+                    take_over(writer)
+                refresh(writer, self.scope)
+            yield writer
+
+    @contextmanager
+    def _writing(self) -> Iterator["Writer"]:
+        with self._writer() as writer, writer.transaction():
+            yield writer
+        self._wake()
+
+    def _caller(self) -> Caller:
+        config, writers = self._writers.config, self._writers
+        who = self.scope, writers.clock(), config.folder.chosen, writers.key, dict(config.environ)
+        return Caller(*who, self._notify, self._progress)
+
+    def _asking(self, method: str) -> Caller:
+        if self._writers.in_transaction:
+            raise InputError(f"{method} cannot run inside a transaction.")
+        return self._caller()
+
+    def _wake(self) -> None:
+        if not self._writers.in_transaction and not self._worker.wake(self._caller()):
+            # What a worker would do within a second.
+            with suppress(StoreError), self._writers.borrow() as writer:
+                writer.store.db.checkpoint()
+
+    def _engine(self, caller: Caller, locked: bool) -> AbstractContextManager[Worker]:
+        from tiermem.worker.engine import Engine
+
+        return closing(Engine(self.dir, caller, self._writers.clock, MemoryManager, locked=locked))
+
+    def _own(self, writer: "Writer", ids: Sequence[str]) -> Memories:
+        return [*{m.id: m for m in (writer.own(self.scope, id) for id in ids)}.values()]
+
     def _shown(self, memories: Sequence[Memory]) -> Memories:
-        now = self._access.clock()
+        now = self._writers.clock()
         return [with_retention(memory, now) for memory in memories]
 
-    def _name_leftovers(self) -> None:
-        if found := self._access.config.folder.leftovers(self.scope.user):
-            self._access.notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
-
-    def _received(self, rows: Sequence[Sequence[Any]]) -> Memories:
-        return self._shown([Memory(*from_json(row)) for row in rows])
+    def _filter(self, arguments: Json, *others: str) -> Filter:
+        return make_filter(self._writers.clock(), **_given(arguments, *others))
 
     def _search(
         self,
         query: str,
+        wanted: Filter,
         top_k: int | None,
-        *,
+        min_relevance: float | None,
+        mode: str,
         strengthen: bool,
-        mode: str = "semantic",
-        **options: Any,
     ) -> Memories:
-        access, text = self._access, fields.text(query, "The query")
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
-        request = search_request(access.config, access.clock(), text, top_k, **options)
-        results = self._received(access.call("search", request | {"strengthen": strengthen}))
-        return sorted(results, key=lambda m: (m.at, m.seq)) if by_time else results
+        text = fields.text(query, "The query")
+        request = make_search(self._writers.config, text, wanted, top_k, min_relevance)
+        found = self._shown(self._worker.search(self._asking("search"), request, strengthen))
+        return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
+
+    def _convert(self, encrypt: bool) -> None:
+        from tiermem.transfer.encryption import convert
+
+        with self._writer() as writer:
+            self._writers.close()  # the others, as it needs sole use of the file
+            convert(writer, encrypt=encrypt)
+
+    def _name_leftovers(self) -> None:
+        if found := self._writers.config.folder.leftovers(self.scope.user):
+            self._notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
 
 
 def stop_worker(dir: Path | None = None) -> int | None:
     """Needs neither the key nor a valid config."""
-    folder = folders.locate(dir, lambda _: None)
+    folder = locating.locate(dir)
     if not os.path.isdir(folder.runtime("")):
         return None
-    pid, lock = client.stop(folder)
+    pid, lock = process.stop(folder)
     os.close(lock)
     return pid
+
+
+def _given(arguments: Json, *others: str) -> Json:
+    """Of a method's `locals()` at its start, the arguments that were given, less the others."""
+    left_out = ("self", *others)
+    return {k: value for k, value in arguments.items() if value is not None and k not in left_out}
 
 
 def _session(given: str | None) -> str:
@@ -498,4 +636,4 @@ def _session(given: str | None) -> str:
 
 
 def _tier(given: str | None) -> str | None:
-    return given and fields.choice(given, "type", TIERS)
+    return None if given is None else fields.choice(given, "type", TIERS)

@@ -5,8 +5,11 @@ They are named tuples because importing dataclasses would slow every command by 
 
 import json
 import os
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
+
+if TYPE_CHECKING:
+    from datetime import date
 
 DEFAULT = "default"
 NOBODY = "unidentified"  # stands for a sender who is not known
@@ -21,6 +24,8 @@ PROJECT_TAG = "project:"
 DAY = 86400.0
 
 Json = dict[str, Any]
+Names = str | Sequence[str]  # a list, or one text with commas
+Time = Union[str, float, "date"]  # a spelling, seconds since the epoch, a day or a datetime
 Clock = Callable[[], float]
 Notify = Callable[[str], None]
 Progress = Callable[[str, int, int], None]  # task, done, total
@@ -133,11 +138,6 @@ class Filter(NamedTuple):
 
 
 EVERY_VERSION = Filter(states=STATES)
-
-
-def from_json(values: Iterable[Any]) -> list[Any]:
-    """A named tuple's values after a trip through JSON, which makes lists of tuples."""
-    return [tuple(value) if isinstance(value, list) else value for value in values]
 
 
 def project_tags(tags: Iterable[str]) -> list[str]:

@@ -61,7 +61,7 @@ class Call:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
         self._memory: MemoryManager | None = None
-        self._told: set[str] = set()
+        self._notified: set[str] = set()
         self._bar: Any = None
 
     def options(self) -> Json:
@@ -86,8 +86,8 @@ class Call:
         return {name: value for name, value in values.items() if value is not None}
 
     def notify(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
+        if message not in self._notified:
+            self._notified.add(message)
             self.end_progress()
             print(one_line(message), file=sys.stderr)
 

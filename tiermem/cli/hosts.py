@@ -4,14 +4,15 @@ import json
 import os
 import sys
 
-from tiermem import files
 from tiermem.cli import flags
 from tiermem.cli.command import Call, UsageError, command, flag, switch
-from tiermem.config import Config
 from tiermem.errors import ConfigError, needing_extra
-from tiermem.folder import Folder, named
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
+from tiermem.folder.locating import named
 from tiermem.manager import MemoryManager
 from tiermem.records import HOSTS
+from tiermem.system import files
 
 _HOST = flag("host", choices=HOSTS, metavar="HOST", help=" or ".join(HOSTS))
 _CAPTURED = (
@@ -30,9 +31,9 @@ _CAPTURED = (
 )
 def install_host(call: Call) -> None:
     """Make Claude Code or OpenClaw remember every turn, and recall before each answer."""
-    from tiermem import host_calls
+    from tiermem.folder import host_calls
     from tiermem.hosts import install
-    from tiermem.status import where_text_goes
+    from tiermem.worker.status import where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
     if args.project and args.host != "claude-code":

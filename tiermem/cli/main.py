@@ -100,7 +100,7 @@ def _parse(argv: list[str]) -> tuple[Command, argparse.Namespace] | None:
         print(overview())
         return None
     if not (command := COMMANDS.get(argv[position])):
-        from tiermem.config_file import suggestion
+        from tiermem.folder.config_file import suggestion
 
         hint = suggestion(argv[position], COMMANDS) or f" See `{PROGRAM} --help`."
         raise UsageError(f"There is no command {argv[position]!r}.{hint}")

@@ -30,7 +30,7 @@ def consolidate(call: Call) -> None:
     """Promote what matters, merge duplicates and archive overflow. It deletes nothing."""
     report = call.memory.consolidate(call.args.dry_run)
     lines = [
-        f"{'would be ' * call.args.dry_run}{move} [{m['id'][:8]} {m['from']}"
+        f"{'would be ' if call.args.dry_run else ''}{move} [{m['id'][:8]} {m['from']}"
         f"{'' if move == 'merged' else ' > ' + m['type']}] {m['content'][:80]} ({m['reason']})"
         for move, moved in report.items()
         for m in moved
@@ -54,7 +54,7 @@ def prune(call: Call) -> None:
     moved = f"{'Would move' if dry_run else 'Moved'} {render.count(len(pruned), 'memory')}"
     lines = [*map(render.line, pruned), f"{moved} to the trash"]
     if call.args.purge:
-        result["purged"] = call.memory.purge(dry_run, pruned)
+        result["purged"] = call.memory.purge(dry_run, [memory.id for memory in pruned])
         erased = render.count(len(result["purged"]), "memory")
         if dry_run:
             lines = [render.line(call.memory.get(id)) for id in result["purged"]]

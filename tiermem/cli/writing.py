@@ -4,12 +4,12 @@ import json
 import sys
 from collections.abc import Iterator
 
-from tiermem import files
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch, text
 from tiermem.errors import InputError
-from tiermem.folder import Folder
+from tiermem.folder.layout import Folder
 from tiermem.records import Json
+from tiermem.system import files
 from tiermem.text.json_text import LARGEST
 
 _FIELDS = (
@@ -166,7 +166,7 @@ def export(call: Call) -> None:
             yield record
 
     if call.args.format == "markdown":
-        from tiermem.importers.markdown import readable
+        from tiermem.transfer.exporting import readable
 
         lines = readable(counted())
     else:

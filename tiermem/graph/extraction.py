@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from tiermem.heavy import IMPORTING
 from tiermem.store.concepts import Mention, concept_key
+from tiermem.system.threads import IMPORTING
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, STOP_WORDS, is_han
 

@@ -4,19 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from tiermem.errors import InputError, NotFoundError, WorkerError
+from tiermem.errors import InputError, NotFoundError
 from tiermem.lifecycle import fields
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, Filter, Json, Scope
 from tiermem.store.concepts import Link, concept_key
-from tiermem.store.jobs import CONCEPTS
-from tiermem.text.secrets import mask
-
-if TYPE_CHECKING:
-    from tiermem.access import Access
 
 _FADE = DAY  # activation falls to 1/e in this time
 _RECALL, _SPREAD = 0.6, 0.5
@@ -31,27 +26,15 @@ def weight(together: int, first: int, second: int) -> float:
     return round(together / math.sqrt(first * second) * together / (together + 1), 3)
 
 
-def current(access: "Access") -> "Network":
-    """The graph, once the worker has caught up with a small backlog."""
-    writer = access.ready()
-    if writer.store.jobs.count(CONCEPTS) and not access.in_transaction:
-        if failure := access.call("concepts", {}):
-            raise WorkerError(f"Concepts cannot be extracted: {failure}")
-        if left := writer.store.jobs.count(CONCEPTS):
-            writer.notify(f"{left:,} memories are not in the graph yet. `sync` waits for them.")
-    return Network(writer, access.scope)
-
-
 class Network:
-    """`MemoryManager.concepts`. Each is good for one question: it keeps what it has read."""
+    """Each is good for one question: it keeps what it has read."""
 
     def __init__(self, writer: Writer, scope: Scope) -> None:
         self._writer, self._scope, self._concepts = writer, scope, writer.store.concepts
         self._counts: dict[str, int] = {}
         self._seqs: dict[str, set[int]] = defaultdict(set)
 
-    def top(self, limit: int = 20) -> list[Json]:
-        """By how often each is mentioned and how much that matters, names and active ones ahead."""
+    def top(self, limit: int) -> list[Json]:
         limit = int(fields.number(limit, "limit", 1, 1000))
         self._counts = self._concepts.counts(self._scope)
         often = sorted(self._counts, key=lambda c: (-self._counts[c], c))[: 3 * limit]
@@ -63,13 +46,11 @@ class Network:
         described = self._describe([*often, *self._stated_names, *list(self._recalled)[:limit]])
         return sorted(described.values(), key=score, reverse=True)[:limit]
 
-    def orphans(self, limit: int = 20) -> list[Json]:
-        """Concepts with no association."""
+    def orphans(self, limit: int) -> list[Json]:
         lonely = [c for c in self._concepts.lonely(self._scope)[1] if c not in self._stated_names]
         return list(self._describe(lonely[: int(fields.number(limit, "limit", 1, 1000))]).values())
 
-    def show(self, name: str, depth: int = 1) -> Json:
-        """A `concept`, the `concepts` and `links` around it, and its latest `memories`."""
+    def show(self, name: str, depth: int) -> Json:
         start = self._find(name)
         reached, frontier, edges = {start: 0}, [start], {}
         for level in range(int(fields.number(depth, "depth", 1, len(_NEIGHBOURS)))):
@@ -97,7 +78,6 @@ class Network:
         }
 
     def path(self, first: str, second: str) -> Json:
-        """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
         start, goal = self._find(first), self._find(second)
         chain = self._strongest(start, goal)
         described = self._describe([start, goal, *(far for _, far, _ in chain)], active=False)
@@ -113,20 +93,19 @@ class Network:
         self,
         first: str,
         second: str,
-        relation: str = "related",
-        weight: float = 0.8,
-        directed: bool | None = None,
-        remove: bool = False,
+        relation: str,
+        weight: float,
+        directed: bool | None,
+        remove: bool,
     ) -> Json:
-        """State an association. `causes` and `part-of` point from the first to the second."""
-        names = [mask(fields.name(name, "A concept")) for name in (first, second)]
-        relation = mask(fields.name(relation, "relation")).lower()
+        names = [_cleaned(name, "A concept") for name in (first, second)]
+        relation = _cleaned(relation, "relation").lower()
         directed = relation in _DIRECTED if directed is None else directed
         source, target = (self._lookup(name) or concept_key(name) for name in names)
         if source == target:
             raise InputError("A concept cannot be linked to itself.")
         level = fields.number(weight, "weight")
-        link = Link(source, target, names[0], names[1], relation, level, int(directed))
+        link = Link(source, target, names[0], names[1], relation, level, int(bool(directed)))
         with self._writer.transaction():
             if not remove:
                 self._concepts.link(self._scope, link)
@@ -257,6 +236,10 @@ class Network:
         found = self._writer.store.memories.among(self._scope, Filter(), sorted(seqs)[-limit:])
         now = self._writer.clock()
         return [with_retention(memory, now).to_json() for memory in reversed(found)]
+
+
+def _cleaned(name: str, field: str) -> str:
+    return fields.name(Intake().text(fields.name(name, field)), field)
 
 
 def _edge(link: Link) -> Json:

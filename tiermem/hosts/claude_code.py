@@ -2,7 +2,7 @@
 
 import os
 
-from tiermem.folder import project_name
+from tiermem.folder.projects import project_name
 from tiermem.hosts.turns import Turns, field
 from tiermem.records import Json
 
@@ -16,8 +16,9 @@ def answer(event: Json, turns: Turns) -> Json | None:
     turns.open(field(event, "session_id"), project)
     if name == "UserPromptSubmit":
         prompt = field(event, "prompt")
-        turns.record("user", prompt)
-        text = turns.block(prompt, opening=False, lasting=True, limit=_LONGEST_CONTEXT)
+        text = turns.answer(
+            prompt, None, record=True, opening=False, lasting=True, longest=_LONGEST_CONTEXT
+        )
     elif name == "Stop":
         crons = [cron for cron in field(event, "session_crons", list, []) if isinstance(cron, dict)]
         try:
@@ -31,7 +32,7 @@ def answer(event: Json, turns: Turns) -> Json | None:
             turns.start_over()
         elif event.get("source") != "resume":
             turns.start_over(since=0)
-        text = turns.block(None, opening=True, lasting=True, limit=_LONGEST_CONTEXT)
+        text = turns.block("", opening=True, lasting=True, longest=_LONGEST_CONTEXT)
     output: Json = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
     if turns.masked and name == "UserPromptSubmit":
         return output | {"systemMessage": turns.masked[0]}

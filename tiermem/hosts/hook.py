@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from tiermem import folder as folders
-from tiermem import host_calls
 from tiermem.errors import InputError, describe
+from tiermem.folder import host_calls, locating
+from tiermem.folder.layout import Folder
 from tiermem.records import HOSTS, Json
 from tiermem.text import json_text
 
@@ -51,8 +51,8 @@ class Call:
         self.masked: list[str] = []
         self.error: str | None = "It ran out of time; memory.hooks.deadline sets how much it has."
 
-    def folder(self) -> folders.Folder:
-        return folders.locate(self._dir, lambda _: None)
+    def folder(self) -> Folder:
+        return locating.locate(self._dir)
 
     def work(self) -> None:
         try:
@@ -65,7 +65,7 @@ class Call:
     def answer(self, read: Callable[[], bytes]) -> Json | None:
         if self.host not in HOSTS:
             raise InputError(f"The host must be {' or '.join(HOSTS)}.")
-        from tiermem.config import Config
+        from tiermem.folder.config import Config
         from tiermem.hosts import claude_code, openclaw
         from tiermem.hosts.turns import Turns
 
@@ -79,7 +79,7 @@ class Call:
         if not isinstance(event, dict):
             raise InputError("Standard input is not a JSON object.")
         answer = claude_code.answer if self.host == "claude-code" else openclaw.answer
-        turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 3)
+        turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 4)
         self.masked = turns.masked
         return answer(event, turns)
 

@@ -8,13 +8,13 @@ import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
-from tiermem import files
-from tiermem import folder as folders
-from tiermem.folder import Folder
+from tiermem.folder import locating
+from tiermem.folder.layout import Folder
 from tiermem.hosts import settings
 from tiermem.hosts.claude_code import EVENTS
 from tiermem.hosts.settings import UneditableError, drop_empty, section
 from tiermem.records import Json
+from tiermem.system import files
 
 NAME = "memory-manager"
 _MARK = "Written by `memory-manager install`."
@@ -182,12 +182,12 @@ class OpenClaw(Host):
 
 def default_folder(host: Host) -> Folder:
     """The workspace's store if it has one, and else the one that the terminal uses here."""
-    if named := folders.named(None):
+    if named := locating.named(None):
         return named
-    if host.workspace and folders.is_store(f"{host.workspace}/memory"):
+    if host.workspace and locating.is_store(f"{host.workspace}/memory"):
         return Folder(f"{host.workspace}/memory")
-    found = folders.locate(None, lambda _: None)
-    return found if found.is_trusted() else folders.personal()
+    found = locating.locate(None)
+    return found if found.is_trusted() else locating.personal()
 
 
 def apply(host: Host, *, remove: bool, dry_run: bool) -> Json:

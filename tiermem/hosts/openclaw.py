@@ -79,11 +79,11 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
         turns.start_over()
     elif hook == "before_prompt_build":
         prompt = field(event, "currentUserMessage" if "currentUserMessage" in event else "prompt")
-        if not incognito:
-            turns.record("user", prompt, run)
         if not messages and turns.has_begun:  # the conversation was reset under the same id
             turns.start_over()
-        text = turns.block(prompt, opening=not turns.has_begun, lasting=False)
+        text = turns.answer(
+            prompt, run, record=not incognito, opening=not turns.has_begun, lasting=False
+        )
         return {"prependContext": text} if text else None
     elif hook == "agent_end" and not incognito:
         # Earlier messages change shape and time from run to run, so only the last exchange is read.

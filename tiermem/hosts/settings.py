@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Callable
 from typing import Any
 
-from tiermem import files
 from tiermem.records import Json
+from tiermem.system import files
 
 Edit = Callable[[Json], None]
 

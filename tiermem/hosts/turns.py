@@ -7,12 +7,14 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from tiermem import files
 from tiermem.errors import InputError
-from tiermem.folder import Folder
+from tiermem.folder.layout import Folder
 from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.manager import MemoryManager
 from tiermem.records import DAY, DEFAULT, PROJECT_TAG, Json, derived_id
+from tiermem.system import files
+from tiermem.system.threads import Task
+from tiermem.text.secrets import fingerprints, mask_echoes
 
 _REMEMBERED_IDS = 300
 _KEPT_DAYS = 30
@@ -48,7 +50,13 @@ class Turns:
         self._session, self._project = session or DEFAULT, project
         name = derived_id(self._host, *self._memory.scope, session)
         self._path = self.folder.runtime(os.path.join("sessions", name))
-        shape = {"since": int | float, "begun": bool, "ids": list, "scheduled": list}
+        shape = {
+            "since": int | float,
+            "begun": bool,
+            "ids": list,
+            "scheduled": list,
+            "secrets": list,
+        }
         self._shown = files.read_state(self._path, **shape)
 
     @property
@@ -59,6 +67,12 @@ class Turns:
     def record(self, role: str, text: str, turn: str | None = None) -> None:
         if role == "user" and derived_id(text.strip()) in self._shown.get("scheduled", []):
             return
+        secrets = self._shown.get("secrets", [])
+        if role != "user" and (safe := mask_echoes(text, secrets)) != text:
+            text = safe
+            self._notify(MASKED)
+        if (fresh := fingerprints(text) if role == "user" else []) != secrets:
+            self._save(secrets=fresh)
         tags = [PROJECT_TAG + self._project] if self._project else []
         given: Json = {"tags": tags, "source": f"{self._host} hook", "patience": self._patience}
         self._memory.record_turn(text, role, self._session, turn, **given)
@@ -68,7 +82,7 @@ class Turns:
         known, hashes = self._shown.get("scheduled", []), [derived_id(p.strip()) for p in prompts]
         if hashes == known:
             return
-        self._save(self._shown | {"scheduled": hashes})
+        self._save(scheduled=hashes)
         fresh = [
             Intake().turn(p) for p, hash in zip(prompts, hashes, strict=True) if hash not in known
         ]
@@ -80,38 +94,44 @@ class Turns:
 
     def start_over(self, since: float | None = None) -> None:
         """The host's conversation now shows only what is said from this time on."""
-        scheduled = self._shown.get("scheduled", [])
-        self._save({"since": time.time() if since is None else since, "scheduled": scheduled})
+        self._save(since=time.time() if since is None else since, begun=False, ids=[])
         for entry in os.scandir(os.path.dirname(self._path)):
             with suppress(OSError):
                 if time.time() - entry.stat().st_mtime > _KEPT_DAYS * DAY:
                     os.unlink(entry.path)
 
-    def block(self, prompt: str | None, *, opening: bool, lasting: bool, limit: int = 10**9) -> str:
+    def answer(self, prompt: str, turn: str | None, *, record: bool, **showing: Any) -> str:
+        """The block for a prompt. The store's code loads while the worker searches."""
+        recalling = Task(lambda: self.block(prompt, **showing))
+        if record:
+            import tiermem.lifecycle.turns  # noqa: F401
+
+            # Stored after the search as a rule, so that its own words never weigh on that.
+            recalling.wait(self._patience)
+            self.record("user", prompt, turn)
+        return recalling.result()
+
+    def block(self, prompt: str, *, opening: bool, lasting: bool, longest: int = 10**9) -> str:
         """`lasting` says that the host keeps a block in its conversation for later turns."""
-        query = "".join(Intake().turn(prompt or "")[-1:])
+        query = "".join(Intake().turn(prompt)[-1:])
         if not opening and not re.search(r"\w", query):
             return ""
-        shown, budget = [str(id) for id in self._shown.get("ids", [])], None
-        while True:
-            block = self._memory.context(
-                query or None,
-                budget,
-                session=self._session,
-                opening=opening,
-                shown_since=int(self._shown.get("since", 0)),
-                shown=shown,
-                project=self._project,
-            )
-            if len(block["text"].encode("utf-16-le")) <= 2 * limit:
-                break
-            budget = int(block["tokens"] * 0.8 * min(1, limit / len(block["text"])))
+        shown = [id for id in self._shown.get("ids", []) if isinstance(id, str)]
+        block = self._memory.context(
+            query or None,
+            session=self._session,
+            project=self._project,
+            opening=opening,
+            shown_since=int(self._shown.get("since", 0)),
+            shown=shown,
+            longest=longest,
+        )
         if opening or (lasting and block["ids"]):
             ids = (shown + block["ids"])[-_REMEMBERED_IDS:] if lasting else []
-            self._save(self._shown | {"begun": opening or self.has_begun, "ids": ids})
+            self._save(begun=opening or self.has_begun, ids=ids)
         return str(block["text"])
 
-    def _save(self, shown: Json) -> None:
-        self._shown = shown
+    def _save(self, **changes: Any) -> None:
+        self._shown.update(changes)
         self.folder.make(os.path.dirname(self._path))
-        files.write_text(self._path, json.dumps(shown))
+        files.write_text(self._path, json.dumps(self._shown), durable=False)

@@ -1,1 +1,1 @@
-"""Embedders and vector indexes. Only the worker imports these."""
+"""The vector indexes. Only the worker imports these."""

@@ -1,4 +1,4 @@
-"""The ChromaDB collection `memory`, kept as a copy of the store's vectors.
+"""The ChromaDB collection `memory`, kept as a copy of the vectors of all but messages.
 
 ChromaDB crashes on some damaged files and silently misses rows on others. So a folder is opened
 only if its files are exactly as we left them on a clean close, and is otherwise thrown away.
@@ -13,15 +13,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tiermem import files
 from tiermem.errors import UnavailableError
-from tiermem.folder import INDEX_MARK, VECTOR_STORE, Folder
-from tiermem.heavy import IMPORTING
-from tiermem.index.embedders import text_parts
-from tiermem.index.vectors import Vectors, from_blobs
-from tiermem.store import Store
+from tiermem.folder.layout import INDEX_MARK, VECTOR_STORE, Folder
+from tiermem.models.embedders import text_parts
+from tiermem.models.vectors import Vectors, from_blobs
+from tiermem.records import Json
 from tiermem.store.foreign import is_chroma_file
+from tiermem.store.tables import Store
 from tiermem.store.vectors import StoredVector
+from tiermem.system import files
+from tiermem.system.threads import IMPORTING
 
 _CHECKED = 16  # vectors that must find themselves when a folder is opened
 
@@ -41,6 +42,21 @@ def discard(folder: Folder) -> None:
                 os.rmdir(path)
 
 
+def _state(path: str) -> Json:
+    shape = {"stamp": str, "last": int, "digest": int, "count": int, "files": dict}
+    state = files.read_state(os.path.join(path, INDEX_MARK), **shape)
+    return state if state.keys() == shape.keys() else {}
+
+
+def is_behind(folder: Folder, store: Store, stamp: str) -> bool:
+    """Whether it lacks anything, or holds what is erased. That is told without loading ChromaDB."""
+    state = _state(folder.index_path())
+    if state.get("stamp") != stamp:
+        discard(folder)
+        state = {"last": 0}
+    return bool(store.vectors.after(state["last"], 1, messages=False))
+
+
 class ChromaIndex:
     """Needs the folder's worker lock: ChromaDB loses rows when two processes share a folder."""
 
@@ -49,13 +65,13 @@ class ChromaIndex:
         self._path = folder.index_path()
         self._lock = threading.Lock()
         self._client: Any = None
-        self.last, self._last_digest = 0, 0
+        self.last = self._last_digest = self._count = 0
         if not self._reopen(store):
             self._close_client()
             discard(folder)
             self._path = folder.index_path()
             folder.make(self._path)
-            self.last = 0
+            self.last = self._count = 0
             self._open()
 
     @property
@@ -81,32 +97,24 @@ class ChromaIndex:
             )
 
     def _reopen(self, store: Store) -> bool:
-        try:
-            state = json.loads(files.read_text(self._mark))
-            self.last, self._last_digest = state["last"], state["digest"]
-            newest = store.vectors.after(self.last - 1, 1)
-            digests = [zlib.crc32(row.vector) for row in newest]
-            if (state["stamp"], state["files"], digests) != (
-                self._stamp,
-                self._files(),
-                [self._last_digest],
-            ):
-                return False
-            self._open()
-            ids = range(0, self.last, self.last // _CHECKED + 1)
-            sample = from_blobs([store.vectors.after(id, 1)[0].vector for id in ids])
-            expected = store.vectors.count_after(0) - store.vectors.count_after(self.last)
-            found = sum(self.nearest(store, vector, 1)[0][0] > 0.999 for vector in sample)
-            return bool(self._collection.count() >= expected and found >= len(sample) * 0.75)
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            IndexError,
-            RecursionError,
-            UnavailableError,
+        state = _state(self._path)
+        if not state or (state["stamp"], state["files"]) != (self._stamp, self._files()):
+            return False
+        self.last, self._last_digest, self._count = state["last"], state["digest"], state["count"]
+        # A restored backup may have given the same ids to other vectors.
+        newest = store.vectors.after(self.last - 1, 1)
+        if not newest or (
+            newest[0].id == self.last and zlib.crc32(newest[0].vector) != self._last_digest
         ):
+            return False
+        starts = range(0, self.last, self.last // _CHECKED + 1)
+        rows = (row for id in starts for row in store.vectors.after(id, 1, messages=False))
+        sample = [from_blobs([row.vector])[0] for row in rows if row.id <= self.last]
+        try:
+            self._open()
+            found = sum(self.nearest(store, vector, 1)[0][0] > 0.999 for vector in sample)
+            return bool(self._collection.count() == self._count and found >= len(sample) * 0.75)
+        except (OSError, IndexError, UnavailableError):
             return False
 
     def _files(self) -> dict[str, str]:
@@ -151,7 +159,8 @@ class ChromaIndex:
                         file.write(bytes(os.path.getsize(path)))
 
     def add(self, store: Store, rows: Sequence[StoredVector]) -> None:
-        memories = {m.seq: m for m in store.memories.by_seqs(list({row.memory for row in rows}))}
+        seqs = {row.memory for row in rows if not row.of_message}
+        memories = {memory.seq: memory for memory in store.memories.by_seqs(list(seqs))}
         texts = {seq: text_parts(memory.content) for seq, memory in memories.items()}
         kept = [row for row in rows if row.memory in memories]
         if kept:
@@ -169,9 +178,12 @@ class ChromaIndex:
                         for memory in (memories[row.memory] for row in kept)
                     ],
                 )
+                self._count = self._collection.count()
         self.last, self._last_digest = rows[-1].id, zlib.crc32(rows[-1].vector)
 
     def nearest(self, store: Store, vector: Vectors, count: int) -> list[tuple[float, int]]:
+        if not self._count:
+            return []
         with self._using():
             found = self._collection.query([vector], n_results=count, include=["distances"])
         pairs = zip(found["distances"][0], found["ids"][0], strict=True)
@@ -192,4 +204,5 @@ class ChromaIndex:
             for path in self._files():
                 os.chmod(path, 0o600)
             state = {"stamp": self._stamp, "last": self.last, "digest": self._last_digest}
-            files.write_text(self._mark, json.dumps(state | {"files": self._files()}))
+            state |= {"count": self._count, "files": self._files()}
+            files.write_text(self._mark, json.dumps(state))

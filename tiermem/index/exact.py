@@ -1,50 +1,63 @@
 """Exact search over stored vectors, held in memory. It writes no file."""
 
 import threading
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tiermem.index.vectors import Vectors, from_blobs
-from tiermem.store import Store
+from tiermem.models.vectors import Vectors, from_blobs
+from tiermem.store.tables import Store
+from tiermem.store.vectors import StoredVector
 
 _PAGE = 4096
 
 
+class _Page(NamedTuple):
+    ids: NDArray[np.int64]
+    memories: NDArray[np.int64]
+    vectors: Vectors
+
+
 class ExactIndex:
-    """Holds the vectors after a given id: all of them, or those that another index lacks yet."""
+    """Holds the vectors after a given id, those of messages apart from the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, generation: str = "", after: int = 0) -> None:
+        self.key = (generation, after)
+        self.size = 0
         self._lock = threading.Lock()
-        self._reset("", 0)
+        self._last = after
+        self._messages: list[_Page] = []
+        self._others: list[_Page] = []
 
-    def _reset(self, generation: str, after: int) -> None:
-        self._key, self._last = (generation, after), after
-        self._pages: list[tuple[list[int], Vectors]] = []
-
-    def trim(self, after: int) -> None:
-        """Free the memory of vectors that another index has taken over."""
+    def catch_up(self, store: Store) -> None:
         with self._lock:
-            if after != self._key[1]:
-                self._reset(self._key[0], after)
-
-    def nearest(
-        self, store: Store, generation: str, after: int, vector: Vectors, count: int
-    ) -> list[tuple[float, int]]:
-        """Cosines and memory keys, in no order."""
-        with self._lock:
-            if (generation, after) != self._key:
-                self._reset(generation, after)
             while rows := store.vectors.after(self._last, _PAGE):
-                seqs, page = [row.memory for row in rows], from_blobs([row.vector for row in rows])
-                if self._pages and len(self._pages[-1][0]) < _PAGE:
-                    earlier = self._pages.pop()
-                    seqs, page = earlier[0] + seqs, np.concatenate([earlier[1], page])
-                self._pages.append((seqs, page))
-                self._last = rows[-1].id
-            pages = list(self._pages)
-        if not pages:
-            return []
-        cosines = np.concatenate([page @ vector for _, page in pages])
-        best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
-        keys = [seq for seqs, _ in pages for seq in seqs]
-        return [(float(cosines[i]), keys[i]) for i in best]
+                self._messages = _extended(self._messages, [r for r in rows if r.of_message])
+                self._others = _extended(self._others, [r for r in rows if not r.of_message])
+                self._last, self.size = rows[-1].id, self.size + len(rows)
+
+    def cosines(
+        self, store: Store, vector: Vectors, others_after: int
+    ) -> tuple[Vectors, NDArray[np.int64]]:
+        """With their memories' keys. Another index has the others' vectors up to that id."""
+        self.catch_up(store)
+        cosines, keys = [np.empty(0, np.float32)], [np.empty(0, np.int64)]
+        for pages, after in ((self._messages, 0), (self._others, others_after)):
+            for page in pages:
+                start = np.searchsorted(page.ids, after, "right")
+                cosines.append(page.vectors[start:] @ vector)
+                keys.append(page.memories[start:])
+        return np.concatenate(cosines), np.concatenate(keys)
+
+
+def _extended(pages: list[_Page], rows: Sequence[StoredVector]) -> list[_Page]:
+    if not rows:
+        return pages
+    ids, memories = np.array([(row.id, row.memory) for row in rows]).T
+    page = _Page(ids, memories, from_blobs([row.vector for row in rows]))
+    if pages and len(pages[-1].ids) < _PAGE // 8:  # small enough to copy for each new vector
+        joined = (np.concatenate([pages[-1][column], page[column]]) for column in range(3))
+        return [*pages[:-1], _Page._make(joined)]
+    return [*pages, page]

@@ -1,23 +1,28 @@
 """Nearest-neighbour search that is right whatever state the approximate index is in.
 
-The index follows the store's vectors up to some id. Those after it are searched exactly: a few
-as a rule, and all of them while the index is rebuilt or where there is none.
+The index follows the store's vectors up to some id, and those after it are compared exactly. So
+are all messages in an embedded store: ChromaDB can be rid of a text only by building it anew, which
+is quick for facts, notes and summaries and slow for all that was ever said.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from tiermem.config import Config
+import numpy as np
+
 from tiermem.errors import StoreError, UnavailableError
+from tiermem.folder.config import Config
 from tiermem.index import chroma
 from tiermem.index.exact import ExactIndex
-from tiermem.index.vectors import Vectors
-from tiermem.store import Store
+from tiermem.models.vectors import Vectors
+from tiermem.store.tables import Store
 from tiermem.store.vectors import StoredVector
 
-_BATCH = 128
+_BATCH = 1024
 _REBUILD_DELAY = 5.0  # lets one rebuild serve a run of forgets
+
+Nearest = Callable[[int], list[int]]  # the memories with so many nearest vectors, nearest first
 
 
 class ApproximateIndex(Protocol):
@@ -51,41 +56,59 @@ class Follower:
         index = self._index
         return index.last if index else 0
 
-    def nearest(self, store: Store, generation: str, vector: Vectors, count: int) -> list[int]:
-        """The memories with the `count` nearest vectors, of any owner, nearest first."""
-        index, found, after = self._index, [], 0
-        if index and index.last and generation == self._generation:
-            try:
-                after = index.last
-                found = index.nearest(store, vector, count)
-            except (UnavailableError, StoreError) as error:
-                after, self.failure = 0, f"A search did without the vector index: {error}"
-        found += self._exact.nearest(store, generation, after, vector, count)
-        return [seq for _, seq in sorted(found, reverse=True)[:count]]
+    def exact(self, store: Store, generation: str, after: int = 0) -> ExactIndex:
+        """A server's index has the messages too, so nothing up to `after` is held for it."""
+        key, exact = (generation, after if store.db.shared else 0), self._exact
+        if exact.key != key:
+            exact = self._exact = ExactIndex(*key)
+        return exact
 
-    def step(self, store: Store, config: Config, *, hurry: bool) -> bool:
-        """Do a little of what the index lacks. False once there is nothing to do."""
+    def nearest(self, store: Store, generation: str, vector: Vectors) -> Nearest:
+        """Among the vectors of any owner."""
+        index = self._index if generation == self._generation and not self.failure else None
+        after = index.last if index else 0
+        cosines, keys = self.exact(store, generation, after).cosines(store, vector, after)
+
+        def find(count: int) -> list[int]:
+            try:
+                found = index.nearest(store, vector, count) if index and after else []
+            except (UnavailableError, StoreError) as error:
+                if index is self._index:  # and was not merely closed meanwhile
+                    self.failure = f"A search did without the vector index: {error}"
+                return self.nearest(store, generation, vector)(count)
+            best = np.argpartition(-cosines, count)[:count] if count < len(keys) else slice(None)
+            found += zip(cosines[best].tolist(), keys[best].tolist(), strict=True)
+            return [seq for _, seq in sorted(found, reverse=True)[:count]]
+
+        return find
+
+    def step(self, store: Store, config: Config, *, hurry: bool, eager: bool) -> bool:
+        """Do a little of what the index lacks. False once there is nothing to do.
+
+        Unless `eager`, ChromaDB is loaded only if there is something to add to it.
+        """
         generation = store.meta.get("generation", "")
         # A server's index drops a forgotten row by itself. ChromaDB has to be built anew.
-        stamp = generation if store.db.shared else f"{generation}-{store.meta.get('erasure')}"
+        stamp = generation if store.db.shared else f"{generation} {store.meta.get('index_erasure')}"
         wanted = config["long_term.enabled"] and config["long_term.backend"] == "chromadb"
         is_current = stamp == self._stamp and wanted and not self.failure
         if self._index and not (is_current and self._index.is_intact()):
             self.close()
             self._not_before = time.monotonic() + _REBUILD_DELAY
+        if hurry and self._exact.size > 100 + 1.2 * store.vectors.count_after(0):
+            self._exact = ExactIndex()  # many of those that it holds have been replaced
         if self._index is None:
             waiting = time.monotonic() < self._not_before and not hurry
             if waiting or not wanted or not generation or store.db.encrypted:
                 chroma.discard(config.folder)
                 return False
+            if not (eager or store.db.shared or chroma.is_behind(config.folder, store, stamp)):
+                return False
             index = _open(store, config, stamp)
             self._index, self._generation, self._stamp = index, generation, stamp
             self.failure = None
-        rows = store.vectors.after(self._index.last, _BATCH)
-        if rows:
+        if rows := store.vectors.after(self._index.last, _BATCH):
             self._index.add(store, rows)
-        else:
-            self._exact.trim(self._index.last)
         return bool(rows)
 
     def close(self) -> None:

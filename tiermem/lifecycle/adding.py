@@ -1,40 +1,41 @@
-"""Storing a new memory: a host's turns, repeats of a fact, and corrections."""
+"""Storing a new memory: repeats of a fact, and corrections."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import drafts, sameness
+from tiermem.lifecycle import fields, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import FACT_TIERS, Json, Memory, Owed, Scope, derived_id
-from tiermem.store.database import WRITE_WAIT
+from tiermem.records import FACT_TIERS, Json, Memory, Owed, Scope
 
 CountTokens = Callable[[list[str]], list[int] | None]
 
 
-def prepare(writer: Writer, scope: Scope, given: Json, intake: Intake) -> Memory | None:
+def prepare(writer: Writer, scope: Scope, given: Json, keep_secrets: bool) -> Memory | None:
     """The memory that a caller's fields make, or None if nothing is left of its text."""
-    given = drafts.checked_keys(given)
-    if supersedes := given.pop("supersedes", None):
-        given = _inherited(writer.own(scope, supersedes), given) | given
+    if "session" in given:
+        fields.name(given["session"], "session")
+    if given.get("supersedes"):
+        given = _inherited(writer.own(scope, given["supersedes"]), given) | given
+    intake = Intake(keep_secrets)
     memory = intake.memory(given, scope, writer.clock())
+    writer.tell(intake.notices)
     if memory:
         writer.config.require_tier(memory.type)
+    else:
+        writer.notify("Not stored: nothing is left of the text.")
     return memory
 
 
 def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memory:
     """Returns the memory as stored. `given` is what its caller has set."""
-    given = drafts.checked_keys(given)
     if counted := _window_counts(writer, memory, count):
         memory = memory._replace(tokens=counted.pop()[1], counted=1)
     with writer.transaction():
-        if "id" in given and writer.store.memories.is_taken(memory.id):
-            raise InputError(f"The id {memory.id} is taken.")
         writer.set_counts(counted)
         if "timestamp" not in given:
-            memory = _placed_last(writer, memory)
+            memory = placed_last(writer, memory)
         memory = _on_its_sources_day(writer, memory)
         if given.get("supersedes"):
             stored = _supersede(writer, writer.own(memory.scope, given["supersedes"]), memory)
@@ -46,38 +47,7 @@ def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memo
     return stored if stored.id in {m.id for m in window} else stored._replace(type="archive")
 
 
-def turn_pieces(
-    text: str, given: Json, turn: str | None, scope: Scope, intake: Intake, now: float
-) -> list[Memory]:
-    """The messages that a host's turn is stored as: as a rule one, and none if nobody spoke."""
-    pieces = []
-    for number, piece in enumerate(intake.turn(text)):
-        record = drafts.checked_keys(given) | {"content": piece, "type": "short"}
-        if memory := intake.memory(record, scope, now):
-            named = derived_id(*scope, memory.session, f"{turn}/{number}", memory.role)
-            id = named if turn else memory.id
-            pieces.append(memory._replace(id=id, chain=id if turn else "", owed=Owed.LIVE))
-    return pieces
-
-
-def store_turn(writer: Writer, pieces: Sequence[Memory], wait: float = WRITE_WAIT) -> None:
-    """Store what `turn_pieces` has made, unless the host has reported it before.
-
-    A turn without a chain has no id from its host. It is a repeat if it is the session's last.
-    """
-    with writer.transaction(wait):
-        first, store = pieces[0], writer.store
-        if store.memories.is_taken(first.id):
-            return
-        if not first.chain:
-            last = store.messages.last(first.scope, first.session, len(pieces))[::-1]
-            if [(m.role, m.content) for m in last] == [(m.role, m.content) for m in pieces]:
-                return
-        for piece in pieces:
-            writer.insert(_placed_last(writer, piece._replace(chain=piece.id)))
-
-
-def _placed_last(writer: Writer, memory: Memory) -> Memory:
+def placed_last(writer: Writer, memory: Memory) -> Memory:
     """A message that is said now ends its window, even if the clock has been set back."""
     window = writer.store.messages.windowed(memory.scope, memory.session) if memory.windowed else []
     latest = max((message.placed_at or message.at for message in window), default=memory.at)

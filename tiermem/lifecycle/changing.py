@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import drafts, fields
+from tiermem.lifecycle import building, fields
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
@@ -13,7 +13,7 @@ _CHANGEABLE = ("content", "type", "importance", "kind", "tags", "entities", "emo
 
 
 def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> Memory:
-    if not given or given.keys() - set(_CHANGEABLE):
+    if not given:
         raise InputError(f"Say what to change: {', '.join(_CHANGEABLE)}.")
     if memory.state != "active":
         raise InputError(f"{memory.id[:8]} is {memory.state}, so it cannot be changed.")
@@ -27,7 +27,7 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if changes.get("type", memory.type) != memory.type:
         writer.config.require_tier(checked.type)
         # Or else `consolidate` would move it straight back.
-        changes = {"importance": drafts.IMPORTANCE[checked.type], "rehearsals": 0} | changes
+        changes = {"importance": building.IMPORTANCE[checked.type], "rehearsals": 0} | changes
         changes["demoted"] = int(changes["importance"] > 0.5 and checked.type == "archive")
     elif changes.get("importance") == 1 and "type" not in given:
         changes["type"] = "core"

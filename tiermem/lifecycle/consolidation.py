@@ -1,6 +1,6 @@
 """Upkeep that loses nothing: promotion, merging of duplicates, and overflow into the archive."""
 
-from tiermem.lifecycle.drafts import IMPORTANCE
+from tiermem.lifecycle.building import IMPORTANCE
 from tiermem.lifecycle.retention import first_stability, retention
 from tiermem.lifecycle.sameness import identity
 from tiermem.lifecycle.writer import Writer

@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import drafts, sameness
+from tiermem.lifecycle import building, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.records import Memory, Owed, derived_id
-from tiermem.store import Store
+from tiermem.store.tables import Store
 from tiermem.store.views import View, text_hash
 from tiermem.text import json_text
 
@@ -52,7 +52,7 @@ class Edits:
         if not isinstance(entry, dict):
             raise InputError("not an object")
         memories, id, typed = self._store.memories, entry.get("id"), entry.get("content")
-        has_id = isinstance(id, str) and drafts.is_id(id)
+        has_id = isinstance(id, str) and building.is_id(id)
         known = [
             m for m in memories.by_ids([str(id)] if has_id else []) if m.scope == self._view.scope
         ]
@@ -60,7 +60,7 @@ class Edits:
             self._repeats[str(id)] += 1
             if not known or (isinstance(typed, str) and text_hash(typed) == entry.get("hash")):
                 return None  # forgotten, or as we published it
-        if not (memory := self._draft(entry)):
+        if not (memory := self._memory(entry)):
             return None
         if known:
             based_on_current = text_hash(known[0].content) == entry.get("hash")
@@ -82,7 +82,7 @@ class Edits:
             return None
         return Edit(memory._replace(id=id, chain=id))
 
-    def _draft(self, entry: dict[str, Any]) -> Memory | None:
+    def _memory(self, entry: dict[str, Any]) -> Memory | None:
         view, record = self._view, {key: entry.get(key) for key in _TAKEN}
         extra = {key: value for key, value in entry.items() if key not in _TAKEN + _PUBLISHED}
         if extra and isinstance(record["metadata"], dict | None):

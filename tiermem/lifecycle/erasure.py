@@ -11,13 +11,14 @@ exactly what would happen.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from tiermem.records import EVERY_VERSION, FACT_TIERS, Filter, Memory, Scope
-from tiermem.store import Store
+from tiermem.records import EVERY_VERSION, FACT_TIERS, Filter, Json, Memory, Scope
 from tiermem.store.concepts import Link, concept_key
+from tiermem.store.tables import Store
 from tiermem.text import excision
+from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms
 
 _RETIRED = ("superseded", "merged")
@@ -28,11 +29,29 @@ class Plan(NamedTuple):
     erased: Sequence[Memory] = ()
     trimmed: Sequence[tuple[Memory, Memory]] = ()  # each as it is, and without the forgotten words
     outdated: Sequence[Memory] = ()  # facts that their message no longer says
+    reworded: Sequence[tuple[Memory, str]] = ()  # replies, less their echo of what was taken out
     restored: Sequence[Memory] = ()  # current again, as what had replaced them goes
     unlinked: Sequence[tuple[Scope, Link]] = ()
     void: Sequence[str] = ()  # ids whose text no pipeline document may keep
     resummarised: Sequence[str] = ()  # ids of the messages whose summary goes
     kept: Sequence[Memory] = ()  # what stays, though it comes from the words or still has them
+
+    def to_json(self, scope: Scope) -> Json:
+        """Another agent's note may go with its source, and still is not the scope's to read."""
+        lists = {"erased": self.erased, "trimmed": [n for _, n in self.trimmed], "kept": self.kept}
+        shown: Json = {k: [m.to_json() for m in v if m.scope == scope] for k, v in lists.items()}
+        return shown | {
+            "links": [[k.source_name, k.relation, k.target_name] for _, k in self.unlinked]
+        }
+
+    def notices(self, named: int) -> Iterator[str]:
+        """What else has happened, once so many memories have been forgotten by name."""
+        if more := len(self.erased) - named:
+            yield f"Also erased, as an earlier version, its message or made from it: {more:,}."
+        if shortened := [old.id[:8] for old, _ in self.trimmed if old.state == "active"]:
+            yield f"Its words were taken out of {', '.join(shortened)}."
+        if kept := [memory.id[:8] for memory in self.kept]:
+            yield f"Still stored, with the same words or from the same source: {', '.join(kept)}."
 
 
 def in_order(versions: Iterable[Memory]) -> list[Memory]:
@@ -41,6 +60,8 @@ def in_order(versions: Iterable[Memory]) -> list[Memory]:
 
 
 def forgetting(store: Store, named: Sequence[Memory]) -> Plan:
+    if not named:
+        return Plan()
     erased = _with_earlier_versions(store, named)
     trimmed, kept = _trim(store, list(erased.values()))
     emptied = [old for old, new in trimmed.values() if not new.content]
@@ -77,9 +98,20 @@ def rewording(store: Store, memory: Memory, content: str) -> Plan:
     return Plan(
         erased=list(derived.values()),
         outdated=outdated,
+        reworded=list(_without_echoes(store, memory, content)),
         void=[memory.id, *(made.id for made in derived.values())],
         resummarised=_summarised(derived.values()),
     )
+
+
+def _without_echoes(store: Store, message: Memory, content: str) -> Iterator[tuple[Memory, str]]:
+    for reply in _replies(store, [message] if message.role == "user" else []):
+        rest = reply.content
+        for sentence in sentences(message.content)[:_SEARCHED]:
+            if not excision.repeats(content, sentence):  # taken out, and not merely corrected
+                rest = excision.without_echo(rest, sentence, direct=True)
+        if rest != reply.content:
+            yield reply, rest
 
 
 def purging(store: Store, trash: Sequence[Memory]) -> Plan:
@@ -150,28 +182,37 @@ def _trim(
     """Take each fact's words out of what said it. Also returns what has them for its own part."""
     trimmed: dict[int, tuple[Memory, Memory]] = {}
     kept = []
+
+    def shorten(old: Memory, **changes: Any) -> None:
+        if (new := current(old)._replace(**changes)) != current(old):
+            trimmed[old.seq] = (old, new)
+
+    def current(memory: Memory) -> Memory:
+        return trimmed.get(memory.seq, (memory, memory))[1]
+
     for fact in filter(_is_fact, erased):
+        words, quote = fact.content, _quote(fact)
         sources = [m for m in store.memories.by_ids(fact.sources) if m.scope == fact.scope]
-        repeats = [
-            memory
-            for memory in _matching(store, fact.scope, EVERY_VERSION, _quote(fact) or fact.content)
-            if memory.scope == fact.scope and _still_says(memory.content, fact)
+        alike = [
+            m for m in _matching(store, fact.scope, EVERY_VERSION, words) if m.scope == fact.scope
         ]
-        messages = [m for m in sources if m.role]
-        if fact.sources:  # said once more, it made no second fact
-            messages += [m for m in repeats if m.role and m.speaker == fact.speaker]
-        kept += [memory for memory in [*sources, *repeats] if memory.state == "active"]
-        said = [*messages, *_replies(store, messages)]
-        for old in [version for message in said for version in _versions(store, message)]:
-            current = trimmed.get(old.seq, (old, old))[1]
-            rest = excision.without(current.content, fact.content, _quote(fact))
-            if rest != current.content:
-                trimmed[old.seq] = (old, current._replace(content=rest))
+        echoing = [m for m in alike if excision.without(m.content, words, quote) != m.content]
+        kept += [memory for memory in [*sources, *echoing] if memory.state == "active"]
+        if not (messages := [source for source in sources if source.role]):
+            continue
+        # Said once more, it made no second fact.
+        messages += [
+            m for m in alike if m.role and m.who == messages[0].who and _still_says(m.content, fact)
+        ]
+        for old in (version for message in messages for version in _versions(store, message)):
+            shorten(old, content=excision.without(current(old).content, words, quote))
+        replies = _replies(store, messages)
+        for old in [*replies, *(m for m in alike if m.role == "assistant" and m.at >= fact.at)]:
+            rest = excision.without_echo(current(old).content, words, direct=old in replies)
+            shorten(old, content=rest)
         for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
-            current = trimmed.get(old.seq, (old, old))[1]
-            rest = excision.without(_quote(current), fact.content)
-            if rest != _quote(current):  # another fact quotes the same sentence
-                trimmed[old.seq] = (old, current._replace(metadata=old.metadata | {"quote": rest}))
+            rest = excision.without(_quote(current(old)), words)  # another fact may quote it too
+            shorten(old, metadata=old.metadata | {"quote": rest})
     return trimmed, kept
 
 

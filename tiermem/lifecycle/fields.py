@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -90,3 +91,16 @@ def emotions(value: Any) -> Json:
     if given.keys() - {"valence", "arousal"}:
         raise InputError("emotions may hold valence and arousal only.")
     return {key: number(level, key, -(key == "valence")) for key, level in given.items()}
+
+
+def named_scope(agent: str | None, user: str | None) -> tuple[str | None, str | None]:
+    """The agent and user that the caller or the environment names."""
+
+    def named(given: str | None, field: str) -> str | None:
+        preset = os.environ.get(f"MEMORY_MANAGER_{field.upper()}")
+        if os.environ.get("MEMORY_MANAGER_FIXED_SCOPE") and given not in (None, preset):
+            raise InputError(f"The host has set the {field} for this turn. Leave out --{field}.")
+        value = preset if given is None else given
+        return None if value is None else name(value, field)
+
+    return named(agent, "agent"), named(user, "user")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import drafts, fields
+from tiermem.lifecycle import building, fields
 from tiermem.records import Memory, Scope
 from tiermem.text import json_text, wrappers
 from tiermem.text.quoting import without_own_block, without_private
@@ -60,7 +60,7 @@ class Intake:
             cleaned[name] = self._value(record.get(name))
         if cleaned["content"] != record.get("content") and not cleaned["content"].strip():
             return None
-        return drafts.draft(cleaned, scope, now)
+        return building.build(cleaned, scope, now)
 
     def _value(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):

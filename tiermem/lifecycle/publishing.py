@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from tiermem import files
-from tiermem.folder import Folder
+from tiermem.folder.layout import Folder
 from tiermem.store.views import View, Views
+from tiermem.system import files
 
 
 class Publication:

@@ -4,7 +4,9 @@ import re
 from typing import NamedTuple
 
 from tiermem.records import FACT_TIERS, Memory, derived_id, project_tags
-from tiermem.store import Store
+from tiermem.store.tables import Store
+
+_TELLING = 12  # bytes; a shorter line, such as "A cat", takes its meaning from its heading
 
 
 class Identity(NamedTuple):
@@ -62,8 +64,19 @@ def marks(memory: Memory) -> list[str]:
     """
     same = identity(memory)
     if memory.role is None:
+        # A line from a Markdown file stands behind its headings, which may be renamed.
+        line = same.wording.partition(": ")[2] if ".md" in (memory.source or "").lower() else ""
+        texts = [same.wording, line] if len(line.encode()) >= _TELLING else [same.wording]
         return [
-            derived_id(*memory.scope, same.wording, same.voice, sorted(same.projects), same.day)
+            derived_id(*memory.scope, text, same.voice, sorted(same.projects), same.day)
+            for text in texts
         ]
     paragraphs = filter(None, map(wording, same.wording.split("\n\n")))
     return [derived_id(*memory.scope, memory.session, same.voice, text) for text in paragraphs]
+
+
+def was_forgotten(store: Store, memory: Memory) -> bool:
+    is_marked = store.memories.is_forgotten
+    if memory.role:
+        return all(map(is_marked, marks(memory)))
+    return any(map(is_marked, marks(memory) + marks(memory._replace(kind="semantic"))))

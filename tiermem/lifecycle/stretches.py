@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from tiermem.config import Config
+from tiermem.folder.config import Config
 from tiermem.records import Memory, Owed, Scope
-from tiermem.store import Store
+from tiermem.store.tables import Store
 
 SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is asked for
 

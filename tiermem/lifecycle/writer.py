@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from tiermem import files
-from tiermem.config import Config
 from tiermem.errors import NotOwnerError, StoreError
+from tiermem.folder.config import Config
 from tiermem.lifecycle import window
 from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
 from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, new_id
-from tiermem.store import open_store
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
+from tiermem.store.tables import open_store
 from tiermem.store.views import WINDOW_VIEW, View, showing
+from tiermem.system import files
 from tiermem.text import times, tokens
 
 if TYPE_CHECKING:
@@ -83,15 +83,16 @@ class Writer:
             )
         return memory
 
-    def insert(self, memory: Memory) -> Memory:
-        stored = self._index(self.store.memories.insert(memory))
+    def insert(self, memory: Memory, *, backlog: bool = False) -> Memory:
+        """`backlog` lets other writes be indexed first."""
+        stored = self._index(self.store.memories.insert(memory), backlog)
         if stored.owed == Owed.LIVE:
             self._announce(stored)
         return stored
 
-    def _index(self, stored: Memory) -> Memory:
+    def _index(self, stored: Memory, backlog: bool = False) -> Memory:
         self.store.keywords.add(stored)
-        self.store.jobs.owe(INDEX, stored.seq)
+        self.store.jobs.owe(INDEX, stored.seq, backlog=backlog)
         self.store.jobs.owe(CONCEPTS, stored.seq)
         self._note(stored)
         return stored
@@ -115,8 +116,11 @@ class Writer:
             self.store.memories.change([memory.seq], **changes)
             self._note(memory)
             self._note(changed)
-        if changed.tags != memory.tags:  # the vector index shows them
+        # ChromaDB shows the tags, and holds no message.
+        if (changed.tags, changed.is_message) != (memory.tags, memory.is_message):
             self.store.jobs.owe(INDEX, memory.seq)
+        if changed.is_message and not memory.is_message:
+            self.store.meta.set("index_erasure", new_id())
         if changed.entities != memory.entities:
             self.store.jobs.owe(CONCEPTS, memory.seq)
         return changed
@@ -129,13 +133,14 @@ class Writer:
         self.change(memory, id=new_id(), state="superseded", valid_until=now)
         owed = Owed.NOW if memory.id in plan.resummarised else memory.owed
         revised = _with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
-        revised = self._index(self.store.memories.insert(revised))
+        revised = self._index(self.store.memories.insert(revised._replace(seq=0)))
         self.carry_out(plan)
         if revised.is_message:
             self._announce(revised)
         return revised
 
     def carry_out(self, plan: "Plan") -> None:
+        from tiermem.lifecycle import erasure
         from tiermem.lifecycle.sameness import marks
 
         store = self.store
@@ -153,6 +158,12 @@ class Writer:
                 self._announce(trimmed)
         for fact in plan.outdated:
             self.change(fact, state="superseded", valid_until=self.clock())
+        for reply, rest in plan.reworded:
+            if rest:
+                self.revise(reply, rest)
+            else:
+                self.carry_out(erasure.rewording(store, reply, ""))
+                self.change(reply, state="superseded", valid_until=self.clock())
         for fact in plan.restored:
             audience = {"privacy": fact.privacy, "shared_with": fact.shared_with}
             self.change(fact, state="active", valid_until=None, **audience)
@@ -161,7 +172,9 @@ class Writer:
         self._owe_again(set(plan.resummarised), {id for d in documents for id in d.sources})
         if lost := [*plan.erased, *(old for old, _ in plan.trimmed)]:
             store.documents.blank_errors(lost[0].user)
-            store.meta.set("erasure", new_id())  # has the worker write the files anew
+            store.meta.set("erasure", new_id())  # has the worker write the database anew
+            if not all(memory.is_message for memory in lost):
+                store.meta.set("index_erasure", new_id())
             self.config.folder.remove_drafts()
             self._erased = True
 

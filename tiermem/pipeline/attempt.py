@@ -3,9 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from tiermem.config import Endpoint
 from tiermem.errors import (
     CutShortError,
     PipelineError,
@@ -15,9 +13,10 @@ from tiermem.errors import (
     TooLongError,
     UnavailableError,
 )
+from tiermem.folder.endpoint import Endpoint
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
-from tiermem.pipeline.node import FileUpdate, Updates
+from tiermem.pipeline.node import FileUpdate, Memories, Updates
 from tiermem.pipeline.topology import Spec
 from tiermem.records import derived_id
 from tiermem.store.documents import Document
@@ -25,9 +24,6 @@ from tiermem.store.jobs import Job
 from tiermem.store.troubles import pause
 from tiermem.text import times
 from tiermem.text.secrets import mask
-
-if TYPE_CHECKING:
-    from tiermem.manager import MemoryManager
 
 ATTEMPTS = 4
 _TIME_LIMIT = 60.0
@@ -81,7 +77,7 @@ class Attempt:
     """The `Run` that a node is lent."""
 
     input: Document
-    memory: "MemoryManager"
+    memory: Memories
 
     def __init__(self, specs: Sequence[Spec], spec: Spec, job: Job) -> None:
         self._specs, self.spec, self.job = specs, spec, job
@@ -93,7 +89,7 @@ class Attempt:
     def _allow(self, seconds: float) -> None:
         self.deadline = time.monotonic() + self.spec.config.get("time_limit", _TIME_LIMIT) + seconds
 
-    def run(self, writer: Writer, document: Document, memory: "MemoryManager") -> None:
+    def run(self, writer: Writer, document: Document, memory: Memories) -> None:
         self._writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
         self._bus = Bus(writer.store, self._specs, self.now)
         try:
@@ -149,7 +145,7 @@ class Attempt:
                 raise cut_short from None
 
     def _ask(self, system: str, prompt: str, room: int) -> str:
-        from tiermem import llm
+        from tiermem.models import llm
 
         writer, troubles = self._writer, self._writer.store.troubles
         if not self.spec.is_agent:

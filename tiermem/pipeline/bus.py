@@ -7,8 +7,8 @@ from tiermem.errors import PipelineError
 from tiermem.pipeline.node import FileUpdate, matches
 from tiermem.pipeline.topology import Spec
 from tiermem.records import Scope
-from tiermem.store import Store
 from tiermem.store.documents import Document
+from tiermem.store.tables import Store
 
 _MAX_VISITS = 3
 _MAX_BYTES = 16 * 2**20

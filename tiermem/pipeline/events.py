@@ -4,8 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 
-from tiermem import files
-from tiermem.folder import INBOX
+from tiermem.folder.layout import INBOX
 from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
@@ -13,6 +12,7 @@ from tiermem.pipeline.topology import Spec
 from tiermem.records import Json, Memory, Owed, Scope, derived_id, new_id, project_tags
 from tiermem.store.documents import Document
 from tiermem.store.jobs import ANNOUNCE
+from tiermem.system import files
 
 _UNFINISHED = (".tmp", ".part", ".crdownload", ".swp", "~")
 
@@ -67,7 +67,7 @@ def cut_stretches(writer: Writer, bus: Bus) -> bool:
 def take_inbox(writer: Writer, bus: Bus, settled: float) -> bool:
     """Turn one file that has lain still for `settled` seconds into an event, and move it aside."""
     folder, meta = writer.config.folder, writer.store.meta
-    if not os.path.isdir(folder.file(INBOX)) or not bus.is_watched("inbox/event_0.json"):
+    if not folder.has_inbox() or not bus.is_watched("inbox/event_0.json"):
         return False
     for entry in sorted(os.scandir(folder.file(INBOX)), key=lambda found: found.name):
         waiting = entry.is_file(follow_symlinks=False) and not entry.name.startswith(".")

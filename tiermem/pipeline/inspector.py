@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
-from tiermem.config_file import suggestion
 from tiermem.errors import NotFoundError
-from tiermem.folder import TOPOLOGY
+from tiermem.folder.config_file import suggestion
+from tiermem.folder.layout import TOPOLOGY
+from tiermem.lifecycle import fields
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline import topology
 from tiermem.pipeline.node import matches
@@ -21,11 +23,17 @@ def _overlap(produced: str, watched: str) -> bool:
 
 
 class Inspector:
-    def __init__(self, writer: Writer, scope: Scope, wake: Callable[[], None]) -> None:
-        self._writer, self._scope, self._wake = writer, scope, wake
-        folder = writer.config.folder
-        if os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted():
-            writer.notify(f"{writer.config.distrust()}.")
+    def __init__(
+        self,
+        borrow: Callable[[], AbstractContextManager[Writer]],
+        scope: Scope,
+        wake: Callable[[], None],
+    ) -> None:
+        self._borrow, self._scope, self._wake = borrow, scope, wake
+        with borrow() as writer:
+            folder = writer.config.folder
+            if os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted():
+                writer.notify(f"{writer.config.distrust()}.")
         self._specs = topology.load(folder)
         self._enabled = [spec for spec in self._specs if spec.enabled]
 
@@ -88,24 +96,24 @@ class Inspector:
 
     def log(self, node: str | None = None, limit: int = 30) -> Sequence[Json]:
         """What the nodes did for this agent and user, oldest first."""
-        entries = self._writer.store.documents.read_log(
-            self._scope, self._known(node), max(0, limit)
-        )
+        most = int(fields.number(limit, "limit", 0, 1e9))
+        with self._borrow() as writer:
+            entries = writer.store.documents.read_log(self._scope, self._known(node), most)
         return [entry | {"at": times.stamp(entry["at"])} for entry in entries]
 
     def retry(self, node: str | None = None) -> int:
         """Try failed and parked jobs again now. Returns how many."""
-        with self._writer.transaction():
+        with self._borrow() as writer, writer.transaction():
             failed = [job.seq for job in self._jobs(node) if job.error]
-            self._writer.store.jobs.retry(failed)
-            self._writer.store.troubles.end_pause("llm")
+            writer.store.jobs.retry(failed)
+            writer.store.troubles.end_pause("llm")
         self._wake()
         return len(failed)
 
     def drop(self, node: str | None = None) -> int:
         """Give up parked jobs. Their messages stay stored."""
-        store = self._writer.store
-        with self._writer.transaction():
+        with self._borrow() as writer, writer.transaction():
+            store = writer.store
             documents = store.jobs.drop([job.seq for job in self._jobs(node) if job.parked])
             for seq in documents:
                 store.documents.delete_if_consumed(seq)
@@ -113,20 +121,21 @@ class Inspector:
 
     def rules(self, delete: str | None = None) -> Sequence[Json]:
         """The learned reflex rules, after deleting the one with the given id."""
-        documents = self._writer.store.documents
-        if delete is not None:
-            with self._writer.transaction():
+        with self._borrow() as writer, writer.transaction():
+            documents = writer.store.documents
+            if delete is not None:
                 if not (rule := documents.at_path(self._scope, f"rules/{delete}.json")):
                     raise NotFoundError(f"There is no rule {delete!r}. `nodes rules` lists them.")
                 documents.delete(rule.seq)
-        return [{"id": d.path[6:-5]} | d.body for d in documents.under(self._scope, "rules/")]
+            return [{"id": d.path[6:-5]} | d.body for d in documents.under(self._scope, "rules/")]
 
     def _known(self, node: str | None) -> str | None:
         ids = [spec.id for spec in self._specs]
         if node is not None and node not in ids:
-            raise NotFoundError(f"There is no node {node!r}.{suggestion(node, ids)}")
+            raise NotFoundError(f"There is no node {node!r}.{suggestion(str(node), ids)}")
         return node
 
     def _jobs(self, node: str | None) -> Sequence[Waiting]:
         chosen = self._known(node)
-        return [j for j in self._writer.store.jobs.waiting(self._scope) if chosen in (None, j.node)]
+        with self._borrow() as writer:
+            return [j for j in writer.store.jobs.waiting(self._scope) if chosen in (None, j.node)]

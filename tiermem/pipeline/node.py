@@ -3,14 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from tiermem.errors import PipelineError
-from tiermem.records import Json
+from tiermem.records import Json, Memory, Names, Scope
 from tiermem.store.documents import Document
-
-if TYPE_CHECKING:
-    from tiermem.manager import MemoryManager
 
 
 def matches(pattern: str, path: str) -> bool:
@@ -38,8 +35,30 @@ class FileUpdate:
     delay: float = 0  # seconds before its watchers get it
 
 
+class Memories(Protocol):
+    """A node is lent a whole MemoryManager. This is what the built-in nodes use of it."""
+
+    scope: Scope
+
+    def add(self, content: str) -> Memory | None: ...
+    def get(self, id: str) -> Memory: ...
+    def history(self, id: str) -> Sequence[Memory]: ...
+    def import_files(self, paths: Sequence[str], *, type: str | None) -> Json: ...
+    def search(
+        self, query: str, top_k: int, *, min_relevance: float, type: Names, project: str
+    ) -> Sequence[Memory]: ...
+    def list(
+        self,
+        limit: int,
+        *,
+        type: Names | None = None,
+        kind: str | None = None,
+        since: float | None = None,
+    ) -> Sequence[Memory]: ...
+
+
 # Runs inside the commit that consumes the input, so it takes effect exactly once. Keep it short.
-Action = Callable[["MemoryManager"], Sequence[FileUpdate] | None]
+Action = Callable[[Memories], Sequence[FileUpdate] | None]
 Updates = Sequence[FileUpdate | Action]
 
 
@@ -47,7 +66,7 @@ class Run(Protocol):
     """What the bus lends a node for one input."""
 
     input: Document
-    memory: "MemoryManager"
+    memory: Memories
     now: float
 
     def read(self, pattern: str) -> list[Document]: ...
@@ -82,7 +101,7 @@ class Node:
         return self.run.input
 
     @property
-    def memory(self) -> "MemoryManager":
+    def memory(self) -> Memories:
         """The memories of the input's agent and user. Write through an Action."""
         return self.run.memory
 

@@ -4,40 +4,34 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, Protocol
+from contextlib import suppress
 
 from tiermem.errors import ConfigError, TiermemError, WorkerError
-from tiermem.folder import TOPOLOGY
+from tiermem.folder.layout import TOPOLOGY
 from tiermem.lifecycle.writer import Writer
+from tiermem.lifecycle.writers import Writers
 from tiermem.pipeline import events, topology
 from tiermem.pipeline.attempt import ATTEMPTS, Attempt, fail, llm_obstacle
 from tiermem.pipeline.bus import Bus
+from tiermem.pipeline.node import Memories
 from tiermem.pipeline.topology import Spec
 from tiermem.records import Scope
 from tiermem.store.jobs import Waiting
-
-if TYPE_CHECKING:
-    from tiermem.manager import MemoryManager
 
 _POLL_SECONDS = 0.5
 _DISTILLERS = ("planner", "expander")
 
 
-class Host(Protocol):
-    holder: str
-
-    def writer(self) -> AbstractContextManager[Writer]: ...
-
-
 class Runner:
-    def __init__(self, host: Host, manager_of: Callable[[Writer, Scope], "MemoryManager"]) -> None:
-        self._host, self._manager_of = host, manager_of
+    def __init__(
+        self, writers: Writers, holder: str, manager_of: Callable[[Scope], Memories]
+    ) -> None:
+        self._writers, self._holder, self._manager_of = writers, holder, manager_of
         self._loaded: tuple[object, list[Spec]] = (None, [])
         self._running: dict[str, Attempt] = {}
         self._polled = 0.0
         self._forced = False
-        self.may_think = True
+        self.may_think = False
         self.wake: Callable[[], None] = lambda: None
 
     def _specs(self, writer: Writer) -> list[Spec]:
@@ -65,10 +59,10 @@ class Runner:
         self._forced = True
 
     def step(self) -> bool:
-        with self._host.writer() as writer:
+        with self._writers.borrow() as writer:
             specs, store = self._specs(writer), writer.store
             bus = Bus(store, specs, writer.clock())
-            busy = events.announce_messages(writer, bus, self._host.holder)
+            busy = events.announce_messages(writer, bus, self._holder)
             forced, self._forced = self._forced, False
             if forced or time.monotonic() - self._polled > _POLL_SECONDS:
                 if (
@@ -97,7 +91,7 @@ class Runner:
         ahead = self._able(writer).keys() & set(spec.config.get("after", ())) - {spec.id}
         if ahead and writer.store.jobs.any_due(list(ahead), writer.clock()):
             return
-        jobs = writer.store.jobs.claim(spec.id, self._host.holder, writer.clock())
+        jobs = writer.store.jobs.claim(spec.id, self._holder, writer.clock())
         for job in jobs:
             if job.attempts > spec.config.get("attempts", ATTEMPTS) + 4:
                 fail(writer, spec, job, WorkerError("the worker has ended at each attempt"))
@@ -107,9 +101,9 @@ class Runner:
 
     def _work(self, attempt: Attempt) -> None:
         try:
-            with self._host.writer() as writer:
+            with self._writers.borrow() as writer:
                 if document := writer.store.documents.get(attempt.job.document or 0):
-                    attempt.run(writer, document, self._manager_of(writer, document.scope))
+                    attempt.run(writer, document, self._manager_of(document.scope))
         except (TiermemError, OSError):
             attempt.deadline = 0  # its failure could not be stored; `_end_overdue` tries again
         else:

@@ -9,12 +9,12 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from tiermem import files
-from tiermem.config_file import load_yaml, suggestion
 from tiermem.errors import ConfigError
-from tiermem.folder import TOPOLOGY, Folder
+from tiermem.folder.config_file import load_yaml, suggestion
+from tiermem.folder.layout import TOPOLOGY, Folder
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Node, matches
 from tiermem.records import Json
+from tiermem.system import files
 
 EVENTS = ("messages/*.json", "stretches/*.json", "inbox/event_*.json")
 ENTRY_POINTS = "tiermem.nodes"

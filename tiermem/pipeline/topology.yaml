@@ -1,20 +1,20 @@
 # The default pipeline. A topology.yaml in the memory folder changes nodes by id and adds others.
 types:
-  summariser: tiermem.pipeline.summariser:Summariser
-  planner: tiermem.pipeline.distilling:Planner
-  expander: tiermem.pipeline.distilling:Expander
-  executor: tiermem.pipeline.executor:Executor
-  goal_generator: tiermem.pipeline.goals:GoalGenerator
-  reflex_learner: tiermem.pipeline.reflexes:ReflexLearner
-  example: tiermem.pipeline.example:Example
-  reflex: tiermem.pipeline.reflexes:Reflex
-  memory: tiermem.pipeline.storing:MemoryNode
-  switch: tiermem.pipeline.routers:Switch
-  fanout: tiermem.pipeline.routers:Fanout
-  wait: tiermem.pipeline.routers:Wait
-  merge: tiermem.pipeline.routers:Merge
-  terminal: tiermem.pipeline.routers:Terminal
-  heartbeat: tiermem.pipeline.routers:Heartbeat
+  summariser: tiermem.pipeline.nodes.summariser:Summariser
+  planner: tiermem.pipeline.nodes.distilling:Planner
+  expander: tiermem.pipeline.nodes.distilling:Expander
+  executor: tiermem.pipeline.nodes.executor:Executor
+  goal_generator: tiermem.pipeline.nodes.goals:GoalGenerator
+  reflex_learner: tiermem.pipeline.nodes.reflexes:ReflexLearner
+  example: tiermem.pipeline.nodes.example:Example
+  reflex: tiermem.pipeline.nodes.reflexes:Reflex
+  memory: tiermem.pipeline.nodes.storing:MemoryNode
+  switch: tiermem.pipeline.nodes.routers:Switch
+  fanout: tiermem.pipeline.nodes.routers:Fanout
+  wait: tiermem.pipeline.nodes.routers:Wait
+  merge: tiermem.pipeline.nodes.routers:Merge
+  terminal: tiermem.pipeline.nodes.routers:Terminal
+  heartbeat: tiermem.pipeline.nodes.routers:Heartbeat
 
 nodes:
   - id: summariser

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tiermem.index.calibration import Calibration
-from tiermem.index.vectors import Vectors, from_blobs
 from tiermem.lifecycle.sameness import Identity, identity
+from tiermem.models.calibration import Calibration
+from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.recall.query import Query
 from tiermem.recall.rarity import Rarity, idf
 from tiermem.records import Filter, Memory, Scope
-from tiermem.store import Store
-from tiermem.text.terms import is_han
+from tiermem.store.tables import Store
+from tiermem.text.terms import is_pair
 from tiermem.text.times import day_start
 
 _POSTINGS = 40  # a keyword search uses its rarest terms, up to this many occurrences per result
@@ -76,9 +76,7 @@ class Pool:
 
     def worth(self, term: str) -> float:
         """Its idf, but for a pair of characters that no memory has: that is seldom a word."""
-        return self.idf(term) * (
-            0.2 if len(term) == 2 and is_han(term) and not self.counts[term] else 1
-        )
+        return self.idf(term) * (0.2 if is_pair(term) and not self.counts[term] else 1)
 
     def gather(self, size: int, meaning_of: MeaningOf) -> None:
         """The nearest vectors and the best keyword matches, overall and on the days named."""

@@ -1,107 +1,62 @@
-"""The block of memories that an agent reads before it answers."""
+"""What the model is shown: which memories go into a block."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
-from tiermem.lifecycle.sameness import Identity, identity
-from tiermem.records import Memory
-from tiermem.text.quoting import BLOCK_END, BLOCK_START, quote
+from tiermem.lifecycle.writer import Writer
+from tiermem.recall import block
+from tiermem.recall.request import Context, Search
+from tiermem.records import FACT_TIERS, Memory, Scope
+from tiermem.store.tables import Store
 from tiermem.text.tokens import Count
 
-_CORE, _FACTS, _SUMMARIES = "Core:", "Facts:", "Summaries and notes:"
-_PAST, _WINDOW = "Earlier messages:", "Latest messages:"
-_LONGEST = 1500  # characters quoted of one memory
+_MATCHES, _RECENT_SUMMARIES = 12, 3
+
+Find = Callable[[Search, Callable[[Memory], bool]], list[Memory]]  # among those that pass the test
 
 
-class Block(NamedTuple):
-    text: str
-    tokens: int
-    shown: list[Memory]
+def choose(
+    writer: Writer, scope: Scope, request: Context, find: Find, count: Count
+) -> block.Composed:
+    store, search, since = writer.store, request.search, request.shown_since
+
+    def unseen(memory: Memory) -> bool:
+        said_here = (memory.agent, memory.session) == (scope.agent, request.session)
+        spoken = memory.is_message or memory.kind == "summary"
+        return since is None or not (said_here and spoken and memory.at >= since)
+
+    def listed(tier: str, limit: int) -> list[Memory]:
+        if tier not in search.wanted.types:
+            return []
+        return store.memories.find(scope, search.wanted._replace(types=(tier,)), limit)
+
+    matches: list[Memory] = []
+    if search.text:
+        matches = _without_sources(store, find(search._replace(top_k=_MATCHES), unseen))
+    if request.opening or not search.text:
+        matches += list(filter(unseen, listed("medium", 20)))[:_RECENT_SUMMARIES]
+    core = [] if request.opening is False else listed("core", 500)
+    # Dropped after ranking, or else the next best would be offered at every turn.
+    core, matches = ([m for m in found if m.id not in request.shown] for found in (core, matches))
+    has_window = since is None and "short" in search.wanted.types
+    window = writer.window(scope, request.session) if has_window else []
+    made = block.compose(core, matches, window, request.budget, count)
+    while len(made.text.encode("utf-16-le")) > 2 * request.longest:
+        budget = int(made.tokens * 0.8 * min(1, request.longest / len(made.text)))
+        made = block.compose(core, matches, window, budget, count)
+    said = set(map(block.line_identity, made.shown))
+    if left_out := sum(block.line_identity(memory) not in said for memory in core):
+        writer.notify(f"The budget has no room for {left_out} of the core memories.")
+    return made
 
 
-def line_identity(memory: Memory) -> Identity:
-    """A line does not tell its session."""
-    return identity(memory)._replace(session=None)
-
-
-def _heading(memory: Memory) -> str:
-    if memory.is_message or (memory.role not in (None, "user") and memory.type != "core"):
-        return _PAST
-    if memory.type == "medium" or memory.kind == "summary":
-        return _SUMMARIES
-    return _CORE if memory.type == "core" else _FACTS
-
-
-def _line(memory: Memory, length: int) -> str:
-    text = memory.content
-    if len(text) > length and memory.excerpt:
-        text = f"…{memory.excerpt}…"
-    if len(text) > length:
-        text = text[:length] + "…"
-    who = memory.who or ""
-    if memory.kind in ("lesson", "reflection", "goal"):
-        who = memory.kind
-    label = who if who.replace(" ", "").isalnum() else quote(who)
-    return f"- [{memory.id[:8]} {memory.day}{' ' + label if who else ''}] {quote(text)}"
-
-
-class _Draft:
-    def __init__(self, budget: int, count: Count) -> None:
-        self._budget, self._count = budget, count
-        self.used = count(f"{BLOCK_START}\n{BLOCK_END}")
-        self.lines: list[tuple[str, Memory, str]] = []
-        self._said: set[Identity] = set()
-
-    def take(self, memories: Sequence[Memory], share: float, heading: str | None = None) -> None:
-        """Add what fits in that share of the budget. The window stops at its first misfit."""
-        limit = min(self._budget, self.used + share * self._budget)
-        for memory in memories:
-            said = line_identity(memory)
-            if said in self._said or said._replace(day=None) in self._said:  # or a fact says it
-                continue
-            title = heading or _heading(memory)
-            extra = 0 if any(title == t for t, _, _ in self.lines) else self._count(title + "\n")
-            # A core memory is a rule, and half a rule may say the opposite.
-            lengths = [len(memory.content)] if memory.type == "core" else [_LONGEST, 400]
-            for line in (_line(memory, length) for length in lengths):
-                if len(line) < 8 * self._budget and (
-                    self.used + (cost := extra + self._count(line + "\n")) <= limit
-                ):
-                    self.lines.append((title, memory, line))
-                    self._said.add(said)
-                    self.used += cost
-                    break
-            else:
-                if heading == _WINDOW:
-                    return
-
-    def text(self) -> str:
-        parts = []
-        for title in (_CORE, _FACTS, _SUMMARIES, _PAST, _WINDOW):
-            entries = [(memory, line) for t, memory, line in self.lines if t == title]
-            if title not in (_CORE, _FACTS):
-                entries.sort(key=lambda entry: (entry[0].at, entry[0].seq))
-            parts += [title, *(line for _, line in entries)] if entries else []
-        return "\n".join([BLOCK_START, *parts, BLOCK_END]) if parts else ""
-
-
-def compose(
-    core: Sequence[Memory],
-    matches: Sequence[Memory],
-    window: Sequence[Memory],
-    budget: int,
-    count: Count,
-) -> Block:
-    """Each part first gets a share of the budget, and then what the others have left."""
-    draft, newest = _Draft(budget, count), window[::-1]
-    in_window = {message.id for message in window}
-    draft.take([m for m in matches if m.type == "core"] + list(core), 0.4)
-    draft.take([m for m in matches if m.id not in in_window], 0.4)
-    draft.take(newest, 0.3, _WINDOW)
-    draft.take(core, 1)
-    draft.take([m for m in matches if m.id not in in_window], 1)
-    draft.take(newest, 1, _WINDOW)
-    draft.take(matches, 1)
-    while (tokens := count(text := draft.text())) > budget:  # tokens can merge across lines
-        draft.lines.pop()
-    return Block(text, tokens, [memory for _, memory, _ in draft.lines])
+def _without_sources(store: Store, matches: list[Memory]) -> list[Memory]:
+    """Less each request to remember whose fact is shown, and each source of a corrected fact."""
+    found = {memory.id for memory in matches}
+    dropped = {
+        source
+        for fact in store.memories.by_sources([m.id for m in matches if m.is_message])
+        if fact.type in FACT_TIERS
+        and (fact.state == "superseded" or (fact.source == "reflex" and fact.id in found))
+        for source in fact.sources
+    }
+    return [memory for memory in matches if memory.id not in dropped]

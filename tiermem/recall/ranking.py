@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from tiermem.lifecycle.retention import retention
-from tiermem.recall.signals import Direct, Values
-from tiermem.text.terms import content_terms, is_han
+from tiermem.recall.signals import Matches, Values
+from tiermem.text.terms import content_terms, is_word
 
 # Fitted by benchmarks/fit_weights.py and rounded. docs/search.md says what each one means.
 WEIGHTS = {
@@ -40,16 +40,16 @@ _SIGNALS_CHANGE = re.compile(
 _COMPARED = 12
 
 
-def scores(direct: Direct, signals: dict[str, Values], now: float) -> Values:
-    total: Values = np.array([_RETENTION * retention(memory, now) for memory in direct.memories])
+def scores(matches: Matches, signals: dict[str, Values], now: float) -> Values:
+    total: Values = np.array([_RETENTION * retention(memory, now) for memory in matches.memories])
     for name, weight in WEIGHTS.items():
         total += weight * signals[name]
-    _put_newer_facts_first(direct, total)
+    _put_newer_facts_first(matches, total)
     return total
 
 
-def _put_newer_facts_first(direct: Direct, total: Values) -> None:
-    memories = direct.memories
+def _put_newer_facts_first(matches: Matches, total: Values) -> None:
+    memories = matches.memories
     facts = [
         int(i)
         for i in np.argsort(-total)[:_COMPARED]
@@ -58,31 +58,31 @@ def _put_newer_facts_first(direct: Direct, total: Values) -> None:
     facts.sort(key=lambda i: (memories[i].stated_at, memories[i].seq))
     for position, newer in enumerate(facts):
         for older in facts[:position]:
-            if total[newer] <= total[older] and _updates(direct, older, newer):
+            if total[newer] <= total[older] and _updates(matches, older, newer):
                 total[newer] = total[older] + 0.01
 
 
 def _subject_terms(text: str) -> list[str]:
-    return [term for term in content_terms(text[:500]) if len(term) > is_han(term)]
+    return [term for term in content_terms(text[:500]) if is_word(term)]
 
 
-def _updates(direct: Direct, older: int, newer: int) -> bool:
+def _updates(matches: Matches, older: int, newer: int) -> bool:
     """Whether the newer fact is on the older one's subject, and answers the query about as well."""
-    old, new = (_subject_terms(direct.memories[i].content) for i in (older, newer))
+    old, new = (_subject_terms(matches.memories[i].content) for i in (older, newer))
     overlap = len(set(old) & set(new)) / max(len(old), len(new), 1)
-    behind = direct.similarity[older] - direct.similarity[newer]
+    behind = matches.similarity[older] - matches.similarity[newer]
     # "Production now runs on 443" starts otherwise than "Staging runs on 8443".
     leads_alike = bool(old) and old[0] in new[:3]
-    lacks = zip(direct.terms, direct.holds[older] & ~direct.holds[newer], strict=True)
+    lacks = zip(matches.terms, matches.holds[older] & ~matches.holds[newer], strict=True)
     if any(lacking and not term.isalpha() for term, lacking in lacks):
         return False  # the query asks for the old value itself
-    if _SIGNALS_CHANGE.search(direct.memories[newer].content[:500]):
+    if _SIGNALS_CHANGE.search(matches.memories[newer].content[:500]):
         alike = overlap + 0.4
-        if direct.pool.meaning and direct.embedded[older] and direct.embedded[newer]:
-            cosine = direct.vectors[[older]] @ direct.vectors[newer]
-            alike = float(direct.pool.meaning.calibration.scaled(cosine)[0])
+        if matches.pool.meaning and matches.embedded[older] and matches.embedded[newer]:
+            cosine = matches.vectors[[older]] @ matches.vectors[newer]
+            alike = float(matches.pool.meaning.calibration.scaled(cosine)[0])
         if alike > 0.68 and behind < 0.36 and (leads_alike or overlap == 0):
             return True
-    covers = direct.coverage[newer] >= direct.coverage[older] - 1e-9
-    close = behind < (0.2 if direct.coverage[older] > 0.5 else 0.1)
+    covers = matches.coverage[newer] >= matches.coverage[older] - 1e-9
+    close = behind < (0.2 if matches.coverage[older] > 0.5 else 0.1)
     return bool(leads_alike and overlap >= 0.5 and covers and close)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 
-from tiermem.store import Store
+from tiermem.store.tables import Store
 
 _COMMON = 20
 _KEPT_SECONDS = 60.0

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tiermem.index.embedders import text_parts
 from tiermem.lifecycle.sameness import identity
+from tiermem.models.embedders import text_parts
 from tiermem.recall import ranking, relevance
 from tiermem.recall.candidates import Candidate, MeaningOf, Pool
 from tiermem.recall.query import as_query, parse
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.signals import Direct, Values, links, signals
+from tiermem.recall.signals import Matches, Values, links, signals
 from tiermem.records import Filter, Memory, Scope
-from tiermem.store import Store
+from tiermem.store.tables import Store
 from tiermem.text import times
 from tiermem.text.sentences import question_share
 
@@ -23,12 +23,14 @@ _LINKED = 12
 _JUST_NOW = 600.0  # seconds
 
 
-class Search(NamedTuple):
-    scope: Scope
+class Finding(NamedTuple):
+    """A request's fields, and whose it is."""
+
     text: str
     wanted: Filter
     top_k: int
     min_relevance: float
+    scope: Scope
     now: float
     for_context: bool = False  # leave out the query's own words, wherever they were said
     unseen: Callable[[Memory], bool] = lambda _: True  # False for what the caller has already
@@ -38,7 +40,7 @@ class Searcher:
     def __init__(self) -> None:
         self._rarity = Rarity()
 
-    def pool(self, store: Store, search: Search, meaning_of: MeaningOf) -> Pool:
+    def pool(self, store: Store, search: Finding, meaning_of: MeaningOf) -> Pool:
         query, asked = parse(search.text, times.local(search.now).date()), as_query(search.text)
 
         def is_excluded(memory: Memory) -> bool:
@@ -50,29 +52,29 @@ class Searcher:
         pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
         return pool
 
-    def weigh(self, pool: Pool) -> tuple[Direct, dict[str, Values]]:
+    def weigh(self, pool: Pool) -> tuple[Matches, dict[str, Values]]:
         """Widen a pool that is not empty by what lies around its best matches, and measure it."""
-        first = Direct(pool)
+        first = Matches(pool)
         leads = links(first)
         around = [seq for seed, _ in first.best(_WITH_NEIGHBOURS) for seq in seed.neighbours]
         lead_terms = {term: promise for _, promise, found in reversed(leads) for term in found}
         pool.add([*around, *pool.matching(lead_terms | pool.query.weights, _LINKED * 2)])
-        direct = Direct(pool)
-        return direct, signals(direct, leads)
+        matches = Matches(pool)
+        return matches, signals(matches, leads)
 
-    def search(self, store: Store, search: Search, meaning_of: MeaningOf) -> list[Memory]:
+    def search(self, store: Store, search: Finding, meaning_of: MeaningOf) -> list[Memory]:
         pool = self.pool(store, search, meaning_of)
         if pool.query.only_time and (found := _from_named_days(store, pool, search)):
             return found
         results: list[Memory] = []
         if pool.candidates:
-            direct, measured = self.weigh(pool)
-            scores = ranking.scores(direct, measured, search.now)
-            levels = relevance.relevances(direct, measured, scores)
+            matches, measured = self.weigh(pool)
+            scores = ranking.scores(matches, measured, search.now)
+            levels = relevance.relevances(matches, measured, scores)
             for i in np.lexsort((-scores, -levels)):
                 if levels[i] < search.min_relevance or len(results) > 2 * search.top_k:
                     break
-                results.append(_result(direct.candidates[i], pool, float(levels[i])))
+                results.append(_result(matches.candidates[i], pool, float(levels[i])))
         return _with_echoes(_without_extracts(results, search.top_k), pool, search)
 
 
@@ -101,7 +103,7 @@ def _without_extracts(results: list[Memory], top_k: int) -> list[Memory]:
     ][:top_k]
 
 
-def _with_echoes(results: list[Memory], pool: Pool, search: Search) -> list[Memory]:
+def _with_echoes(results: list[Memory], pool: Pool, search: Finding) -> list[Memory]:
     """Place the messages that say just what the query says.
 
     An old statement is the best result there can be. A question is no answer to itself: it comes
@@ -126,7 +128,7 @@ def _with_echoes(results: list[Memory], pool: Pool, search: Search) -> list[Memo
     return (ahead + [echo._replace(relevance=floor) for echo in last])[: search.top_k]
 
 
-def _from_named_days(store: Store, pool: Pool, search: Search) -> list[Memory]:
+def _from_named_days(store: Store, pool: Pool, search: Finding) -> list[Memory]:
     """For "what did we talk about yesterday": that time's summaries, facts and fullest messages."""
     asked = as_query(search.text)
     for wanted in pool.dated():
@@ -149,5 +151,5 @@ def _from_named_days(store: Store, pool: Pool, search: Search) -> list[Memory]:
 
 
 def _fullness(memory: Memory) -> tuple[object, ...]:
-    told = min(memory.tokens, 60) * (1 - question_share(memory.content))
-    return memory.kind == "summary", not memory.is_message, memory.role != "assistant", told
+    telling = min(memory.tokens, 60) * (1 - question_share(memory.content))
+    return memory.kind == "summary", not memory.is_message, memory.role != "assistant", telling

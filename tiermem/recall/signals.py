@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tiermem.index.vectors import Vectors
+from tiermem.models.vectors import Vectors
 from tiermem.recall.candidates import Candidate, Pool
 from tiermem.records import FACT_TIERS
 from tiermem.text.sentences import question_share
-from tiermem.text.terms import content_terms, is_chinese, is_han, terms
+from tiermem.text.terms import content_terms, is_chinese, is_word, terms
 
 Values = NDArray[np.float64]
 
@@ -27,7 +27,7 @@ _CODE = re.compile(r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+
 _SEEDS, _LINK_TERMS = 3, 60
 
 
-class Direct:
+class Matches:
     """How each candidate matches the query by itself."""
 
     def __init__(self, pool: Pool) -> None:
@@ -100,25 +100,25 @@ def _later(day: date, days: int) -> str:
 Link = tuple[Candidate, float, dict[str, float]]
 
 
-def links(direct: Direct) -> list[Link]:
+def links(matches: Matches) -> list[Link]:
     """The best matches' rare terms that the query lacks.
 
     They lead to the second memory that a question may need: one memory names the cousin, and
     another says where that name works.
     """
-    pool, asked, found = direct.pool, set(terms(direct.pool.query.text)), []
-    for seed, promise in direct.best(_SEEDS):
+    pool, asked, found = matches.pool, set(terms(matches.pool.query.text)), []
+    for seed, promise in matches.best(_SEEDS):
         telling = content_terms(seed.memory.content[:1000])
-        fresh = [term for term in telling if term not in asked and len(term) > is_han(term)]
+        fresh = [term for term in telling if term not in asked and is_word(term)]
         pool.count(fresh := fresh[:_LINK_TERMS])
         rarities = {term: pool.idf(term) for term in fresh if pool.counts[term] > 1}
         found.append((seed, promise**3, rarities))
     return found
 
 
-def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
+def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     """One value for each candidate under each name in ranking.WEIGHTS."""
-    candidates, memories, match = direct.candidates, direct.memories, direct.match
+    candidates, memories, match = matches.candidates, matches.memories, matches.match
     place = {memory.seq: i for i, memory in enumerate(memories)}
     # A neighbour that is no candidate points at an extra last row of zeros.
     around = np.array([[place.get(seq or 0, -1) for seq in c.neighbours] for c in candidates])
@@ -136,28 +136,28 @@ def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
     for session, value in zip(sessions, match, strict=True):
         session_best[session] = max(value, session_best.get(session, 0))
     asking = each([question_share(memory.content) for memory in memories])
-    holds = direct.holds.astype(float)
-    nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ direct.shares
+    holds = matches.holds.astype(float)
+    nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ matches.shares
     # No keyword can match in the other language, so closeness in meaning stands in for them.
-    translated = direct.foreign * np.clip((direct.similarity - 0.3) / 0.5, 0, 1)
-    central = direct.vectors @ direct.vectors[np.argsort(-direct.similarity)[:64]].mean(axis=0)
+    translated = matches.foreign * np.clip((matches.similarity - 0.3) / 0.5, 0, 1)
+    central = matches.vectors @ matches.vectors[np.argsort(-matches.similarity)[:64]].mean(axis=0)
     # Codes such as ZX-4471 and ZX-4417 mean the same to an embedder.
-    in_codes = set(terms(" ".join(_CODE.findall(direct.pool.query.focus))))
-    codes = each([term in in_codes for term in direct.terms])
-    first_named = direct.speakers[0] if direct.speakers else ""
-    on_day = direct.on_named_days(0, 0)
+    in_codes = set(terms(" ".join(_CODE.findall(matches.pool.query.focus))))
+    codes = each([term in in_codes for term in matches.terms])
+    first_named = matches.speakers[0] if matches.speakers else ""
+    on_day = matches.on_named_days(0, 0)
     return {
-        "meaning": direct.meaning,
-        "keywords": np.maximum(direct.keywords, translated),
+        "meaning": matches.meaning,
+        "keywords": np.maximum(matches.keywords, translated),
         "keywords_nearby": np.maximum(nearby, translated),
-        "bland": _per_step(direct, central - np.median(central)) * is_message,
-        "speaker": np.maximum(direct.by_named_speaker, (1 - is_message) * bool(first_named)),
+        "bland": _per_step(matches, central - np.median(central)) * is_message,
+        "speaker": np.maximum(matches.by_named_speaker, (1 - is_message) * bool(first_named)),
         "first_speaker": each([memory.speaker == first_named for memory in memories]),
         "named_day": on_day,
-        "week_after": direct.on_named_days(1, 7) * (1 - on_day),
+        "week_after": matches.on_named_days(1, 7) * (1 - on_day),
         "tells_when": each(
             [
-                direct.pool.query.asks_when and bool(_TELLS_TIME.search(m.content[:1000]))
+                matches.pool.query.asks_when and bool(_TELLS_TIME.search(m.content[:1000]))
                 for m in memories
             ]
         ),
@@ -169,35 +169,35 @@ def signals(direct: Direct, leads: list[Link]) -> dict[str, Values]:
         "answers_match": of(match * (asking > 0), before),
         "near_match": of(match, around[:, [0, 2, 3]]).max(axis=1),
         "session_match": each([session_best[session] for session in sessions]),
-        **_linked(direct, leads),
+        **_linked(matches, leads),
         "identifier": holds @ codes / max(codes.sum(), 1),
         "fact": each([memory.type in FACT_TIERS for memory in memories]) * match**2,
         "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match**2,
     }
 
 
-def _per_step(direct: Direct, cosines: Values) -> Values:
-    if not (meaning := direct.pool.meaning):
+def _per_step(matches: Matches, cosines: Values) -> Values:
+    if not (meaning := matches.pool.meaning):
         return np.zeros(len(cosines))
     spread = meaning.calibration.related - meaning.calibration.unrelated
-    steps: Values = cosines / spread / _SIMILARITY_STEP * direct.embedded
+    steps: Values = cosines / spread / _SIMILARITY_STEP * matches.embedded
     return steps
 
 
-def _linked(direct: Direct, leads: list[Link]) -> dict[str, Values]:
+def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     """How many rare terms each shares with a best match, and what it adds to that match."""
-    candidates = direct.candidates
+    candidates = matches.candidates
     link, completing = np.zeros((2, len(candidates)))
     for seed, promise, rarities in leads:
-        position = direct.memories.index(seed.memory)
+        position = matches.memories.index(seed.memory)
         shared = np.array(
             [sum(rarities[t] for t in rarities.keys() & c.terms.keys()) for c in candidates], float
         )
         shared[position] = 0
         found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise
         link = np.maximum(link, found)
-        lacking = direct.shares * ~direct.holds[position] * direct.holds.any(axis=0)
+        lacking = matches.shares * ~matches.holds[position] * matches.holds.any(axis=0)
         completing = np.maximum(
-            completing, found * (direct.holds @ lacking) / max(lacking.sum(), 0.05)
+            completing, found * (matches.holds @ lacking) / max(lacking.sum(), 0.05)
         )
     return {"linked": link, "completes_match": completing}

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tiermem import files
 from tiermem.errors import StoreError
-from tiermem.folder import Folder
+from tiermem.folder.layout import Folder
+from tiermem.system import files
 
 Row = tuple[Any, ...]
 Clause = tuple[str, list[Any]]  # SQL with ? marks, and their values

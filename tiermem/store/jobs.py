@@ -16,7 +16,7 @@ INDEX = "(index)"  # make its vectors
 CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
 HOLD_SECONDS = 20.0
-_ORDERS = {INDEX: "seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
+_ORDERS = {INDEX: "backlog, seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
 _READY = "node = ? AND parked = 0 AND due <= ? AND held_until < ? AND (place IS NULL OR place = ?)"
 _HELD_BY = "holder IS NOT NULL AND substr(holder, 1, ?) = ?"
 
@@ -28,6 +28,8 @@ class Job(NamedTuple):
     document: int | None
     attempts: int
     holder: str
+    backlog: int
+    parts_done: int  # of a long text's vectors
 
 
 class Waiting(NamedTuple):
@@ -48,13 +50,15 @@ class Jobs:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def owe(self, queue: str, memory: int) -> None:
-        self._db.execute("INSERT INTO jobs (node, memory) VALUES (?, ?)", [queue, memory])
+    def owe(self, queue: str, memory: int, *, backlog: bool = False) -> None:
+        sql = "INSERT INTO jobs (node, memory, backlog) VALUES (?, ?, ?)"
+        self._db.execute(sql, [queue, memory, int(backlog)])
 
     def owe_all(self, queue: str) -> None:
         self._db.execute("DELETE FROM jobs WHERE node = ?", [queue])
         self._db.execute(
-            "INSERT INTO jobs (node, memory) SELECT ?, seq FROM memories ORDER BY seq", [queue]
+            "INSERT INTO jobs (node, memory, backlog) SELECT ?, seq, 1 FROM memories ORDER BY seq",
+            [queue],
         )
 
     def deliver(self, node: str, document: int, due: float, *, here: bool = False) -> None:
@@ -83,7 +87,7 @@ class Jobs:
         return self._db.column("SELECT DISTINCT node FROM jobs WHERE document > 0")
 
     def claim(self, node: str, holder: str, now: float, limit: int = 1) -> list[Job]:
-        """Vectors go newest first, ahead of a backlog. Other jobs go in order, failed ones last.
+        """Vectors go newest first, the backlog last. Other jobs go in order, failed ones last.
 
         One statement, so it needs no transaction and hosts claim side by side.
         """
@@ -91,7 +95,7 @@ class Jobs:
         rows = self._db.execute(
             "UPDATE jobs SET holder = ?, held_until = ?, attempts = attempts + 1 WHERE seq IN ("
             f"SELECT seq FROM jobs WHERE {_READY} ORDER BY {order} LIMIT ? {self._db.skip_locked}) "
-            "RETURNING seq, node, memory, document, attempts, holder",
+            "RETURNING seq, node, memory, document, attempts, holder, backlog, parts_done",
             [holder, time.time() + HOLD_SECONDS, node, now, time.time(), self._db.place, limit],
         )
         return sorted(Job(*row) for row in rows)
@@ -114,6 +118,16 @@ class Jobs:
         sql = "DELETE FROM jobs WHERE seq = ? AND holder = ? AND attempts = ? RETURNING seq"
         return bool(self._db.execute(sql, [job.seq, job.holder, job.attempts]))
 
+    def put_back(self, job: Job, parts_done: int) -> bool:
+        """The rest of a long text joins the backlog. False as for `finish`."""
+        return bool(
+            self._db.execute(
+                "UPDATE jobs SET holder = NULL, held_until = 0, backlog = 1, parts_done = ? "
+                "WHERE seq = ? AND holder = ? AND attempts = ? RETURNING seq",
+                [parts_done, job.seq, job.holder, job.attempts],
+            )
+        )
+
     def postpone(self, job: Job, error: str, due: float, *, counts: bool, park: bool) -> bool:
         return bool(
             self._db.execute(
@@ -133,10 +147,10 @@ class Jobs:
         return int(self._db.value("SELECT count(*) FROM jobs WHERE node = ?", [node]))
 
     def index_backlog(self, limit: int) -> list[Row]:
-        """The key and the tokens of the newest jobs for vectors."""
+        """The key of each of the next jobs for vectors, its tokens, and whether it is backlog."""
         return self._db.execute(
-            "SELECT jobs.seq, tokens FROM jobs JOIN memories ON memories.seq = memory "
-            "WHERE node = ? AND parked = 0 ORDER BY jobs.seq DESC LIMIT ?",
+            "SELECT jobs.seq, tokens, backlog FROM jobs JOIN memories ON memories.seq = memory "
+            "WHERE node = ? AND parked = 0 ORDER BY backlog, jobs.seq DESC LIMIT ?",
             [INDEX, limit],
         )
 
@@ -145,9 +159,9 @@ class Jobs:
         sql = "SELECT seq, error FROM jobs WHERE node = ? AND parked = 1"
         return self._db.execute(sql, [INDEX])
 
-    def any_left(self, seqs: Sequence[int]) -> bool:
-        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND seq IN ({marks(seqs)}) LIMIT 1"
-        return bool(self._db.value(sql, seqs))
+    def any_left(self, seqs: Sequence[int], *, backlog: bool = True) -> bool:
+        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND seq IN ({marks(seqs)})"
+        return bool(self._db.value(f"{sql} LIMIT 1", [int(backlog), *seqs]))
 
     def waiting(self, scope: Scope | None = None) -> list[Waiting]:
         mine = ' AND "user" = ? AND agent = ?' if scope else ""

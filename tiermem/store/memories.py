@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tiermem.errors import InputError, NotFoundError
@@ -53,9 +53,10 @@ class Memories:
         return [_memory(row) for row in rows]
 
     def insert(self, memory: Memory) -> Memory:
-        names = STORED_FIELDS[:-1]
+        """Under a new key, unless it has one."""
+        names = STORED_FIELDS if memory.seq else STORED_FIELDS[:-1]
         values = [_encoded(name, getattr(memory, name)) for name in names]
-        columns = _COLUMNS.replace('"seq"', "digest")
+        columns = ", ".join(f'"{name}"' for name in (*names, "digest"))
         seq = self._db.value(
             f"INSERT INTO memories ({columns}) VALUES ({marks(names)}, ?) RETURNING seq",
             [*values, _digest(memory.content)],
@@ -97,6 +98,8 @@ class Memories:
 
     def get(self, scope: Scope, prefix: str) -> Memory:
         """The one visible memory whose id starts so, whatever its state."""
+        if not isinstance(prefix, str) or not prefix.strip().isprintable():
+            raise InputError("An id must be one line of text.")
         prefix = prefix.strip().lower()
         where, values = visibility.where(scope, EVERY_VERSION)
         found = self.select(
@@ -116,12 +119,6 @@ class Memories:
         return self.select(
             f"{where} ORDER BY at DESC, seq DESC LIMIT ? OFFSET ?", [*values, limit, offset]
         )
-
-    def scan(self, scope: Scope, wanted: Filter) -> Iterator[Memory]:
-        """All that match, in the order of writing, a page at a time."""
-        seqs = sorted(self.seqs(scope, wanted))
-        for start in range(0, len(seqs), _PAGE):
-            yield from self.among(scope, wanted, seqs[start : start + _PAGE])
 
     def seqs(self, scope: Scope, wanted: Filter, limit: int = 2**31) -> list[int]:
         where, values = visibility.where(scope, wanted)

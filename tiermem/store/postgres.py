@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from tiermem.errors import ConfigError, StoreError
-from tiermem.folder import Folder
-from tiermem.heavy import IMPORTING
+from tiermem.folder.layout import Folder
 from tiermem.records import derived_id
 from tiermem.store.database import Clause, Database, Row
+from tiermem.system.threads import IMPORTING
 
 with IMPORTING:
     import psycopg

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pgvector import HalfVector
 
-from tiermem.store import Store
+from tiermem.store.tables import Store
 from tiermem.store.vectors import StoredVector
 
 _MOST_DIMENSIONS = 4000  # HNSW's limit; beyond it the server compares with every row

@@ -176,6 +176,9 @@ MIGRATIONS = (
     # and stored endpoints' error texts and the name of the last inbox file.
     """
     ALTER TABLE memories ADD COLUMN placed_at DOUBLE PRECISION;
+    ALTER TABLE jobs ADD COLUMN backlog INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE jobs ADD COLUMN parts_done INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX jobs_by_urgency ON jobs (node, backlog, seq DESC);
     UPDATE memories SET type = 'archive', importance = 0.3
         WHERE role IS NOT NULL AND kind = 'episodic' AND access_count >= 3
         AND (type = 'medium' AND importance = 0.6 OR type = 'long' AND importance = 0.8);

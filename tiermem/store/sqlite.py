@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlcipher3 import dbapi2 as sqlite
 
-from tiermem import files
 from tiermem.errors import StoreError
-from tiermem.folder import CONVERTING, DATABASE, HAS_DATABASE, Folder, foreign_database
+from tiermem.folder.layout import CONVERTING, DATABASE, HAS_DATABASE, Folder, foreign_database
 from tiermem.store.database import WRITE_WAIT, Clause, Database, Row, marks
+from tiermem.system import files
 
 _SCHEMA_WORDS = {
     "prelude": "",
@@ -24,10 +24,15 @@ _SCHEMA_WORDS = {
         INSERT INTO keywords (keywords, rank) VALUES ('secure-delete', 1);
         CREATE VIRTUAL TABLE keyword_counts USING fts5vocab(keywords, row)""",
 }
+_IO_ERROR, _CORRUPT, _FULL, _NOT_A_DATABASE = 10, 11, 13, 26
 _SETTINGS = (
     *("synchronous=FULL", "fullfsync=ON"),  # macOS flushes the drive's cache only when asked
     *("secure_delete=ON", "foreign_keys=ON", "temp_store=MEMORY", "journal_size_limit=4000000"),
 )
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def key_literal(key: str | None) -> str:
@@ -43,7 +48,7 @@ def is_encrypted(folder: Folder) -> bool:
         with closing(sqlite.connect(folder.file(DATABASE), timeout=0)) as connection:
             connection.execute("PRAGMA schema_version")
     except sqlite.Error as error:
-        return "not a database" in str(error)
+        return _code(error) == _NOT_A_DATABASE
     return False
 
 
@@ -96,14 +101,19 @@ class Sqlite(Database):
                 self._connection.execute(f"PRAGMA key={key_literal(key)}")
             self._connection.execute("PRAGMA schema_version")
         except sqlite.Error as error:
-            if "not a database" not in str(error):
+            if _code(error) != _NOT_A_DATABASE:
                 raise self._failure(error) from error
             self._connection.close()
             return False
         return True
 
     def _failure(self, error: Exception) -> StoreError:
-        hint = " Check that the disk has room." if re.search("full|I/O", str(error)) else ""
+        hint = " Check that the disk has room." if _code(error) in (_FULL, _IO_ERROR) else ""
+        if _code(error) == _CORRUPT:
+            hint = (
+                " To restore, copy a backup into an empty folder: a memory.db-wal left beside it "
+                "damages it. To rescue the text that the other files hold, run `salvage FILE`."
+            )
         return StoreError(f"{self.path}: {error}.{hint}")
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:

@@ -20,6 +20,7 @@ class Trouble(NamedTuple):
     failures: int
     until: float
     setting: str  # a hash of the settings that failed; other settings need not wait
+    kind: str = ""  # the name of the error's class
 
 
 class Troubles:
@@ -33,12 +34,14 @@ class Troubles:
     def put(self, service: str, trouble: Trouble | None) -> None:
         self._meta.set(self._meta.local(f"trouble.{service}"), trouble)
 
-    def record(self, service: str, error: str, setting: str = "", spare: int = 0) -> None:
+    def record(
+        self, service: str, error: str, setting: str = "", spare: int = 0, kind: str = ""
+    ) -> None:
         """Note a failure. The first `spare` in a row cause no pause."""
         last, now = self.get(service), time.time()
         failures = last.failures + 1 if last and last.setting == setting else 1
         until = now + pause(failures - spare) if failures > spare else 0
-        self.put(service, Trouble(mask(error)[:500], now, failures, until, setting))
+        self.put(service, Trouble(mask(error)[:500], now, failures, until, setting, kind))
 
     def pausing(self, service: str, setting: str = "") -> Trouble | None:
         last = self.get(service)

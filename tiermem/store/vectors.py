@@ -5,37 +5,46 @@ from typing import NamedTuple
 
 from tiermem.store.database import Database, marks
 
+_IS_MESSAGE = "(role IS NOT NULL AND type IN ('short', 'archive'))"
+
 
 class StoredVector(NamedTuple):
     id: int
     memory: int
     part: int
     vector: bytes
+    of_message: bool = False  # told only by `after`
 
 
 class VectorTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def put(self, memory: int, parts: Sequence[bytes]) -> None:
-        self._db.execute("DELETE FROM vectors WHERE memory = ?", [memory])
+    def put(self, memory: int, parts: Sequence[bytes], first: int = 0) -> None:
+        """These take the place of the memory's parts from `first` on."""
+        sql = "DELETE FROM vectors WHERE memory = ? AND part >= ? AND part < ?"
+        self._db.execute(sql, [memory, first, first + len(parts)])
         self._db.execute_many(
             "INSERT INTO vectors (memory, part, vector) VALUES (?, ?, ?)",
-            [(memory, number, vector) for number, vector in enumerate(parts)],
+            [(memory, number, vector) for number, vector in enumerate(parts, first)],
         )
 
     def clear(self) -> None:
         self._db.execute("DELETE FROM vectors")
 
-    def _select(self, tail: str, values: Sequence[int]) -> list[StoredVector]:
-        sql = f"SELECT id, memory, part, vector FROM vectors WHERE {tail}"
-        return [StoredVector(*row) for row in self._db.execute(sql, values)]
-
-    def after(self, id: int, limit: int) -> list[StoredVector]:
-        return self._select("id > ? ORDER BY id LIMIT ?", [id, limit])
+    def after(self, id: int, limit: int, *, messages: bool = True) -> list[StoredVector]:
+        others = "" if messages else f"AND NOT {_IS_MESSAGE}"
+        rows = self._db.execute(
+            f"SELECT vectors.id, memory, part, vector, {_IS_MESSAGE} FROM vectors "
+            f"CROSS JOIN memories WHERE seq = memory AND vectors.id > ? {others} "
+            "ORDER BY vectors.id LIMIT ?",
+            [id, limit],
+        )
+        return [StoredVector(*row) for row in rows]
 
     def of(self, memories: Sequence[int]) -> list[StoredVector]:
-        return self._select(f"memory IN ({marks(memories)})", memories)
+        sql = f"SELECT id, memory, part, vector FROM vectors WHERE memory IN ({marks(memories)})"
+        return [StoredVector(*row) for row in self._db.execute(sql, memories)]
 
     def count_after(self, id: int) -> int:
         return int(self._db.value("SELECT count(*) FROM vectors WHERE id > ?", [id]))

@@ -6,11 +6,11 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from tiermem import files
-from tiermem.folder import SUMMARIES, WINDOW, Folder
+from tiermem.folder.layout import SUMMARIES, WINDOW, Folder
 from tiermem.records import DEFAULT, Json, Memory, Scope, derived_id
 from tiermem.store.database import Database
 from tiermem.store.memories import Memories
+from tiermem.system import files
 
 
 class View(NamedTuple):

@@ -11,11 +11,11 @@ from contextlib import closing
 
 from sqlcipher3 import dbapi2 as sqlite
 
-from tiermem import files
 from tiermem.errors import StoreError
-from tiermem.folder import WAITING_TURNS, Folder
-from tiermem.records import Memory, from_json
+from tiermem.folder.layout import WAITING_TURNS, Folder
+from tiermem.records import Memory
 from tiermem.store.sqlite import key_literal
+from tiermem.system import files
 
 
 def put(folder: Folder, key: str | None, turns: list[Memory]) -> None:
@@ -55,7 +55,4 @@ def readable(folder: Folder, key: str | None) -> Iterator[tuple[str, list[Memory
                 (body,) = connection.execute("SELECT body FROM turns").fetchone()
         except sqlite.Error:
             continue
-        fields = [
-            dict(zip(turn, from_json(turn.values()), strict=True)) for turn in json.loads(body)
-        ]
-        yield path, [Memory(**turn) for turn in fields]
+        yield path, [Memory(**turn) for turn in json.loads(body)]

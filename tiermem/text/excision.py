@@ -1,52 +1,91 @@
 """Taking one statement out of a text, and leaving the rest as it was."""
 
 import re
+from collections.abc import Callable
+from difflib import SequenceMatcher
 
+from tiermem.text.people import relations
 from tiermem.text.sentences import sentences
-from tiermem.text.terms import content_terms, fold, is_han, terms
+from tiermem.text.terms import content_terms, fold, is_pair, terms
 
 _CLAUSE_END = r"(?<=[,;:] )|(?<=[，；：])|(?= (?:and|but) (?:I|[Ww]e|[Mm]y|[Oo]ur|[Yy]our?)\b)"
 _DATE_NOTE = r" \(said on [\d-]{10}\)$|（[\d-]{10} 所说）$"
 # Words around a statement that say nothing once it is gone.
 _FRAME = frozenset(
-    terms("user remember forget note noted got ok okay oh sure also btw way will I'll mind keep")
-    + list("用户戶请請帮幫记記住一下麻烦煩要别別忘对對好")
+    terms("user remember forget noted saved got ok okay oh sure also btw way I'll mind keep told")
 )
+_HAN_FRAME = "用户|请|帮我|麻烦|[你我]?[要会已]?经?记[住下一得]下?|别忘了?|对了|好的|另外|您"
 
 
-def _words(text: str) -> set[str]:
+def _words(text: str) -> list[str]:
     """Chinese is compared by characters, as any rewording makes new pairs."""
-    return {t for t in content_terms(text) if not (is_han(t) and len(t) > 1)} - _FRAME
+    found = content_terms(re.sub(f"{_DATE_NOTE}|{_HAN_FRAME}", " ", text))
+    return [term for term in found if not is_pair(term) and term not in _FRAME]
 
 
 def _plain(text: str) -> str:
-    return " ".join(fold(text).split()).strip("\"“”'.。!！ ")
+    return " ".join(fold(re.sub(_DATE_NOTE, "", text)).split()).strip("\"“”'.。!！ ")
 
 
 def says(text: str, statement: str) -> bool:
     """Whether a clause of the text ends in the very words of the statement."""
-    words = re.escape(_plain(re.sub(_DATE_NOTE, "", statement)))
+    words = re.escape(_plain(statement))
     ends = (re.search(rf"(?a)(?<!\w){words}(?:$|[,;])", _plain(s)) for s in sentences(text))
     return bool(words) and any(ends)
 
 
-def without(text: str, statement: str, quote: str = "") -> str:
-    """The text less the clauses that make the statement, in its own words or in others.
+def repeats(sentence: str, statement: str) -> bool:
+    """Whether it, or a clause of it, has most of the statement's words in a row."""
+    return any(_has_run(part, statement) for part in [sentence, *re.split(_CLAUSE_END, sentence)])
 
-    `quote` is the wording that the statement was drawn from, if that is known. The result is empty
-    if nothing else was said.
+
+def _has_run(sentence: str, statement: str) -> bool:
+    wanted, said = _words(statement), _words(sentence)
+    runs = [run for run in SequenceMatcher(None, wanted, said).get_matching_blocks() if run.size]
+    held = sum(run.size for run in runs)
+    is_close = bool(runs) and runs[-1].b + runs[-1].size - runs[0].b <= held + 2
+    return is_close and held >= 0.7 * len(wanted) and relations(sentence) <= relations(statement)
+
+
+def without(text: str, statement: str, quote: str = "") -> str:
+    """The text less the clauses that make the statement. It is empty if nothing else was said.
+
+    `quote` is the wording that the statement was drawn from, if that is known.
     """
-    wanted = _words(re.sub(_DATE_NOTE, "", statement)) or _words(quote)
-    pieces = sentences(text)
-    held = [len(_words(piece) & wanted) for piece in pieces]
     quoted = [_plain(piece) for piece in sentences(quote) if _words(piece)]
-    # Where one sentence has it all, another on the same subject is another statement.
-    needed = max(max(held, default=0), len(wanted) // 2 + 1)
-    kept = []
-    for piece, count in zip(pieces, held, strict=True):
-        is_quoted = any(words in _plain(piece) for words in quoted) and count > 0
-        kept.append(_other_clauses(piece, wanted) if is_quoted or count >= needed else piece)
-    rest = "".join(kept)
+
+    def is_verbatim(sentence: str) -> bool:
+        return says(sentence, statement) or any(words in _plain(sentence) for words in quoted)
+
+    if any(map(is_verbatim, sentences(text))):  # then a like sentence is another statement
+        return _less(text, statement, is_verbatim)
+    return _less(text, statement, lambda sentence: repeats(sentence, statement))
+
+
+def without_echo(reply: str, statement: str, *, direct: bool) -> str:
+    """An assistant's text less what it says back of the statement.
+
+    In the `direct` reply, a part of it is enough: "Noted, sertraline."
+    """
+    wanted = set(_words(statement))
+    codes = {word for word in wanted if len(word) >= 6 and any(map(str.isdigit, word))}
+
+    def is_echo(sentence: str) -> bool:
+        said = set(_words(sentence))
+        if direct:
+            return (
+                bool(said and said <= wanted) or bool(said & codes) or repeats(sentence, statement)
+            )
+        return re.search(r"(?i)\byour?\b|[你您]", sentence) is not None and repeats(
+            sentence, statement
+        )
+
+    return _less(reply, statement, is_echo)
+
+
+def _less(text: str, statement: str, holds: Callable[[str], bool]) -> str:
+    wanted = set(_words(statement))
+    rest = "".join(_other_clauses(s, wanted) if holds(s) else s for s in sentences(text))
     if rest == text:
         return text
     return rest.strip() if _words(rest) else ""
@@ -55,7 +94,7 @@ def without(text: str, statement: str, quote: str = "") -> str:
 def _other_clauses(sentence: str, wanted: set[str]) -> str:
     """The clauses that hold the statement go, the fullest first, until none of it is left."""
     clauses = re.split(_CLAUSE_END, sentence)
-    words = [_words(clause) for clause in clauses]
+    words = [set(_words(clause)) for clause in clauses]
     gone, missing = set[int](), set(wanted)
     for number in sorted(range(len(clauses)), key=lambda n: -len(words[n] & wanted)):
         if words[number] & missing or (words[number] and words[number] <= wanted):
@@ -63,5 +102,7 @@ def _other_clauses(sentence: str, wanted: set[str]) -> str:
             missing -= words[number]
     if not any(found for number, found in enumerate(words) if number not in gone):
         return "\n" if sentence.endswith("\n") else ""
+    if not gone:
+        return sentence
     rest = "".join("…" if n in gone else clause for n, clause in enumerate(clauses))
     return re.sub("…+", "…", rest.rstrip()) + sentence[len(sentence.rstrip()) :]

@@ -40,7 +40,7 @@ _PLACES = (
     rf"\bcookie: ?[\w.-]{{1,60}}={_LITERAL}([^\s;\"']{{8,}}+(?:; ?[\w.-]+=[^\s;\"']*+)*+)",
     rf"\bcurl\b[^\n]{{0,300}}? (?:-u|--user)[ =]?[\"']?[^\s:]{{0,100}}:{_LITERAL}([^\s\"']++)",
     rf"\bmysql\w*\b[^\n]{{0,200}}? (?-i:-p)[\"']?{_LITERAL}([^\s\"']++)",
-    rf"\bsshpass -p ?[\"']?{_LITERAL}([^\s\"']++)",
+    rf"\b(?:sshpass|docker login\b[^\n]{{0,100}}?) -p ?[\"']?{_LITERAL}([^\s\"']++)",
     rf"\bidentified (?:with \w+ )?by '{_LITERAL}([^'\n]{{1,200}})'",
     rf"<(?:password|passwd|secret|token|api_?key)>{_LITERAL}([^<\s]{{1,500}})</",
 )

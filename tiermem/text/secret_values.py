@@ -33,28 +33,38 @@ _ABOUT = re.compile(
 )
 _OTHER_SORT = re.compile(
     r"(?i)(?:primary|foreign|sort|cache|partition|public|publishable|unique|idempotency|object|row"
-    r"|issue|project|hot|mon|tur|don|max|min|num|next|page|[bep]os|pad|unk|first|second)[ _.-]?$"
+    r"|issue|project|hot|mon|tur|don|max|min|num|next|page|[bep]os|pad|unk|first|second"
+    r"|storage|query|index|map|lookup|translation|routing|lock|group)[ _.-]?$"
 )
-_ASSIGNS = re.compile(r"""["'`*]{0,2}\]?[ \t]*(?::[ ]?(?:str|string) ?=|:=|=>|=(?!=)|[:：＝])\**""")
+_ASSIGNS = re.compile(
+    r"""(?: ?[(（][^)）\n]{1,20}[)）]| for [\w .-]{1,30}(?=:))?\\?["'`*]{0,2}\]?[ \t]*"""
+    r"(?::[ ]?(?:str|string) ?=|:=|=>|=(?!=)|[:：＝])(?:\*\*)?(?: ?\\(?=\"))?"
+)
 _SAYS = re.compile(
     r"(?i)(?: (?:for|to|of|on|at|in)(?: [^\s,;]{1,60}){1,5}?)?"
     r"(?:(?: (?:is|was|has been|will be|got))?(?: now)? (?:changed|set|reset|updated) to"
     r"| (?:is|was|will be|should be)(?: (?:now|still|just|actually))?|['’]s)[:：]?(?= )"
-    r"| ?(?:现在|現在|已经|已經|已|就|还|還|也|都)?"
+    r"| ?(?:现在|現在|已经|已經|已|就|还|還|也|都|默[认認]|[应應][该該]|我)?"
     r"(?:[改换換设設][置定]?[成为為]了?|重置[为為]|是|为|為)[:：]?"
 )
 _BESIDE = re.compile(r" to(?= )|(?= )|(?<=[^\x00-\x7f])")
 _QUOTED = re.compile(
-    r"""'([^'\n]{1,500})'|"((?:[^"\\\n]|\\.){1,500})"|`([^`\n]{1,500})`"""
-    r"|[“「‘]([^”」’\n]{1,200})[”」’]|\*\*([^\s*]{1,200})\*\*"
+    r"""'([^'\n]{1,500})'|"((?:[^"\\\n]|\\.){1,500}?)(?:\\(?="[,}]))?"|`([^`\n]{1,500})`"""
+    r"|[“「‘【]([^”」’】\n]{1,200})[”」’】]|\*\*([^\s*]{1,200})\*\*"
 )
 # The next parameter of a URL or a connection string is not part of a value.
 _PART_OF_VALUE = r'(?:(?![&;,][A-Za-z_]{2,30}=|","|\\n)[!-~\u00c0-\u024f])'
 _BARE, _REST = re.compile(_PART_OF_VALUE + "{1,100}"), re.compile(_PART_OF_VALUE + "*+")
 _HAN_WORDS = re.compile(r"[\u4e00-\u9fff]{2,12}[!-~]*?(?=[，。；！\s]|$)")
 _BEFORE_NAME = re.compile(
-    r"(?i)(?<!\S)([!-~]{4,200}) is (?:my|the|our) (?:[\w-]+ ){0,2}(?:password|passphrase|api key)"
-    r"(?= for\b|[.,!]|$)"
+    r"(?ai)(?<![!-~])([!-~]{4,200}+)(?: ?就?是[^，。\s]{0,6}密[码碼]"
+    r"| (?:is|as) (?:my|the|our) (?:[\w-]+ ){0,2}(?:password|passphrase|api key)(?= for\b|[.,!]|$))"
+)
+# It runs on into the next line after a colon, and into a `value:` there.
+_SENTENCE = re.compile(r"(?:[:：]\s*\n|\n\s*value:|(?![.?!] )[^\n。？！]){0,60}")
+_WORD = re.compile(r"(?a)(?<![\w!#$%^&*+/.@-])[A-Za-z0-9][\w!#$%^&*+/.@-]{6,}+(?![(=])")
+_KNOWN_CODE = re.compile(
+    r"[0-9a-f]{7,12}|[0-9a-f]{40}|.*(?:\.[a-z]{2,4}|(?i:sha|aes|rsa)\d+)(?:/.*)?"
 )
 
 _PLACEHOLDER = re.compile(
@@ -67,6 +77,7 @@ _CODE = re.compile(
     r"|(?:[A-Za-z_]+\.)+[A-Za-z_]*(?i:pass|pwd|token|secret|key|value|data|text)[A-Za-z_]*!?"
     r"|[A-Z]+(?:_[A-Z]+)+|[a-z_]*(?i:password|passwd|token|secret|key)|\$[a-z_]+"
     r"|(?:~|\.{1,2})?(?:/[a-z_.-][\w.-]{0,20})+/?|https?://.*|\.\w+"
+    r"|(?i:[bs]crypt|argon2\w*|pbkdf2\w*|(?:sha|aes|rsa|md|utf|base)-?\d*)"
 )
 # What people say of a password, and what code puts in the place of one.
 _REMARKS = frozenset(
@@ -81,12 +92,12 @@ _REMARKS = frozenset(
     varchar await lambda function must should can will is are was one two some something nothing
     default temporary next last first part due like either both already again more less enter
     please use see try run done dead live ready secret similar identical present absent
-    stale""".split()
+    stale include omit same-origin read write""".split()
 )
 _REMARK_ENDINGS = ("ed", "ing", "ly", "able", "ible", "ive", "ous", "ful", "less")
 _UNITS = re.compile(r"(?i) ?(?:char|digit|letter|byte|bit|word|day|hour|min|month|year|[位个個天])")
 _HAN_REMARKS = re.compile(
-    "[的了吗嗎呢吧啥哪几幾个個不没沒在错錯对對空我你他她这這那很太多什怎否用要会會能和或]"
+    "[的了已吗嗎呢吧啥哪几幾个個不没沒在错錯对對空我你他她这這那很太多什怎否用要会會能和或]"
     "|明文|加密|必|默[认認]|[随隨][机機]|正[确確]|生日|手[机機]|一[样樣]|[过過]期|字|安全|重要"
 )
 
@@ -99,9 +110,27 @@ def find(text: str) -> Iterator[tuple[int, int]]:
         position = span[1] if span else name.end()
         if span:
             yield span
-    for match in _BEFORE_NAME.finditer(text) if " is " in text else ():
+        if name["password"] or name["credential"]:
+            yield from _near(text, name)
+    for match in _BEFORE_NAME.finditer(text):
         if _is_unusual(match[1]) and not _stands_in(match[1]):
             yield match.span(1)
+
+
+def _near(text: str, name: re.Match[str]) -> Iterator[tuple[int, int]]:
+    """What has all the looks of a password, in the rest of the sentence that names one."""
+    suffix = _SUFFIX.match(text, name.end())
+    if name[0].isascii() and (not suffix or _ABOUT.search(suffix[0])):
+        return
+    rest = _SENTENCE.match(text, name.end())
+    for word in _WORD.finditer(text, name.end(), name.end() + 300):
+        if not rest or word.start() >= rest.end():
+            return
+        value = word[0].rstrip(".")
+        has_looks = re.search(r"[a-z].*[^-_.\d]\d{3,}!?$|\d.*[!#$%^&*]|[!#$%^&*].*\d", value)
+        is_long = len(value) >= 16 and re.fullmatch(r"[A-Za-z0-9+/]+", value) and _is_random(value)
+        if (has_looks or is_long) and not _stands_in(value) and not _KNOWN_CODE.fullmatch(value):
+            yield word.start(), word.start() + len(value)
 
 
 def _value_after(text: str, name: re.Match[str]) -> tuple[int, int] | None:
@@ -144,7 +173,9 @@ def _value(text: str, start: int, kind: _Name, joint: str) -> tuple[int, int] | 
         if kind is _Name.VAGUE:
             is_secret = _is_random(value)
         elif joint in ("=", ":"):
-            is_secret = not re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|(?i:string|str|required)", value)
+            is_label = re.search(r"(?i)(?: password|password |密[码碼])", value)  # in a form
+            is_name = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|Password|required", value)
+            is_secret = not (is_label or is_name or value in _REMARKS)
         else:
             is_secret = not _stands_in(value) and (joint == "is" or _is_unusual(value))
         return quoted.span(quoted.lastindex or 0) if is_secret else None
@@ -171,7 +202,8 @@ def _bare_value(text: str, bare: re.Match[str], kind: _Name, joint: str) -> tupl
         return (start, end) if _is_random(value) else None
     if joint == "beside":
         has_mix = len(value) >= 6 and re.search(r"\d", value) and _is_unusual(value)
-        is_secret = has_mix if kind is _Name.PASSWORD else _is_random(value)
+        is_token = _is_random(value) or (len(value) >= 30 and _is_unusual(value))
+        is_secret = has_mix if kind is _Name.PASSWORD else is_token
         return (start, end) if is_secret else None
     if _is_unusual(value):
         return start, end
@@ -207,9 +239,7 @@ def _stands_in(value: str) -> bool:
 
 def _is_unusual(value: str) -> bool:
     """Not a word, as "hunter2" and "tRoub" are not."""
-    if re.fullmatch(
-        r"(?i)[\w-]+-(?:[a-z]+ed|only|sensitive)|(?:sha|aes|rsa|md|utf|base)-?\d+", value
-    ):
+    if re.fullmatch(r"(?i)[\w-]+-(?:[a-z]+ed|only|sensitive)", value):
         return False
     return re.search(r"[^A-Za-z'!/-]|[a-z][A-Z]|!.", value) is not None and " " not in value
 

@@ -1,6 +1,7 @@
 """Masking credentials: tokens of a known shape, and any value given for a password or a key."""
 
 import re
+import zlib
 
 MASK = "[secret removed]"
 
@@ -8,19 +9,33 @@ MASK = "[secret removed]"
 _HINTS = (
     *("pass", "pwd", "pw", "secret", "token", "key", "auth", "credential", "cookie", "bearer"),
     *("密码", "密碼", "口令", "密钥", "密鑰", "秘钥", "秘鑰", "私钥", "私鑰", "令牌"),
-    *("授权码", "授權碼", "金鑰", "curl", "mysql", "identified", "://", "-----begin"),
+    *(
+        "授权码",
+        "授權碼",
+        "金鑰",
+        "curl",
+        "mysql",
+        "docker login",
+        "identified",
+        "://",
+        "-----begin",
+    ),
 )
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _HINTS) and not re.search(r"(?a)[\w.~+/-]{19}", text):
+        return []
+    from tiermem.text import secret_shapes, secret_values
+
+    return sorted([*secret_shapes.find(text), *secret_values.find(text)])
 
 
 def mask(text: str) -> str:
     """The text with each secret replaced whole. Masking it again changes nothing."""
-    lowered = text.lower()
-    if not any(hint in lowered for hint in _HINTS) and not re.search(r"(?a)[\w.~+/-]{19}", text):
-        return text
-    from tiermem.text import secret_shapes, secret_values
-
     pieces, position = [], 0
-    for start, end in sorted([*secret_shapes.find(text), *secret_values.find(text)]):
+    for start, end in _spans(text):
         if start >= position and not text.startswith(MASK, start):
             pieces += [text[position:start], MASK]
             position = end
@@ -34,3 +49,24 @@ def mask_field(name: str, value: str) -> str:
     lead = f'"{name[-80:]}": "'
     is_secret = mask(lead + value[:200].replace('"', "'") + '"').startswith(lead + MASK + '"')
     return MASK if is_secret else mask(value)
+
+
+def _fingerprint(word: str) -> str:
+    return f"{len(word)}-{zlib.crc32(word.encode(errors='replace')) & 0xFFFF}"
+
+
+def fingerprints(prompt: str) -> list[str]:
+    """Enough to know its secrets again in the reply, and too little to guess one from."""
+    return [_fingerprint(prompt[start:end]) for start, end in _spans(prompt) if end - start >= 6]
+
+
+def mask_echoes(reply: str, known: list[str]) -> str:
+    """A reply may repeat a password without calling it one."""
+
+    def masked(match: re.Match[str]) -> str:
+        for word in (match[0], match[0].lstrip("*([").rstrip("*)].,;:?"), match[0].rstrip("!")):
+            if _fingerprint(word) in known:
+                return match[0].replace(word, MASK)
+        return match[0]
+
+    return re.sub(r"[!#-&(-_a-~]{6,}", masked, reply) if known else reply

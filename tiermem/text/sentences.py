@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 _END = re.compile(r"[。！？；\n]+[”’」)）]*\s*|(?<![.!?])[.!?]+[\"')\]]*\s+")
+_SHORTENED = re.compile(r"(?<![A-Za-z.])(?:Dr|Mrs?|Ms|St|Prof|Mt|vs|e\.g|i\.e|approx)\.\Z")
 _ASKS_IN_ENGLISH = re.compile(
     r"\W*(?:(?:what|who|whose|when|where|which|why|how)\b"
     r"|(?:am|is|are|was|were|do|does|did|can|could|should) (?:i|we|you|my|the|there)\b)"
@@ -15,7 +16,18 @@ _ASKS_IN_CHINESE = re.compile(
 
 def sentences(text: str) -> list[str]:
     """Split after each sentence. The pieces join back into the text."""
-    ends = [match.end() for match in _END.finditer(text)]
+    stops = _END.finditer(text)
+    return _cut(
+        text,
+        [
+            s.end()
+            for s in stops
+            if not _SHORTENED.search(text, max(0, s.start() - 6), s.start() + 1)
+        ],
+    )
+
+
+def _cut(text: str, ends: list[int]) -> list[str]:
     pieces = (text[a:b] for a, b in zip([0, *ends], [*ends, len(text)], strict=True))
     return [piece for piece in pieces if piece]
 
@@ -34,7 +46,8 @@ def is_question(sentence: str) -> bool:
 def parts(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
     """Cut a text into pieces no larger than `limit`, at sentence ends where there are any."""
     found, used = [""], 0
-    for sentence in sentences(text):
+    # After "Dr." too. Stored vectors are those of these parts, so the rule cannot change.
+    for sentence in _cut(text, [stop.end() for stop in _END.finditer(text)]):
         for piece, cost in _halved(sentence, limit, size):
             if used and used + cost > limit:
                 found.append("")

@@ -58,6 +58,16 @@ def is_han(text: str) -> bool:
     return text >= "\u3040" and _han_run().match(text[:1]) is not None
 
 
+def is_pair(term: str) -> bool:
+    """Whether the term is two Chinese characters."""
+    return len(term) > 1 and is_han(term)
+
+
+def is_word(term: str) -> bool:
+    """A single Chinese character says too little to count as one."""
+    return len(term) > 1 or not is_han(term)
+
+
 def is_chinese(text: str) -> bool:
     """Whether the text is mostly Chinese. A character carries about as much as three letters."""
     if text.isascii():
@@ -122,7 +132,7 @@ def _unaccented(word: str) -> str:
 def highlighted(text: str, query: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether it matches a term of the query."""
     wanted = set(query_terms(query))
-    singles = not any(is_han(term) and len(term) > 1 for term in wanted)
+    singles = not any(is_pair(term) for term in wanted)
     pieces: list[tuple[str, bool]] = []
     for match in re.finditer(rf"(?s)[{HAN}]|[^\W_{HAN}]+(?:\+\+|#)?|.", text):
         piece, at = match[0], match.start()

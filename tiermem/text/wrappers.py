@@ -18,11 +18,15 @@ _ENVELOPE = (
     r"|^.{0,200}(?:⟦openclaw:ctx⟧|\(untrusted[^)\n]{0,100}\):)[ \t]*\n"
     r"(?:```json\n(?s:.*?)(?:\n```|\Z)|(?:.+\n?)*)"
 )
-_SYSTEM_LINES = r"(?:System(?: \(untrusted\))?: \[[^\]\n]{1,60}\].*\s*(?:System:.*\s*)*)+"
+_SYSTEM_LINES = (
+    r"(?:System(?: \(untrusted\))?: \[(?:[^\]\n]{0,40}\d:\d\d|[^\]\n]{1,60}\] \w+\[).*\s*"
+    r"(?:System:.*\s*)*)+"
+)
+_AFTER_NOTICE = r"(?:\s*(?:Read the output file to retrieve|Full transcript available).*)?"
 _ANNOUNCED = r"System: \[[^\]\n]{1,60}\] \S+ DM from [^\s:]+(?: \([^)\n]*\))?:? (.+)\s*"
 _STAMP = r"^\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]*\] *|^\[\[\s*reply_to[^\]]*\]\] *"
 _NOT_TALK = (
-    r"(?s)\W*+(?:HEARTBEAT_OK|NO_REPLY)\W*+"
+    r"(?s)\W*+(?:HEARTBEAT_OK|NO_REPLY)\W*+|\w+ hook feedback:.*"
     r"|(?:Read HEARTBEAT\.md|A scheduled reminder has been triggered|\[(?:OpenClaw heartbeat|cron:"
     r"|Request interrupted|Inter-session message|Subagent |System Message]|SYSTEM NOTIFICATION)).*"
 )
@@ -67,10 +71,11 @@ def _without_tags(text: str) -> str:
         position, name = match.end(), match[1]
         if not name:
             continue
-        closing = -1 if name in unclosed else text.find(f"</{name}>", position)
-        if closing >= 0:
-            position = closing + len(f"</{name}>")
-        elif match.start() == 0 or text[match.start() - 1] == "\n":  # a wrapper that was cut off
+        closing = None if name in unclosed else _end_of(name, text, position)
+        if closing:
+            after = re.compile(_AFTER_NOTICE).match(text, closing)
+            position = after.end() if after else closing
+        elif match.start() < 9 and not text[: match.start()].strip():  # a wrapper that was cut off
             position = len(text)
         else:
             unclosed.add(name)
@@ -78,6 +83,17 @@ def _without_tags(text: str) -> str:
         kept.append(text[kept_from : match.start()])
         kept_from = position
     return "".join([*kept, text[kept_from:]])
+
+
+def _end_of(name: str, text: str, start: int) -> int | None:
+    """Where the element ends whose content starts there. It may hold others of its kind."""
+    depth = 1
+    for tag in re.compile(rf"<(/?){name}(?:\s[^<>]{{0,2000}})?>").finditer(text, start):
+        depth += -1 if tag[1] else 1
+        if not depth:
+            return tag.end()
+    last = text.rfind(f"</{name}>", start)
+    return last + len(f"</{name}>") if last >= 0 else None
 
 
 def is_automatic(turn: str) -> bool:

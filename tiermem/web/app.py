@@ -14,7 +14,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
-from tiermem import errors, files
+from tiermem import errors
+from tiermem.system import files
 from tiermem.web.api import OpenMemory, router
 
 _STATUS = {

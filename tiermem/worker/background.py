@@ -3,23 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from tiermem.errors import StoreError, TiermemError
 from tiermem.index.follower import Follower
 from tiermem.lifecycle.refreshing import refresh_all, store_waiting_turns
-from tiermem.lifecycle.writer import Writer
+from tiermem.pipeline.node import Memories
 from tiermem.pipeline.runner import Runner
 from tiermem.records import Scope
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import HOLD_SECONDS
+from tiermem.system.threads import Task
 from tiermem.worker import extracting
 from tiermem.worker.counting import Counter
 from tiermem.worker.embedding import Embedding
 from tiermem.worker.shared import Loop, Shared
-
-if TYPE_CHECKING:
-    from tiermem.manager import MemoryManager
 
 _HEAD_START = 3.0  # seconds; loading ChromaDB or the taggers would slow the first search
 _REWRITE_DELAY = 3.0  # lets one rewrite serve a run of forgets
@@ -29,7 +26,7 @@ class Background:
     def __init__(
         self,
         shared: Shared,
-        manager_of: Callable[[Writer, Scope], "MemoryManager"],
+        manager_of: Callable[[Scope], Memories],
         *,
         resident: bool,
         locked: bool,
@@ -37,7 +34,7 @@ class Background:
         """Without the folder's worker lock (`locked`) it leaves ChromaDB alone."""
         self.shared, self.resident, self.locked = shared, resident, locked
         self.counter, self.embedding = Counter(shared), Embedding(shared)
-        self.follower, self.runner = Follower(), Runner(shared, manager_of)
+        self.follower, self.runner = Follower(), Runner(shared.writers, shared.holder, manager_of)
         self.vectors = Loop(shared, "worker", self.embedding.step)
         self.index = Loop(shared, "index", self._follow)
         self.concepts = Loop(shared, "concepts", self._extract)
@@ -46,8 +43,11 @@ class Background:
         self.loops = (self.vectors, self.index, self.concepts, self.pipeline, self.tidying)
         self._erasure: tuple[str | None, float] = (None, 0.0)  # the latest, and when it was seen
         self.runner.wake = self.pipeline.wake
-        self.told: dict[int, object] = {}  # which `summary` call has returned each summary
+        self.runner.may_think = resident  # within a call, only `sync` and `summary` wait for an LLM
+        self.returned: dict[int, object] = {}  # which `summary` call has returned each summary
         self._waiters: list[None] = []
+        self._readers: list[None] = []
+        self._closing = False
         self._started = self._renewed = time.monotonic()
 
     def start(self) -> None:
@@ -56,6 +56,8 @@ class Background:
                 self._release(self.shared.holders)
         for loop in self.loops:
             loop.start()
+        if self.resident:
+            Task(self.counter.exact)  # loads the vocabulary before a hook needs it
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
@@ -66,19 +68,39 @@ class Background:
         finally:
             self._waiters.pop()
 
+    @contextmanager
+    def yielding(self) -> Iterator[None]:
+        """While a search runs, no slow work begins. Within a call, the pipeline goes first."""
+        if not self.resident and not self._waiters and not self._readers:
+            drained = self.pipeline.drained()
+            self.shared.wait_for(lambda: drained() and not self.runner.is_running(), 1)
+        if self.shared.writers.config["storage.backend"] == "postgres" and not self.follower.last:
+            self.shared.wait_for(self.index.drained(), 2)  # or all vectors would be fetched
+        self._readers.append(None)
+        try:
+            yield
+        finally:
+            self._readers.pop()
+
     def _is_early(self) -> bool:
-        young = time.monotonic() - self._started < _HEAD_START
-        return self.resident and young and not self._waiters
+        is_young = time.monotonic() - self._started < _HEAD_START
+        return not self._waiters and bool(is_young or self._readers or not self.resident)
 
     def _extract(self) -> bool:
-        wanted = self._waiters or (self.resident and not self._is_early())
-        return bool(wanted) and extracting.step(self.shared)
+        return not self._is_early() and extracting.step(self.shared)
 
     def _follow(self) -> bool:
-        if not self.locked or self._is_early():
-            return False
         with self.shared.writer() as writer:
-            return self.follower.step(writer.store, writer.config, hurry=bool(self._waiters))
+            store, hurry = writer.store, bool(self._waiters)
+            if not store.db.shared and self._is_early() and not self._closing:
+                if self.resident and writer.config["long_term.enabled"]:  # for the first search
+                    self.follower.exact(store, store.meta.get("generation", "")).catch_up(store)
+                return False
+            if not self.locked and not store.db.shared:
+                return False
+            return self.follower.step(
+                store, writer.config, hurry=hurry, eager=self.resident or hurry
+            )
 
     def _tidy(self) -> bool:
         """Keep memory.db whole by itself, and after an erasure write it anew."""
@@ -120,14 +142,14 @@ class Background:
                     writer.store.jobs.release(holders)
 
     def close(self) -> None:
-        if not self.resident:  # leave the index whole if that is quick
+        self._closing = not self.resident
+        if self._closing:  # leave the index whole if that is quick
             self.shared.wait_for(self.index.drained(), 3)
-        self.embedding.closing = True
         self.pipeline.stop(2)
         self.runner.close()
         self.concepts.stop(2)
         self.tidying.stop(2)
-        self.vectors.stop(0 if self.embedding.download else 2)
+        self.vectors.stop(0 if self.embedding.download else 5)
         if self.index.stop(5):
             self.follower.close()
         with suppress(TiermemError):

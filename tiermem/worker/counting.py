@@ -2,9 +2,11 @@
 
 import threading
 import time
+from contextlib import suppress
 
-from tiermem import downloads
 from tiermem.errors import UnavailableError
+from tiermem.models import downloads
+from tiermem.system.threads import Task
 from tiermem.text import tokens
 from tiermem.worker.shared import Shared
 
@@ -15,20 +17,18 @@ class Counter:
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._loading = threading.Lock()
-        self._download: threading.Thread | None = None
+        self._download: Task[None] | None = None
+        self._count: tokens.Count | None = None
         self._download_started = 0.0
 
     def exact(self) -> tokens.Count | None:
-        if not tokens.is_downloaded():
-            return None
-        with self._loading:
-            try:
-                return downloads.vocabulary(10)
-            except UnavailableError:
-                return None
+        if not self._count and tokens.is_downloaded():
+            with self._loading, suppress(UnavailableError):
+                self._count = downloads.vocabulary(10)
+        return self._count
 
     def is_downloading(self) -> bool:
-        running = self._download is not None and self._download.is_alive()
+        running = self._download is not None and not self._download.wait(0)
         return running and time.monotonic() - self._download_started < 5
 
     def _fetch(self) -> None:
@@ -48,9 +48,8 @@ class Counter:
                 with writer.transaction():
                     writer.set_counts(counts)
                 return True
-            busy = self._download is not None and self._download.is_alive()
+            busy = self._download is not None and not self._download.wait(0)
             if not busy and not writer.store.troubles.pausing("vocabulary"):
                 self._download_started = time.monotonic()
-                self._download = threading.Thread(target=self._fetch, daemon=True)
-                self._download.start()
+                self._download = Task(self._fetch)
         return False

@@ -4,17 +4,26 @@ import time
 from dataclasses import asdict
 from typing import NamedTuple
 
-from tiermem import downloads
-from tiermem.config import Config
-from tiermem.errors import ConfigError, RefusedError, UnavailableError
-from tiermem.index.calibration import Calibration, calibrate
-from tiermem.index.embedders import Embedder, RemoteEmbedder, local_embedder, passages
+from tiermem.errors import (
+    ConfigError,
+    DownloadError,
+    OtherEmbedderError,
+    RefusedError,
+    TiermemError,
+    UnavailableError,
+    by_name,
+)
+from tiermem.folder.config import Config
 from tiermem.lifecycle.writer import Writer
+from tiermem.models import downloads
+from tiermem.models.calibration import Calibration, calibrate
+from tiermem.models.embedders import Embedder, RemoteEmbedder, local_embedder, passages
 from tiermem.records import derived_id, new_id
 from tiermem.store.jobs import INDEX, Job
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
+_BATCH_BYTES = 10_000  # about half a second of work, which is the longest that a new write waits
 
 
 class Loaded(NamedTuple):
@@ -32,26 +41,27 @@ class Embedding:
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._loaded: Loaded | None = None
-        self.failure: tuple[str, str] | None = None  # the setting, and what went wrong with it
+        self.failure: tuple[str, TiermemError] | None = (
+            None  # the setting, and what went wrong with it
+        )
         self.download: tuple[str, int, int] | None = None
         self.download_started = 0.0
         self.may_replace = False  # `reindex` allows a change of model on a shared database
-        self.closing = False
 
     def loaded(self, config: Config) -> Loaded | None:
         found = self._loaded
         return found if found and found.setting == setting(config) else None
 
-    def problem(self, config: Config) -> str | None:
+    def problem(self, config: Config) -> TiermemError | None:
         found = self.failure
         return found[1] if found and found[0] == setting(config) else None
 
     def unload(self) -> None:
         self._loaded = self.failure = None
 
-    def fail(self, config: Config, error: Exception) -> None:
-        self._shared.report("embedder", str(error), setting(config))
-        self.failure = (setting(config), str(error))
+    def fail(self, config: Config, error: TiermemError) -> None:
+        self._shared.report("embedder", str(error), setting(config), type(error).__name__)
+        self.failure = (setting(config), error)
 
     def step(self) -> bool:
         with self._shared.writer() as writer:
@@ -60,11 +70,12 @@ class Embedding:
                 return False
             if pause := writer.store.troubles.pausing("embedder", setting(config)):
                 # `init`, or another folder's worker, may have downloaded the model meanwhile.
-                arrived = "downloaded" in pause.error and downloads.model_folder(
-                    downloads.DEFAULT_MODEL
-                )
-                if not arrived:
-                    self.failure = (pause.setting, pause.error)
+                error = by_name(pause.kind, UnavailableError)(pause.error)
+                if not (
+                    isinstance(error, DownloadError)
+                    and downloads.model_folder(config["embedding.model"])
+                ):
+                    self.failure = (pause.setting, error)
                     return False
             try:
                 loaded = self.loaded(config)
@@ -76,8 +87,8 @@ class Embedding:
                     if not writer.store.jobs.has_ready(INDEX, time.time()):
                         self._shared.report("embedder", None)
                 return self._embed_batch(writer, loaded)
-            except (UnavailableError, RefusedError, ConfigError) as error:
-                self.fail(config, error)
+            except (UnavailableError, RefusedError, ConfigError) as failure:
+                self.fail(config, failure)
                 return False
 
     def _load(self, writer: Writer) -> Loaded:
@@ -93,7 +104,7 @@ class Embedding:
         if generation and (known := Calibration(**stored)).fits(name, embedder):
             return Loaded(setting(config), embedder, known, generation)
         if generation and store.db.shared and not self.may_replace:
-            raise ConfigError(
+            raise OtherEmbedderError(
                 f"The server's vectors are of {stored['model']}, and this host's embedder ({name}) "
                 "is another. Give all hosts the same memory.embedding, or run `reindex` to change "
                 "them all to this one"
@@ -153,22 +164,31 @@ class Embedding:
                 writer.store.jobs.postpone(job, reason, 0, counts=True, park=True)
 
     def _embed(self, writer: Writer, loaded: Loaded, jobs: list[Job]) -> None:
+        """As much as one batch has room for, the shortest texts first. The rest is left."""
         store = writer.store
-        memories = store.memories.by_seqs([job.memory for job in jobs if job.memory])
-        texts = {memory.seq: passages(memory) for memory in memories}
-        flat, blobs = [text for parts in texts.values() for text in parts], []
-        for start in range(0, len(flat), 2 * _BATCH):
-            if self.closing:
-                return
-            vectors = loaded.embedder.embed(flat[start : start + 2 * _BATCH])
-            if vectors.shape[1] != len(loaded.calibration.probe):
-                raise UnavailableError("The embedder's vectors have changed in size")
-            blobs += [vector.tobytes() for vector in vectors]
-            self._shared.last_progress = time.monotonic()
-        remaining = iter(blobs)
-        made = {seq: [next(remaining) for _ in parts] for seq, parts in texts.items()}
+        memories = {m.seq: m for m in store.memories.by_seqs([job.memory or 0 for job in jobs])}
+        present = [(job, memories[job.memory]) for job in jobs if job.memory in memories]
+        texts: list[str] = []
+        shares: list[tuple[Job, slice, bool]] = []  # its texts, and whether they are its last
+        room = _BATCH_BYTES
+        for job, memory in sorted(present, key=lambda pair: (pair[0].backlog, pair[1].tokens)):
+            if room <= 0:
+                break
+            left, start = passages(memory)[job.parts_done :], len(texts)
+            while left and room > 0:
+                texts.append(left.pop(0))
+                room -= len(texts[-1].encode())
+            shares.append((job, slice(start, len(texts)), not left))
+        if not texts:
+            return
+        vectors = loaded.embedder.embed(texts)
+        if vectors.shape[1] != len(loaded.calibration.probe):
+            raise UnavailableError("The embedder's vectors have changed in size")
         with writer.transaction():
-            if store.meta.get("generation") == loaded.generation:
-                for job in jobs:
-                    if store.jobs.finish(job) and job.memory:
-                        store.vectors.put(job.memory, made[job.memory])
+            if store.meta.get("generation") != loaded.generation:
+                return
+            for job, share, is_done in shares:
+                made = [vector.tobytes() for vector in vectors[share]]
+                done = job.parts_done + len(made)
+                if store.jobs.finish(job) if is_done else store.jobs.put_back(job, done):
+                    store.vectors.put(job.memory or 0, made, job.parts_done)

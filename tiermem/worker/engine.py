@@ -1,50 +1,52 @@
 """Answering requests. The same code runs in the resident process and within a single call."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from threadpoolctl import threadpool_limits
-
-from tiermem.config import Config
-from tiermem.errors import StoreError, TiermemError
-from tiermem.folder import Folder
+from tiermem.errors import StoreError, TiermemError, WorkerError
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
 from tiermem.lifecycle.refreshing import refresh, refresh_all
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Clock, Json, Scope
-from tiermem.store import open_store
+from tiermem.lifecycle.writers import Writers
+from tiermem.pipeline.node import Memories
+from tiermem.recall.request import Block, Context, Search
+from tiermem.records import Clock, Memory
+from tiermem.store.tables import open_store
 from tiermem.worker.background import Background
+from tiermem.worker.protocol import Caller
 from tiermem.worker.searching import Searching
 from tiermem.worker.shared import Shared
 from tiermem.worker.waiting import Waiting
-from tiermem.worker_client import Emit
-
-if TYPE_CHECKING:
-    from tiermem.manager import MemoryManager
-
-ManagerOf = Callable[[Writer, Scope, Callable[[Json, Emit], Any]], "MemoryManager"]
 
 
 class Engine:
     def __init__(
         self,
         path: str,
-        request: Json,
+        caller: Caller,
         clock: Clock,
-        manager_of: ManagerOf,
+        manager: Callable[..., Memories],
         *,
         resident: bool = False,
         locked: bool = True,
     ) -> None:
-        self._path = path
-        self._shared = shared = Shared(self._config(request), request["key"], clock)
-        self._threads = threadpool_limits(1)
+        """`manager` is MemoryManager, which lies above this layer and which nodes are lent."""
+        config = Config(Folder(path, caller.chosen), caller.environ)
+        self._writers = writers = Writers(config, caller.key, clock)
+        self._shared = shared = Shared(writers)
+        self._closing = ExitStack()
+        if not resident:  # a resident worker has set this before it loaded numpy
+            from threadpoolctl import threadpool_limits
+
+            self._closing.enter_context(threadpool_limits(1))
         self._work = work = Background(
-            shared, lambda w, s: manager_of(w, s, self._dispatch), resident=resident, locked=locked
+            shared,
+            lambda scope: manager(agent=scope.agent, user=scope.user, lent=(writers, self)),
+            resident=resident,
+            locked=locked,
         )
-        # Within a call, only `sync` and `summary` may wait for an LLM.
-        work.runner.may_think = resident or request["op"] in ("sync", "summary")
         self._searching = Searching(shared, work.embedding, work.follower, work.vectors.wake)
         work.start()
 
@@ -54,64 +56,78 @@ class Engine:
 
     def idle_seconds(self) -> float:
         with suppress(TiermemError, OSError):
-            self._shared.config = self._shared.config.refreshed()
-        config = self._shared.config
-        return float(config["worker.idle_seconds"]) if config["worker.resident"] else 0
+            config = self._writers.config
+            return float(config["worker.idle_seconds"]) if config["worker.resident"] else 0
+        return 10  # for a config that is being edited
 
-    def _config(self, request: Json) -> Config:
-        return Config(Folder(self._path, request["chosen"]), request["environ"])
+    @contextmanager
+    def _answering(self, caller: Caller) -> Iterator[Writer]:
+        """Background work gains the keys and the trust that a caller brings, and loses none."""
+        known = self._writers.config
+        environ = {
+            **known.environ,
+            **{name: value for name, value in caller.environ.items() if value},
+        }
+        folder = Folder(known.folder.path, caller.chosen or known.folder.chosen)
+        with self._writers.borrow(caller.notify) as writer:
+            if writer.store.db.encrypted and caller.key != self._writers.key:
+                open_store(known, caller.key).db.close()  # raises if it is not the key
+            if known.ignored or (folder, environ) != (known.folder, known.environ):
+                self._writers.config = writer.config = Config(folder, environ)
+            yield writer
 
-    def handle(self, request: Json, emit: Emit) -> Any:
-        """Answer a caller. Background work gains the keys and the trust that it brings."""
-        self._shared.config.refreshed()  # raises if the folder has been moved away
-        config, work = self._config(request), self._work
-        with self._shared.writer() as writer:
-            if writer.store.db.encrypted and request["key"] != self._shared.key:
-                open_store(config, request["key"]).db.close()  # raises if it is not the key
-            known = self._shared.config
-            environ = {**known.environ, **{k: v for k, v in config.environ.items() if v}}
-            folder = Folder(self._path, config.folder.chosen or known.folder.chosen)
-            self._shared.config = writer.config = Config(folder, environ)
-            writer.notify = lambda text: emit({"notice": text})
-            if request["op"] in ("search", "context"):
-                with suppress(StoreError):  # a full disk or a long write must not fail a read
-                    refresh(writer, Scope(*request["scope"]), wait=1)
-                if not work.resident:  # then a search is when the pipeline and the index move on
-                    drained = work.pipeline.drained()
-                    self._shared.wait_for(lambda: drained() and not work.runner.is_running(), 1)
-                    self._shared.wait_for(work.index.drained(), 2)
-            return self._answer(writer, request, emit)
+    @contextmanager
+    def _reading(self, caller: Caller) -> Iterator[Writer]:
+        with self._answering(caller) as writer:
+            with suppress(StoreError):  # a full disk or a long write must not fail a read
+                refresh(writer, caller.scope, wait=0.5)
+            with self._work.yielding():
+                yield writer
 
-    def _dispatch(self, request: Json, emit: Emit) -> Any:
-        """Answer a node."""
-        with self._shared.writer() as writer:
-            return self._answer(writer, request, emit)
+    @contextmanager
+    def _waiting(self, caller: Caller) -> Iterator[Waiting]:
+        with self._answering(caller) as writer:
+            refresh_all(writer)
+            yield Waiting(self._work, writer, caller)
 
-    def _answer(self, writer: Writer, request: Json, emit: Emit) -> Any:
-        work = self._work
-        match request["op"]:
-            case "wake":
-                work.vectors.wake()
-                work.pipeline.wake()
-                return None
-            case "count":
-                count = work.counter.exact()
-                return count and [count(text) for text in request["texts"]]
-            case "search":
-                return self._searching.search(writer, request)
-            case "context":
-                return self._searching.context(writer, request, work.counter.exact())
-            case "concepts":
-                with work.hurrying():
-                    self._shared.wait_for(work.concepts.drained(), 15)
-                return work.concepts.failure
-        refresh_all(writer)
-        waiting = Waiting(work, writer, Scope(*request["scope"]), emit)
-        if request["op"] == "summary":
-            return waiting.summary(request["session"])
-        return waiting.reindex() if request["op"] == "reindex" else waiting.sync()
+    def wake(self, caller: Caller) -> bool:
+        if not self._writers.in_transaction:
+            with self._answering(caller):
+                self._work.vectors.wake()
+                self._work.pipeline.wake()
+        return True
+
+    def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
+        count = self._work.counter.exact()
+        return [count(text) for text in texts] if count else None
+
+    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]:
+        with self._reading(caller) as writer:
+            return self._searching.search(writer, caller, request, strengthen)
+
+    def context(self, caller: Caller, request: Context) -> Block:
+        with self._reading(caller) as writer:
+            return self._searching.context(writer, caller, request, self._work.counter.exact())
+
+    def find_concepts(self, caller: Caller) -> None:
+        with self._answering(caller), self._work.hurrying():
+            self._shared.wait_for(self._work.concepts.drained(), 15)
+        if failure := self._work.concepts.failure:
+            raise WorkerError(f"Concepts cannot be extracted: {failure}")
+
+    def summary(self, caller: Caller, session: str | None) -> list[Memory]:
+        with self._waiting(caller) as waiting:
+            return waiting.summary(session)
+
+    def sync(self, caller: Caller) -> int:
+        with self._waiting(caller) as waiting:
+            return waiting.sync()
+
+    def reindex(self, caller: Caller) -> int:
+        with self._waiting(caller) as waiting:
+            return waiting.reindex()
 
     def close(self) -> None:
         self._work.close()
-        self._shared.close()
-        self._threads.restore_original_limits()
+        self._writers.close()
+        self._closing.close()

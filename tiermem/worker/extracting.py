@@ -3,9 +3,9 @@
 import time
 
 from tiermem.records import Memory
-from tiermem.store import Store
 from tiermem.store.concepts import Mention, stated
 from tiermem.store.jobs import CONCEPTS
+from tiermem.store.tables import Store
 from tiermem.worker.shared import Shared
 
 

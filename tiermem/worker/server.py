@@ -1,6 +1,5 @@
 """The resident worker's socket and lifetime."""
 
-import json
 import os
 import signal
 import socket
@@ -8,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tiermem.errors import TiermemError, describe
-from tiermem.folder import Folder
-from tiermem.records import Json
-from tiermem.worker_client import LOCK, code_version
+from tiermem.errors import TiermemError, WorkerError, describe
+from tiermem.folder.layout import Folder
+from tiermem.system import files
+from tiermem.worker import protocol
+from tiermem.worker.process import LOCK, sources
+from tiermem.worker.protocol import Caller
 
 if TYPE_CHECKING:
     from tiermem.worker.engine import Engine
@@ -23,20 +24,21 @@ _WITHOUT_CALLER = 10.0  # seconds; whoever started the worker was killed before 
 
 class Server:
     def __init__(
-        self, path: str, lock: int, listener: socket.socket, start: Callable[[Json], "Engine"]
+        self, path: str, lock: int, listener: socket.socket, start: Callable[[Caller], "Engine"]
     ) -> None:
         self._folder, self._lock, self._listener, self._start = Folder(path), lock, listener, start
         self._engine: Engine | None = None
         self._starting = threading.Lock()
         self._stopping = threading.Event()
-        self._version = code_version()
-        self._requests: set[threading.Thread] = set()
+        self._version = _code_files()
+        self._requests: dict[int, Callable[..., None]] = {}  # how to reach each one's caller
         self._last_used = time.monotonic()
 
     def run(self) -> None:
         address = self._listener.getsockname()
         signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         threading.Thread(target=self._accept, daemon=True).start()
+        threading.Thread(target=self._pulse, daemon=True).start()
         while not self._stopping.wait(1) and self._is_wanted():
             pass
         self._stopping.set()
@@ -64,9 +66,15 @@ class Server:
                 time.monotonic() - last < patience
                 and self._has_folder()
                 and os.path.exists(self._listener.getsockname())
-                and code_version() == self._version
+                and _code_files() == self._version
             )
         return False
+
+    def _pulse(self) -> None:
+        while True:
+            time.sleep(protocol.PULSE_SECONDS)
+            for send in list(self._requests.values()):
+                send()
 
     def _accept(self) -> None:
         while True:
@@ -74,36 +82,46 @@ class Server:
             threading.Thread(target=self._serve, args=[connection], daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
-        def emit(message: Json) -> None:
-            connection.sendall(json.dumps(message).encode() + b"\n")
+        sending = threading.Lock()
+
+        def send(**message: Any) -> None:
+            with sending, suppress(OSError):  # the caller has not waited
+                connection.sendall(protocol.encode(**message))
 
         with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
             connection.settimeout(30)
-            request = json.loads(lines.readline())
-            if request["op"] == "stop":
+            request = protocol.decode(lines.readline())
+            if request.get("op") == "stop":
                 self._stopping.set()
             if self._stopping.is_set():
                 return
-            self._requests.add(threading.current_thread())
+            self._requests[threading.get_ident()] = send
             try:
-                emit(self._answer(request, emit))
+                send(result=self._answer(request["method"], request["arguments"], send))
+            except Exception as error:  # reported to the caller, whose command then fails with it
+                if not self._stopping.is_set():  # or else the caller turns to the next worker
+                    lead = "" if isinstance(error, TiermemError) else "The worker failed with "
+                    send(error=lead + describe(error), kind=type(error).__name__)
             finally:
                 self._last_used = time.monotonic()
-                self._requests.discard(threading.current_thread())
+                del self._requests[threading.get_ident()]
 
-    def _answer(self, request: Json, emit: Callable[[Json], None]) -> Json:
+    def _answer(self, method: str, arguments: list[Any], send: Callable[..., None]) -> Any:
+        if method not in protocol.METHODS:
+            raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
+        caller: Caller = arguments[0]._replace(
+            notify=lambda notice: send(notice=notice), progress=lambda *step: send(progress=step)
+        )
         # Local dates are the caller's.
-        if (zone := request["environ"].get("TZ")) != os.environ.get("TZ"):
+        if (zone := caller.environ.get("TZ")) != os.environ.get("TZ"):
             os.environ.pop("TZ", None)
             os.environ.update({} if zone is None else {"TZ": zone})
             time.tzset()
-        try:
-            with self._starting:
-                self._engine = self._engine or self._start(request)
-            return {"result": self._engine.handle(request, emit)}
-        except Exception as error:  # reported to the caller, whose command then fails with it
-            if self._stopping.is_set():
-                raise ConnectionAbortedError from error  # the caller turns to the next worker
-            if isinstance(error, TiermemError):
-                return {"error": str(error), "kind": type(error).__name__}
-            return {"error": f"The worker failed with {describe(error)}", "kind": "WorkerError"}
+        with self._starting:
+            self._engine = self._engine or self._start(caller)
+        return getattr(self._engine, method)(caller, *arguments[1:])
+
+
+def _code_files() -> list[str]:
+    """Differs after an upgrade or an edit."""
+    return [files.signature(path) for path in sources()]

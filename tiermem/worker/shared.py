@@ -1,48 +1,31 @@
-"""What the worker's threads share: the settings, connections, and loops."""
+"""What the worker's threads share: connections, news of progress, and loops."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
-from tiermem.config import Config
 from tiermem.errors import StoreError, TiermemError, describe
-from tiermem.lifecycle.writer import Writer
-from tiermem.records import Clock, new_id
+from tiermem.lifecycle.writers import Writers
+from tiermem.records import new_id
 
 
 class Shared:
-    def __init__(self, config: Config, key: str | None, clock: Clock) -> None:
-        self.config, self.key, self.clock = config, key, clock
-        self.holder = ""  # the name under which this worker holds jobs
+    def __init__(self, writers: Writers) -> None:
+        self.writers, self.writer = writers, writers.borrow
         self.last_progress = time.monotonic()
-        self._idle: list[Writer] = []
         self._changed = threading.Condition()
         with self.writer() as writer:
             self.holders = f"{writer.store.db.place}/"
-            self.holder = self.holders + new_id()
+        self.holder = self.holders + new_id()  # the name under which this worker holds jobs
 
-    @contextmanager
-    def writer(self) -> Iterator[Writer]:
-        """A connection of this thread's own, with the settings of now."""
-        config = self.config.refreshed()
-        try:
-            writer = self._idle.pop()
-        except IndexError:
-            writer = Writer(config, self.key, self.clock, lambda _: None)
-        writer.config, writer.clock, writer.notify = config, self.clock, lambda _: None
-        try:
-            yield writer
-        finally:
-            self._idle.append(writer)
-
-    def report(self, service: str, error: str | None, setting: str = "") -> None:
+    def report(self, service: str, error: str | None, setting: str = "", kind: str = "") -> None:
         """Keep a service's failure for `status`, or clear it."""
         with suppress(StoreError), self.writer() as writer:
             if error or writer.store.troubles.get(service):
                 with writer.transaction(wait=2):
                     if error:
-                        writer.store.troubles.record(service, error, setting)
+                        writer.store.troubles.record(service, error, setting, kind=kind)
                     else:
                         writer.store.troubles.put(service, None)
 
@@ -58,10 +41,6 @@ class Shared:
             with self._changed:
                 self._changed.wait(min(left, 0.02))
         return True
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().store.db.close()
 
 
 class Loop:

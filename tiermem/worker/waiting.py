@@ -3,28 +3,28 @@
 import time
 from collections.abc import Callable
 
-from tiermem import status
 from tiermem.errors import WorkerError
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Memory, Scope, new_id
+from tiermem.records import Memory, new_id
 from tiermem.store.jobs import CONCEPTS, INDEX
 from tiermem.store.troubles import SERVICES
+from tiermem.worker import status
 from tiermem.worker.background import Background
-from tiermem.worker_client import Emit
+from tiermem.worker.protocol import Caller
 
 _ROUNDS = 3  # a failure that passes by itself can cut a round short
 
 
 class Waiting:
-    def __init__(self, work: Background, writer: Writer, scope: Scope, emit: Emit) -> None:
-        self._work, self._writer, self._scope, self._emit = work, writer, scope, emit
+    def __init__(self, work: Background, writer: Writer, caller: Caller) -> None:
+        self._work, self._writer, self._scope = work, writer, caller.scope
+        self._progress = caller.progress
         self._store = writer.store
         self._totals: dict[str, int] = {}
 
     def _report(self, task: str, left: int) -> None:
-        """It also shows the caller that the worker lives."""
         total = self._totals[task] = max(self._totals.get(task, 0), left)
-        self._emit({"progress": self._work.embedding.download or (task, total - left, total)})
+        self._progress(*self._work.embedding.download or (task, total - left, total))
 
     def _until(self, done: Callable[[], object], task: str, left: Callable[[], int] = int) -> None:
         while not self._work.shared.wait_for(done, 0.5):
@@ -40,6 +40,7 @@ class Waiting:
 
     def summary(self, session: str | None) -> list[Memory]:
         work, writer, scope, store = self._work, self._writer, self._scope, self._store
+        work.runner.may_think = True
         self._until(lambda: not work.counter.step(), "Counting")
         with writer.transaction():
             store.troubles.end_pause("llm")
@@ -64,7 +65,7 @@ class Waiting:
             for summary in store.memories.summaries_after(scope, start)
             # Of two callers at once, each summary is news to one.
             if session in (None, summary.session)
-            and work.told.setdefault(summary.seq, caller) is caller
+            and work.returned.setdefault(summary.seq, caller) is caller
         ]
         if left := unsummarised():
             unclaimed = work.pipeline.failure or "No node took them up. See `nodes list`."
@@ -79,6 +80,7 @@ class Waiting:
     def sync(self) -> int:
         """Try everything now, also what is pausing or parked. Returns what is still pending."""
         work, jobs = self._work, self._store.jobs
+        work.runner.may_think = True
         for _ in range(_ROUNDS):
             with self._writer.transaction():
                 self._end_pauses()
@@ -101,7 +103,7 @@ class Waiting:
                 self._end_pauses()
                 self._store.jobs.owe_all(INDEX)
                 self._store.jobs.owe_all(CONCEPTS)
-                self._store.meta.set("erasure", new_id())  # which has ChromaDB built anew
+                self._store.meta.set("index_erasure", new_id())  # which has ChromaDB built anew
                 embedding.unload()
             self._index()
         finally:
@@ -122,7 +124,7 @@ class Waiting:
         work, jobs, config = self._work, self._store.jobs, self._writer.config
         self._until(work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX))
         if config["long_term.enabled"]:  # other hosts may hold some of the jobs
-            seqs = [seq for seq, _ in jobs.index_backlog(1000)]
+            seqs = [seq for seq, _, _ in jobs.index_backlog(1000)]
             self._until(
                 lambda: (
                     work.embedding.problem(config)

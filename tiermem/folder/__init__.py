@@ -1,0 +1,1 @@
+"""A memory folder: where it is, what is in it, and its settings."""

@@ -1,0 +1,63 @@
+"""`MemoryManager.concepts`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from tiermem.graph.network import Network
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import Json, Scope
+from tiermem.store.jobs import CONCEPTS
+
+
+class Concepts:
+    def __init__(
+        self,
+        borrow: Callable[[], AbstractContextManager[Writer]],
+        scope: Scope,
+        catch_up: Callable[[], None],
+    ) -> None:
+        self._borrow, self._scope, self._catch_up = borrow, scope, catch_up
+
+    @contextmanager
+    def _network(self) -> Iterator[Network]:
+        with self._borrow() as writer:
+            if writer.store.jobs.count(CONCEPTS) and not writer.store.db.depth:
+                self._catch_up()
+                if left := writer.store.jobs.count(CONCEPTS):
+                    writer.notify(
+                        f"{left:,} memories are not in the graph yet. `sync` waits for them."
+                    )
+            yield Network(writer, self._scope)
+
+    def top(self, limit: int = 20) -> list[Json]:
+        """By how often each is mentioned and how much that matters, names and active ones ahead."""
+        with self._network() as network:
+            return network.top(limit)
+
+    def orphans(self, limit: int = 20) -> list[Json]:
+        """Concepts with no association."""
+        with self._network() as network:
+            return network.orphans(limit)
+
+    def show(self, name: str, depth: int = 1) -> Json:
+        """A `concept`, the `concepts` and `links` around it, and its latest `memories`."""
+        with self._network() as network:
+            return network.show(name, depth)
+
+    def path(self, first: str, second: str) -> Json:
+        """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
+        with self._network() as network:
+            return network.path(first, second)
+
+    def link(
+        self,
+        first: str,
+        second: str,
+        relation: str = "related",
+        weight: float = 0.8,
+        directed: bool | None = None,
+        remove: bool = False,
+    ) -> Json:
+        """State an association. `causes` and `part-of` point from the first to the second."""
+        with self._network() as network:
+            return network.link(first, second, relation, weight, directed, remove)

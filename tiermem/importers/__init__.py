@@ -1,1 +1,0 @@
-"""Reading other programs' files, and our own export, into memories."""

@@ -1,0 +1,1 @@
+"""The LLM gateway and the embedders."""

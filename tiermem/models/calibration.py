@@ -1,0 +1,80 @@
+"""Putting every embedder's cosines on one scale.
+
+Models differ widely: one scores unrelated texts 0.55, another 0.05. Each is measured once, on the
+pairs below, and cosines are then read as 0 for unrelated texts and 1 for a question and its answer.
+
+A vector also tells the manner of its text: its language, whether it asks, whether it is small talk.
+That makes "Thanks, I have it" close to every short question, so those directions are damped.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tiermem.models.embedders import Embedder
+from tiermem.models.vectors import Vectors, unit
+
+_PAIRS = (
+    ("Where does my aunt keep her bicycle?", "My aunt keeps her bicycle in the garden shed."),
+    ("Which day is the piano lesson?", "The piano lesson was moved to Thursday afternoon."),
+    ("Why did the nightly build fail?", "The nightly build failed because a disk filled up."),
+    ("What does the neighbour's dog eat?", "Next door's dog is only fed salmon and rice."),
+    ("How much was the hotel in Oslo?", "We paid 140 euros a night for the Oslo hotel."),
+    ("Who repaired the leaking roof?", "A builder from the village fixed the roof in autumn."),
+    ("外婆最喜欢什么花？", "外婆最喜欢院子里的桂花。"),
+    ("合同什么时候到期？", "这份租房合同明年三月底到期。"),
+    ("孩子的游泳教练是谁？", "孩子跟着陈教练学游泳已经半年了。"),
+    ("仓库里还剩多少纸箱？", "仓库里的纸箱只剩下两百个。"),
+    ("他为什么戒了咖啡？", "他因为晚上失眠，所以不再喝咖啡了。"),
+    ("这次考试考了哪些内容？", "期末考试考的是微积分和概率。"),
+)
+_SMALL_TALK = (
+    "ok|Thanks!|Yes, I see.|What do you think?|How about you?|That sounds good.|Sure, why not?|"
+    "Hello|I have it.|What is it?|好的|谢谢|嗯，知道了。|你觉得呢？|怎么样？|"
+    "听起来不错。|这是什么？|你好|可以吗？|我也是。"
+).split("|")
+_DAMPING = 0.8
+_LEAST_SIZE = 128  # in fewer dimensions, those directions would take meaning with them
+_LEAST_SPREAD = 0.1
+
+
+@dataclass(frozen=True)
+class Calibration:
+    model: str
+    probe: list[float]  # one text's vector; it shows when another model answers to the same name
+    manner: list[list[float]]  # the directions to damp, orthonormal
+    unrelated: float
+    related: float
+
+    @cached_property
+    def _manner(self) -> Vectors:
+        return np.array(self.manner, np.float32).reshape(-1, len(self.probe))
+
+    def damped(self, vectors: Vectors) -> Vectors:
+        manner: Vectors = vectors @ self._manner.T @ self._manner
+        return unit(vectors - _DAMPING * manner)
+
+    def scaled(self, cosines: Vectors) -> Vectors:
+        """For cosines between damped vectors."""
+        return (cosines - self.unrelated) / (self.related - self.unrelated)
+
+    def fits(self, model: str, embedder: Embedder) -> bool:
+        if model != self.model:
+            return False
+        probe = embedder.embed([_PAIRS[0][0]])[0]
+        return len(probe) == len(self.probe) and float(probe @ np.array(self.probe)) > 0.99
+
+
+def calibrate(model: str, embedder: Embedder) -> Calibration:
+    pairs, talk = embedder.embed([t for pair in _PAIRS for t in pair]), embedder.embed(_SMALL_TALK)
+    # The first half of each list is English, and the second Chinese.
+    contrasts = [np.split(pairs, 2), np.split(talk, 2), (pairs[::2], pairs[1::2])]
+    directions = [pairs.mean(0), talk.mean(0), *(a.mean(0) - b.mean(0) for a, b in contrasts)]
+    manner = np.linalg.qr(np.array(directions, float).T)[0].T.round(5).tolist()
+    probe = pairs[0].astype(float).round(5).tolist()
+    unscaled = Calibration(model, probe, manner if len(probe) >= _LEAST_SIZE else [], 0, 1)
+    cosines = unscaled.damped(pairs[::2]) @ unscaled.damped(pairs[1::2]).T
+    unrelated = float(cosines[~np.eye(len(_PAIRS), dtype=bool)].mean())
+    related = max(float(cosines.diagonal().mean()), unrelated + _LEAST_SPREAD)
+    return replace(unscaled, unrelated=unrelated, related=related)

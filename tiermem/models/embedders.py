@@ -1,0 +1,79 @@
+"""Turning texts into unit vectors, on this machine or at an endpoint."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Protocol
+
+import numpy as np
+
+from tiermem.errors import RefusedError, UnavailableError
+from tiermem.folder.endpoint import Endpoint
+from tiermem.models.vectors import Vectors, unit
+from tiermem.records import Memory
+from tiermem.system.threads import Task
+from tiermem.text.sentences import parts
+
+_PART_BYTES = 1000  # about 250 tokens in either language
+_QUERY_SECONDS = 4.0
+
+
+def text_parts(content: str) -> list[str]:
+    """The pieces in which a text is indexed."""
+    if len(content.encode()) <= _PART_BYTES:
+        return [content]
+    return [part for part in parts(content, _PART_BYTES, lambda s: len(s.encode())) if part.strip()]
+
+
+def passages(memory: Memory) -> list[str]:
+    lead = f"{memory.speaker}: " if memory.speaker else ""
+    return [lead + part for part in text_parts(memory.content)]
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
+        """One row for each text. `urgent` says that a search is waiting."""
+
+
+class LocalEmbedder:
+    def __init__(self, folder: str) -> None:
+        from tiermem.models.encoder import Encoder
+
+        try:
+            self._encoder = Encoder(folder)
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise UnavailableError(f"The model in {folder} does not load: {error}") from error
+
+    def embed(self, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
+        # A thread for each core, each with a one-thread BLAS, beats a BLAS that uses them all.
+        threads = min(os.cpu_count() or 1, 4, len(texts) // 4)
+        if threads < 2:
+            return self._encoder.encode(texts)
+        order = np.argsort([len(text) for text in texts])
+        shares = [order[start::threads] for start in range(threads)]
+        tasks = [Task(partial(self._encoder.encode, [texts[i] for i in share])) for share in shares]
+        done = [task.result() for task in tasks]
+        return np.concatenate(done)[np.argsort(np.concatenate(shares))]
+
+
+local_embedder = lru_cache(1)(LocalEmbedder)
+
+
+class RemoteEmbedder:
+    _BATCH = 10  # the most that every known provider takes
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    def embed(self, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
+        from tiermem.models import llm
+
+        timeout = min(self._endpoint.timeout, _QUERY_SECONDS) if urgent else self._endpoint.timeout
+        batches = (
+            texts[start : start + self._BATCH] for start in range(0, len(texts), self._BATCH)
+        )
+        rows = [row for batch in batches for row in llm.embed(self._endpoint, batch, timeout)]
+        vectors = np.array(rows, np.float32)
+        if not np.isfinite(vectors).all() or not vectors.size:
+            raise RefusedError(f"{self._endpoint!r} gave vectors that are not numbers")
+        return unit(vectors)

@@ -1,0 +1,102 @@
+"""The node that writes a stretch of conversation into the medium tier."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TypeVar
+
+from tiermem.errors import RefusedError, TooLongError
+from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
+from tiermem.pipeline.nodes import extractive
+from tiermem.records import Json
+from tiermem.text import tokens
+from tiermem.text.quoting import quote
+from tiermem.text.secrets import mask
+from tiermem.text.sentences import parts
+from tiermem.text.terms import is_chinese
+
+_ENGLISH = (
+    "Summarise the conversation above in a few sentences, in the language it is written in. Keep "
+    "names, numbers, dates, preferences, decisions and open tasks. Reply with the summary alone."
+)
+_CHINESE = (
+    "请用中文写出以上对话的摘要，几句话即可。"
+    "保留人名、数字、日期、偏好、决定和待办事项。只输出摘要本身。"
+)
+_SMALLEST_PART = 40
+
+T = TypeVar("T")
+
+
+def transcripts(messages: Sequence[Json], limit: int) -> Iterator[tuple[str, list[Json]]]:
+    """Pieces of about `limit` tokens: each as quoted lines, and as messages. Long ones are cut."""
+    count = tokens.load() if tokens.is_downloaded() else tokens.estimate
+    lines: list[str] = []
+    held: list[Json] = []
+    used = 0
+    for message in messages:
+        for piece in parts(mask(message["content"]), limit, count):
+            line = f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
+            if lines and used + count(line) > limit:
+                yield _conversation(lines), held
+                lines, held, used = [], [], 0
+            lines.append(line)
+            held.append(message | {"content": piece})
+            used += count(line)
+    yield _conversation(lines), held
+
+
+def _conversation(lines: Sequence[str]) -> str:
+    return "\n".join(["<conversation>", *lines, "</conversation>"])
+
+
+async def in_parts(
+    ask: Callable[[str], Awaitable[T]], messages: Sequence[Json], limit: int
+) -> list[T]:
+    """The answers for all of a conversation. Once a part proves too long, they get smaller."""
+    answers: list[T] = []
+    waiting = list(transcripts(messages, limit))
+    while waiting:
+        try:
+            answers.append(await ask(waiting[0][0]))
+            del waiting[0]
+        except TooLongError:
+            failed, rest = waiting[0][0], [m for _, held in waiting for m in held]
+            while waiting[0][0] == failed:
+                if (limit := limit // 2) < _SMALLEST_PART:
+                    raise
+                waiting = list(transcripts(rest, limit))
+    return answers
+
+
+class Summariser(Agent):
+    guards = (FilePattern("stretches/*.json"),)
+    produces = (FileDescriptor("writes/summary_*.json"),)
+
+    async def execute(self) -> Updates:
+        stretch = self.input.body
+        messages = stretch["messages"]
+        if self.can_think:
+            content = await self._by_model(messages, self.config.get("part_tokens", 6000))
+        else:
+            content = extractive.summarise(messages)
+        fields = {name: stretch[name] for name in ("session", "timestamp", "tags")}
+        fields |= {"content": content, "type": "medium", "kind": "summary", "source": "summary"}
+        method = "model" if self.can_think else "extractive"
+        return [self.output(fields | {"metadata": {"method": method}})]
+
+    async def _by_model(self, messages: Sequence[Json], limit: int) -> str:
+        said = [m for m in messages if m["role"] == "user"] or messages
+        chinese = is_chinese(" ".join(message["content"][:500] for message in said))
+        instruction = _CHINESE if chinese else _ENGLISH
+
+        async def summarise(text: str) -> str:
+            # Small models follow an instruction better when it comes after the transcript.
+            return _checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)
+
+        return "\n".join(dict.fromkeys(await in_parts(summarise, messages, limit)))
+
+
+def _checked(reply: str, transcript: str, instruction: str) -> str:
+    copied = sum(line in reply for line in transcript.splitlines()[1:-1])
+    if "<conversation>" in reply or instruction[:14] in reply or copied:
+        raise RefusedError("the model echoed its prompt")
+    return reply

@@ -1,0 +1,93 @@
+"""What a caller asks of recall, checked, and what it gets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tiermem.errors import InputError
+from tiermem.folder.config import Config
+from tiermem.lifecycle import fields
+from tiermem.records import TIERS, Filter, Names, Time
+
+
+class Search(NamedTuple):
+    text: str
+    wanted: Filter
+    top_k: int
+    min_relevance: float
+
+
+class Context(NamedTuple):
+    """`MemoryManager.context` tells what each is for."""
+
+    search: Search  # with no text if there is no query
+    budget: int
+    session: str
+    opening: bool | None
+    shown_since: float | None
+    shown: Sequence[str]
+    longest: int  # in UTF-16 units, as hosts count them
+
+
+class Block(NamedTuple):
+    text: str
+    tokens: int
+    ids: list[str]
+
+
+def make_filter(
+    now: float,
+    type: Names | None = None,
+    tags: Names | None = None,
+    session: str | None = None,
+    since: Time | None = None,
+    until: Time | None = None,
+    kind: str | None = None,
+    min_importance: float | None = None,
+    as_of: Time | None = None,
+    shared: bool = False,
+    project: str | None = None,
+) -> Filter:
+    """A day given for `until` or `as_of` counts to its end."""
+
+    def moment(value: Time | None, end: bool) -> float | None:
+        if value is None:
+            return None
+        from tiermem.text.times import bound
+
+        return bound(value, now, end=end)
+
+    wanted = Filter(
+        types=tuple(fields.choice(tier, "type", TIERS) for tier in fields.names(type, "type")),
+        tags=fields.names(tags, "tags"),
+        session=None if session is None else fields.name(session, "session"),
+        since=moment(since, end=False),
+        until=moment(until, end=True),
+        kind=None if kind is None else fields.name(kind, "kind").lower(),
+        min_importance=fields.number(min_importance, "min_importance") if min_importance else None,
+        as_of=moment(as_of, end=True),
+        shared=True if shared else None,
+        project=project if project in (None, "") else fields.name(project, "project"),
+    )
+    if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
+        raise InputError("--since is later than --until.")
+    return wanted
+
+
+def make_search(
+    config: Config,
+    query: str | None,
+    wanted: Filter,
+    top_k: int | None = None,
+    min_relevance: float | None = None,
+) -> Search:
+    """With the config's defaults filled in."""
+    for tier in wanted.types:
+        config.require_tier(tier)
+    top_k = config["long_term.top_k"] if top_k is None else top_k
+    least = config["long_term.min_relevance"] if min_relevance is None else min_relevance
+    return Search(
+        "" if query is None else fields.text(query, "The query"),
+        wanted._replace(types=wanted.types or config.enabled_tiers()),
+        fields.count(top_k, "top_k", 1000),
+        fields.number(least, "min_relevance"),
+    )

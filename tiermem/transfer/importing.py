@@ -1,0 +1,249 @@
+"""Importing files: checking them, and storing what is new."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from tiermem.errors import InputError, TiermemError
+from tiermem.lifecycle import building, fields, sameness
+from tiermem.lifecycle.intake import MASKED, Intake
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import (
+    DEFAULT,
+    FACT_TIERS,
+    Filter,
+    Json,
+    Memory,
+    Owed,
+    Progress,
+    Scope,
+    derived_id,
+)
+from tiermem.text.quoting import without_own_block
+from tiermem.text.secrets import fingerprints, mask_echoes
+from tiermem.transfer.chats import Chats
+from tiermem.transfer.readers import formats
+from tiermem.transfer.readers.items import Item, Skipped
+
+_BATCH = 500  # other writers get their turn between batches
+_LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
+_HOOK_DELAY = 3600.0
+_STORED, _FORGOTTEN = "already stored", "forgotten earlier"
+
+
+class Options(NamedTuple):
+    agent: str | None  # if given, all goes to it; else a line may name its own
+    user: str | None
+    type: str | None
+    keep_secrets: bool
+    summarise: bool
+    dry_run: bool
+
+
+class Import:
+    """Reads the files twice: once to check all of them, and then to write."""
+
+    def __init__(self, writer: Writer, paths: Sequence[str], options: Options, progress: Progress):
+        self._writer, self._options, self._progress = writer, options, progress
+        self._paths = [found for path in paths for found in formats.expand(path)]
+        self._skipped: Counter[str] = Counter()
+        self._owners: Counter[Scope] = Counter()
+        self._cleaned: Counter[str] = Counter()
+        self._chats = Chats(writer.store)
+        self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
+        self._secrets: list[str] = []  # of the last prompt
+        self._now = writer.clock()
+
+    def run(self) -> Json:
+        total = size = 0
+        for path, memory, item in self._read("Checking"):
+            total, size = total + 1, size + len(memory.content.encode()) * memory.is_message
+            if item.unnamed:
+                self._chats.note(path, memory)
+        owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
+        owed = Owed.NOW if self._options.summarise else owed
+        self._chats.tell_apart()
+        self._skipped.clear()
+        self._cleaned.clear()
+        imported, pending = 0, self._read("Importing")
+        while batch := list(islice(pending, _BATCH)):
+            try:
+                with self._writer.transaction():
+                    for path, memory, item in batch:
+                        memory = self._chats.placed(path, memory) if item.unnamed else memory
+                        imported += self._store(memory, item, owed)
+            except TiermemError as error:
+                hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
+                raise type(error)(f"{error}{hint if imported else ''}") from error
+        self._report(imported, owed)
+        skipped = self._skipped
+        return {"imported": imported, "skipped": skipped.total(), "reasons": dict(skipped)}
+
+    def _report(self, imported: int, owed: int) -> None:
+        notify = self._writer.notify
+        if masked := self._cleaned.pop(MASKED, 0):
+            notify(f"Masked secrets in {masked:,}; --keep-secrets keeps them.")
+        for notice, number in self._cleaned.items():
+            notify(f"{notice.rstrip('.')}, in {number:,}.")
+        del self._owners[Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)]
+        for (agent, user), number in self._owners.most_common(10):
+            notify(f"{number:,} belong to --agent {agent} --user {user}.")
+        if owed == Owed.HELD and imported:
+            notify("An import this large is summarised only when you run `summary`.")
+
+    def _store(self, memory: Memory, item: Item, owed: int) -> bool:
+        has_id = building.is_id(item.record.get("id"))
+        holder = next(iter(self._writer.store.memories.by_ids([memory.id])), None)
+        if holder and holder.scope != memory.scope:
+            memory = _moved(memory)
+        elif holder and has_id and self._corrects(holder, memory):
+            return True
+        is_fact = memory.type in FACT_TIERS and not has_id
+        key = (memory.scope, sameness.identity(memory)) if is_fact else memory.id
+        reason = self._settled.get(key) or self._known(memory, item)
+        if is_fact or self._options.dry_run:  # which has no store to remember what came before
+            self._settled[key] = reason or _STORED
+        if reason:
+            self._skipped[reason] += 1
+            return False
+        self._owners[memory.scope] += 1
+        if not self._options.dry_run:
+            waits = memory.is_message and memory.state == "active"
+            done = item.record.get("summarised") is True
+            memory = memory._replace(owed=owed if waits and not done else Owed.NOTHING)
+            self._writer.insert(memory, backlog=True)
+        return True
+
+    def _known(self, memory: Memory, item: Item) -> str | None:
+        """Why it is not to be stored, if the store has it or has had it."""
+        store, original = self._writer.store, str(item.record.get("id"))
+        if store.memories.by_ids([memory.id]):
+            return _STORED
+        if not building.is_id(original) and sameness.known_fact(store, memory):
+            return _STORED
+        if building.is_id(original) and original != memory.id:
+            seqs = [known.seq for known in store.memories.by_ids([original])]
+            if store.memories.among(memory.scope, Filter(), seqs):  # another agent shares it
+                return _STORED
+        if item.hooked and any(_recorded(m, memory) for m in sameness.worded_alike(store, memory)):
+            return _STORED
+        is_forgotten = store.memories.is_forgotten
+        if is_forgotten(memory.id) or (memory.kind == "summary" and self._outlives_source(memory)):
+            return _FORGOTTEN
+        by_words = item.hooked or memory.role is None  # another "ok" in a chat is another message
+        return _FORGOTTEN if by_words and sameness.was_forgotten(store, memory) else None
+
+    def _outlives_source(self, summary: Memory) -> bool:
+        return any(map(self._writer.store.memories.is_forgotten, summary.sources))
+
+    def _corrects(self, stored: Memory, later: Memory) -> bool:
+        """Carry over a correction that was made after an earlier export of the same memory."""
+        retired = later.state == "superseded"
+        rewritten = later.content != stored.content and later.valid_from > stored.valid_from
+        if stored.state != "active" or not (retired or rewritten):
+            return False
+        if self._options.dry_run:
+            return True
+        if rewritten:
+            stored = self._writer.revise(stored, later.content)
+        if retired:
+            self._writer.change(stored, state="superseded", valid_until=later.valid_until)
+        return True
+
+    def _read(self, task: str) -> Iterator[tuple[str, Memory, Item]]:
+        total, done = sum(map(os.path.getsize, self._paths)), 0
+        for path in self._paths:
+            repeats: Counter[str] = Counter()
+            with open(path, "rb") as file:
+                where = ""
+                try:
+                    for number, item in enumerate(formats.read(path, file, self._options.type)):
+                        if number % 200 == 0:
+                            self._progress(f"{task} (kB)", (done + file.tell()) >> 10, total >> 10)
+                        if isinstance(item, Skipped):
+                            self._skipped[item.reason] += 1
+                            continue
+                        where = f", {item.where}"
+                        memories, where = self._memories(item, repeats), ""
+                        yield from ((path, memory, item) for memory in memories)
+                except TiermemError as error:
+                    outcome = " Nothing was imported." if task == "Checking" else ""
+                    raise InputError(f"{path}{where}: {error}{outcome}") from None
+            done += os.path.getsize(path)
+
+    def _memories(self, item: Item, repeats: Counter[str]) -> list[Memory]:
+        """As a rule one. A very long turn makes several."""
+        intake = Intake(self._options.keep_secrets or item.record.get("keep_secrets") is True)
+        if item.is_turn:
+            said = item.record["content"]
+            if item.record["role"] == "user" and not self._options.keep_secrets:
+                self._secrets = fingerprints(said)
+            elif (safe := mask_echoes(said, self._secrets)) != said:
+                said, intake.notices[MASKED] = safe, None
+            pieces = enumerate(intake.turn(said))
+            parts = [
+                item._replace(record=item.record | {"content": p}, key=(item.key, n))
+                for n, p in pieces
+            ]
+        else:
+            parts = [item]
+        memories = list(filter(None, (self._memory(part, intake, repeats) for part in parts)))
+        if memories:
+            self._cleaned.update(intake.notices.keys())
+        else:
+            self._skipped["no text" if item.is_turn else "nothing left of its text"] += 1
+        return memories
+
+    def _memory(self, item: Item, intake: Intake, repeats: Counter[str]) -> Memory | None:
+        record, options = dict(item.record), self._options
+        written = Scope(*(fields.name(_or(record.get(f), DEFAULT), f) for f in Scope._fields))
+        scope = Scope(options.agent or written.agent, options.user or written.user)
+        if not record.get("type") and (options.type or record.get("importance") in (None, "")):
+            record["type"] = options.type
+        has_id = building.is_id(record.get("id"))
+        if not has_id and (foreign := record.pop("id", None)) is not None:
+            record["metadata"] = {"id": foreign} | fields.mapping(
+                record.get("metadata") or {}, "metadata"
+            )
+        if not (memory := intake.memory(record, scope, self._now)):
+            return None
+        self._writer.config.require_tier(memory.type)
+        if has_id:
+            return memory if scope == written else _moved(memory)
+        # From the text as written, so that an id stays the same whatever is masked in it. Not from
+        # the offset: a time without one may be read in another zone next time.
+        text = without_own_block(fields.storable(record["content"]))
+        when = record.get("timestamp") and memory.timestamp[:19]
+        said = (
+            text,
+            when,
+            memory.session,
+            memory.role,
+            memory.speaker,
+            record.get("metadata") or {},
+        )
+        key = derived_id(*scope, said if item.key is None else item.key)
+        repeats[key] += 1
+        id = derived_id(key, repeats[key])
+        return memory._replace(id=id, chain=id)
+
+
+def _recorded(stored: Memory, turn: Memory) -> bool:
+    """Whether a hook has stored this turn of a transcript, even if it has been reworded since."""
+    same_turn = (stored.session, stored.role) == (turn.session, turn.role)
+    is_near = abs(stored.at - turn.at) <= _HOOK_DELAY
+    return same_turn and is_near and stored.source == f"{turn.source} hook"
+
+
+def _or(value: object, default: str) -> object:
+    return default if value is None else value
+
+
+def _moved(memory: Memory) -> Memory:
+    """A copy for another owner, under ids that are the same each time."""
+    id, chain, *sources = (
+        derived_id(*memory.scope, old) for old in (memory.id, memory.chain, *memory.sources)
+    )
+    return memory._replace(id=id, chain=chain, sources=tuple(sources))

@@ -1,0 +1,129 @@
+"""The worker as a caller has it: over its socket or, where none may stay, within the call."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, TypeVar
+
+from tiermem.errors import TiermemError, WorkerError, by_name
+from tiermem.lifecycle.writers import Writers
+from tiermem.recall.request import Block, Context, Search
+from tiermem.records import Memory
+from tiermem.worker import process, protocol
+from tiermem.worker.protocol import Caller, Worker
+
+T = TypeVar("T")
+# Makes an engine for one call. It is told whether the folder's worker lock is held.
+InCall = Callable[[Caller, bool], AbstractContextManager[Worker]]
+
+_COUNT_SECONDS = 0.3
+_SILENCE = 15.0  # after this long without a pulse, even a worker that is not frozen is given up
+
+
+class Client:
+    def __init__(self, writers: Writers, in_call: InCall) -> None:
+        self._writers, self._in_call = writers, in_call
+        self._long_calls = threading.Lock()  # or threads would wait in vain for the worker lock
+
+    def wake(self, caller: Caller) -> bool:
+        with suppress(OSError, TiermemError):
+            reached = process.reach(self._writers.config, 0)
+            if isinstance(reached, int):
+                os.close(reached)
+            elif reached:
+                with reached.socket:
+                    reached.socket.settimeout(0.2)
+                    reached.socket.sendall(protocol.encode(method="wake", arguments=[caller]))
+                return True
+        return False
+
+    def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
+        counts: list[int] | None = None
+        if connection := process.connect(self._writers.config.folder):
+            with suppress(OSError, TiermemError):
+                counts = self._exchange(connection, "count_tokens", caller, [texts], _COUNT_SECONDS)
+        return counts
+
+    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]:
+        return self._call(Worker.search, caller, request, strengthen, quick=True)
+
+    def context(self, caller: Caller, request: Context) -> Block:
+        return self._call(Worker.context, caller, request, quick=True)
+
+    def find_concepts(self, caller: Caller) -> None:
+        return self._call(Worker.find_concepts, caller)
+
+    def summary(self, caller: Caller, session: str | None) -> list[Memory]:
+        return self._call(Worker.summary, caller, session)
+
+    def sync(self, caller: Caller) -> int:
+        return self._call(Worker.sync, caller)
+
+    def reindex(self, caller: Caller) -> int:
+        return self._call(Worker.reindex, caller)
+
+    def _call(self, method: Callable[..., T], caller: Caller, *rest: Any, quick: bool = False) -> T:
+        config, result = self._writers.config, list[T]()
+        with nullcontext() if quick or config["worker.resident"] else self._long_calls:
+            lock = None
+            for _ in range(
+                3
+            ):  # a worker that dies is replaced, and its successor repairs the index
+                reached = process.reach(config, 2 if quick else 15)
+                if not isinstance(reached, process.Connection):
+                    lock = reached
+                    break
+                with suppress(OSError):
+                    result.append(self._exchange(reached, method.__name__, caller, list(rest)))
+                    return result[0]
+            try:
+                with self._in_call(caller, lock is not None) as engine:
+                    result.append(getattr(engine, method.__name__)(caller, *rest))
+            finally:
+                if lock is not None:
+                    os.close(lock)
+            return result[0]
+
+    def _exchange(
+        self,
+        connection: process.Connection,
+        method: str,
+        caller: Caller,
+        rest: list[Any],
+        seconds: float = float("inf"),
+    ) -> Any:
+        """Raises OSError if the worker goes away, or takes longer than `seconds`."""
+        folder, link, received = self._writers.config.folder, connection.socket, bytearray()
+        start = heard = time.monotonic()
+        with link:
+            link.settimeout(min(seconds, _SILENCE))
+            link.sendall(protocol.encode(method=method, arguments=[caller, *rest]))
+            link.settimeout(protocol.PULSE_SECONDS + 0.05)
+            while time.monotonic() - start < seconds:
+                try:
+                    data = link.recv(2**20)
+                except TimeoutError:
+                    is_lost = time.monotonic() - heard > _SILENCE
+                    process.end_if_frozen(folder, connection.pid, in_any_state=is_lost)
+                    if is_lost:
+                        raise
+                    continue
+                if not data:
+                    raise ConnectionResetError
+                heard = time.monotonic()
+                received += data
+                if not data.endswith(b"\n"):
+                    continue
+                for message in map(protocol.decode, bytes(received).splitlines()):
+                    if "result" in message:
+                        return message["result"]
+                    if "error" in message:
+                        raise by_name(message["kind"], WorkerError)(message["error"])
+                    if "notice" in message:
+                        caller.notify(message["notice"])
+                    if "progress" in message:
+                        caller.progress(*message["progress"])
+                received.clear()
+        raise TimeoutError

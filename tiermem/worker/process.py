@@ -1,0 +1,189 @@
+"""Finding, starting and ending a folder's worker process. Its lock file says where it listens."""
+
+import json
+import os
+import socket
+import sys
+import time
+import zlib
+from contextlib import suppress
+from typing import NamedTuple
+
+from tiermem.errors import WorkerError
+from tiermem.folder.config import Config
+from tiermem.folder.layout import DATABASE, Folder
+from tiermem.records import derived_id
+from tiermem.system import files
+from tiermem.system.threads import Task
+
+LOCK = "worker.lock"
+_MODULE = "tiermem.worker"
+_STOP = b'{"op": "stop"}\n'  # the one request that every release's worker knows
+
+
+class Connection(NamedTuple):
+    socket: socket.socket
+    pid: int
+    package: str = ""  # the folder of its code
+    code: int = 0
+    database: str = ""
+
+
+def sources() -> list[str]:
+    walk = os.walk(files.PACKAGE)
+    return sorted(f"{at}/{name}" for at, _, names in walk for name in names if name.endswith(".py"))
+
+
+def _code() -> int:
+    """The same for two installed copies of one version."""
+    checksum = 0
+    for path in sources():
+        with open(path, "rb") as file:
+            checksum = zlib.crc32(file.read(), checksum)
+    return checksum
+
+
+def _database(config: Config) -> str:
+    if config["storage.backend"] == "sqlite":
+        return files.signature(config.folder.file(DATABASE)).partition("-")[0]
+    server = {name: value for name, value in config.environ.items() if name.startswith("PG")}
+    return derived_id(config.expanded("storage.url"), server)
+
+
+def _lock_id(folder: Folder) -> list[int]:
+    found = os.stat(folder.runtime(LOCK))
+    return [found.st_dev, found.st_ino]
+
+
+def connect(folder: Folder) -> Connection | None:
+    """To the worker that is running, if one is."""
+    shape = {"address": str, "lock": list, "pid": int, "package": str, "code": int, "database": str}
+    card = files.read_state(folder.runtime(LOCK), **shape)
+    try:
+        address, lock = card.pop("address"), card.pop("lock")
+        # The lock file may have come with a copied or cloned folder.
+        if os.stat(address).st_uid != os.getuid() or lock != _lock_id(folder) or "pid" not in card:
+            return None
+        connection = Connection(socket.socket(socket.AF_UNIX), **card)
+    except (OSError, ValueError, KeyError):
+        return None
+    try:
+        connection.socket.settimeout(1)
+        connection.socket.connect(address)
+    except OSError:
+        connection.socket.close()
+        end_if_frozen(folder, connection.pid)  # its queue of callers may be full
+        return None
+    return connection
+
+
+def running_pid(folder: Folder) -> int | None:
+    if not (connection := connect(folder)):
+        return None
+    connection.socket.close()
+    return connection.pid
+
+
+def reach(config: Config, wait: float) -> Connection | int | None:
+    """A connection; or the lock, if no worker can stay behind; or None if neither came in time."""
+    resident = config["worker.resident"] and hasattr(socket, "AF_UNIX")
+    deadline = time.monotonic() + wait
+    while True:
+        if found := connect(config.folder):
+            # A worker whose own files change ends by itself.
+            is_our_code = found.package == files.PACKAGE or found.code == _code()
+            if resident and is_our_code and found.database == _database(config):
+                return found
+            _ask_to_stop(config.folder, found)
+        if (lock := files.lock(config.folder.runtime(LOCK), min(wait, 0.01))) is not None:
+            if not resident:
+                return lock
+            try:
+                connection = _start(config, lock)
+            except OSError:  # a sandbox may forbid sockets or processes
+                return lock
+            os.close(lock)
+            return connection
+        if time.monotonic() >= deadline:
+            return None
+
+
+def _start(config: Config, lock: int) -> Connection:
+    """Start a worker that inherits the lock and a listening socket, so nobody waits for either."""
+    import subprocess
+    import tempfile
+
+    folder = config.folder
+    with suppress(OSError, ValueError, KeyError):  # what a killed worker left
+        address = files.read_state(folder.runtime(LOCK), address=str)["address"]
+        with socket.socket(socket.AF_UNIX) as probe:
+            if address.endswith("/tiermem.sock") and probe.connect_ex(address):
+                os.unlink(address)
+                os.rmdir(os.path.dirname(address))
+    # Not in the memory folder: a socket's path holds about 100 bytes.
+    parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
+    address = os.path.join(tempfile.mkdtemp(prefix="tiermem-", dir=parent), "tiermem.sock")
+    left_out = ("MEMORY_MANAGER_KEY", "PYTHONDONTWRITEBYTECODE")
+    environ = {name: value for name, value in os.environ.items() if name not in left_out}
+    roots = [os.path.dirname(files.PACKAGE), *environ.get("PYTHONPATH", "").split(os.pathsep)]
+    environ["PYTHONPATH"] = os.pathsep.join(os.path.abspath(root) for root in roots if root)
+    environ.setdefault("MALLOC_ARENA_MAX", "2")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen(128)
+        kept = (lock, listener.fileno())
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", _MODULE, folder.path, *map(str, kept)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=kept,
+            start_new_session=True,
+            env=environ,
+        )
+        Task(process.wait)  # leaves no zombie
+        card = {"pid": process.pid, "address": address, "lock": _lock_id(folder)}
+        card |= {"package": files.PACKAGE, "code": _code(), "database": _database(config)}
+        os.ftruncate(lock, 0)
+        os.write(lock, json.dumps(card).encode())
+        connection = Connection(socket.socket(socket.AF_UNIX), process.pid)
+        connection.socket.connect(address)
+    return connection
+
+
+def _ask_to_stop(folder: Folder, connection: Connection) -> None:
+    with connection.socket, suppress(OSError):
+        connection.socket.sendall(_STOP)
+    end_if_frozen(folder, connection.pid)
+
+
+def end_if_frozen(folder: Folder, pid: int, *, in_any_state: bool = False) -> None:
+    """Kill the folder's worker if a signal has stopped it. Its work is durable."""
+    with suppress(OSError, IndexError):
+        if os.path.isdir("/proc/self"):
+            state = files.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                command = os.fsdecode(file.read())
+        else:
+            import subprocess
+
+            ps = ["ps", "-ww", "-o", "stat=,args=", "-p", str(pid)]
+            state = command = subprocess.run(ps, capture_output=True, text=True).stdout.strip()
+        # The number may have passed to another process, or come from another container.
+        is_worker = "tiermem." in command and os.path.basename(folder.path) in command
+        if is_worker and (in_any_state or state.startswith("T")):
+            os.kill(pid, 9)
+
+
+def stop(folder: Folder) -> tuple[int | None, int]:
+    """End the worker. Returns its pid, if there was one, and the lock, for the caller to close."""
+    pid = None
+    for attempt in range(60):
+        if (lock := files.lock(folder.runtime(LOCK), 0.5 if attempt else 0)) is not None:
+            return pid, lock
+        if connection := connect(folder):
+            pid = connection.pid
+            _ask_to_stop(folder, connection)
+        if pid and attempt >= 30:
+            end_if_frozen(folder, pid, in_any_state=True)
+    raise WorkerError(f"Another command is at work in {folder.path}. Try again when it has ended.")

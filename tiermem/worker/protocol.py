@@ -1,0 +1,77 @@
+"""What a worker can be asked, and how that travels over its socket.
+
+A request is one line of JSON: a method's name and its arguments. The answer is any number of lines
+with a `notice`, `progress` or nothing, then one with the `result` or an `error`.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from tiermem.recall.request import Block, Context, Search
+from tiermem.records import Filter, Memory, Notify, Progress, Scope
+
+PULSE_SECONDS = 0.25  # a worker sends a line this often while it works on a request
+
+
+class Caller(NamedTuple):
+    scope: Scope
+    now: float
+    chosen: bool  # whether it named the folder
+    key: str | None
+    environ: Mapping[str, str]
+    notify: Notify = lambda _: None
+    progress: Progress = lambda *_: None
+
+
+class Worker(Protocol):
+    """The socket's client and the engine behind it both are one."""
+
+    def wake(self, caller: Caller) -> bool:
+        """Tell of new work, without waiting or failing. False if no worker will take it up."""
+
+    def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
+        """True counts, if they are to be had at once."""
+
+    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]: ...
+
+    def context(self, caller: Caller, request: Context) -> Block: ...
+
+    def find_concepts(self, caller: Caller) -> None:
+        """Catch up with a small backlog."""
+
+    def summary(self, caller: Caller, session: str | None) -> list[Memory]: ...
+
+    def sync(self, caller: Caller) -> int: ...
+
+    def reindex(self, caller: Caller) -> int: ...
+
+
+METHODS = frozenset(name for name in vars(Worker) if not name.startswith("_"))
+_RECORDS: dict[str, Any] = {
+    record.__name__: record for record in (Block, Caller, Context, Filter, Memory, Scope, Search)
+}
+
+
+def encode(**message: Any) -> bytes:
+    return json.dumps({key: _packed(value) for key, value in message.items()}).encode() + b"\n"
+
+
+def decode(line: bytes) -> dict[str, Any]:
+    return {key: _unpacked(value) for key, value in json.loads(line).items()}
+
+
+def _packed(value: Any) -> Any:
+    """A list or a tuple goes behind the name of its type. A caller's functions stay with it."""
+    if isinstance(value, list | tuple):
+        return [type(value).__name__, *(_packed(item) for item in value if not callable(item))]
+    return value
+
+
+def _unpacked(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    name, items = value[0], [_unpacked(item) for item in value[1:]]
+    if name in _RECORDS:
+        return _RECORDS[name](*items)
+    return tuple(items) if name == "tuple" else items

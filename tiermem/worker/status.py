@@ -1,0 +1,141 @@
+"""What `status` reports. It reads the store and the folder, and starts nothing."""
+
+import os
+
+from tiermem.folder import host_calls
+from tiermem.folder.config import Config
+from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import TIERS, Json, Owed, Scope
+from tiermem.store import waiting_turns
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
+from tiermem.store.troubles import SERVICES
+from tiermem.system import files
+from tiermem.text import times, tokens
+from tiermem.worker.process import running_pid
+
+GET_A_MODEL = "For summaries by a model, run `init --llm zhipu|openai|ollama|URL`."
+_UNSUMMARISED = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
+
+
+def where_text_goes(config: Config) -> str:
+    llm, embedder = config.llm(), config.embedding_endpoint()
+    places = [f"{llm!r}, for summaries and facts"] if llm else []
+    if embedder and config["long_term.enabled"]:
+        places.append(f"{embedder!r}, for embeddings")
+    if config["storage.backend"] == "postgres":
+        places.append("the PostgreSQL server, for storage")
+    if places:
+        return f"Text goes to {' and to '.join(places)}."
+    if named := config.named_llm():
+        return f"Text goes to {named!r} once {named.key_name} is set for a command or a hook."
+    return "No text leaves this machine."
+
+
+def why_extractive(config: Config) -> str:
+    if named := config.named_llm():
+        return f"Set {named.key_name} for summaries by {named.model}."
+    return GET_A_MODEL
+
+
+def pending(writer: Writer, scope: Scope) -> int:
+    """Jobs that are owed. A node's timer is not."""
+    jobs, now = writer.store.jobs, writer.clock()
+    vectors = jobs.count(INDEX) if writer.config["long_term.enabled"] else 0
+    owed = sum(bool(job.error) or job.due <= now for job in jobs.waiting(scope))
+    return vectors + jobs.count(CONCEPTS) + jobs.count(ANNOUNCE) + owed
+
+
+def report(writer: Writer, scope: Scope, session: str) -> Json:
+    store, config, folder = writer.store, writer.config, writer.config.folder
+    window = writer.window(scope, session)
+    figures = store.memories.tier_figures(scope, writer.clock())
+    active = {row[0]: row[2:] for row in figures if row[1] == "active"}
+    capacities = {"short": None, **{t: config[f"{t}_term.capacity"] for t in ("medium", "long")}}
+    tiers = {}
+    for tier in TIERS:
+        count, importance, retention = active.get(tier, (0, None, None))
+        capacity = capacities.get(tier)
+        tiers[tier] = {
+            "count": count,
+            "enabled": tier in config.enabled_tiers(),
+            "capacity": capacity,
+            "capacity_used": capacity and round(count / capacity, 4),
+            "mean_importance": importance and round(importance, 3),
+            "mean_retention": retention and round(float(retention), 3),
+        }
+    tiers["short"]["capacity"] = config["short_term.window_size"]
+    tiers["short"]["capacity_used"] = round(len(window) / config["short_term.window_size"], 4)
+    owed = store.messages.owed_by_session(_UNSUMMARISED, scope)
+    counting = sum(row[5] for row in owed if row[2] == session and row[3] <= Owed.IMPORTED)
+    pid, llm = running_pid(folder), config.llm()
+    return {
+        "dir": folder.path,
+        "config": folder.file(CONFIG) if config.stamp[1] else None,
+        "defaults": files.packaged(CONFIG),
+        "agent": scope.agent,
+        "user": scope.user,
+        "storage": config["storage.backend"],
+        "encrypted": store.db.encrypted,
+        "counts": {tier: figures["count"] for tier, figures in tiers.items()},
+        "tiers": tiers,
+        "trash": sum(row[2] for row in figures if row[1] == "trashed"),
+        "window": {
+            "session": session,
+            "messages": len(window),
+            "window_size": config["short_term.window_size"],
+            "tokens": sum(message.tokens for message in window),
+            "max_tokens": config["short_term.max_tokens"],
+        },
+        "concepts": store.concepts.totals(scope),
+        "unsummarised": sum(row[4] for row in owed),
+        "tokens_until_summary": max(0, config["medium_term.summary_threshold"] - counting),
+        "pending": pending(writer, scope),
+        "worker": pid and {"pid": pid},
+        "llm": llm and repr(llm),
+        "embedder": config["embedding.model"],
+        "text_goes_to": where_text_goes(config),
+        "hosts": host_calls.read_all(folder),
+        "backups": folder.leftovers(scope.user),
+    } | _health(writer, scope)
+
+
+def _health(writer: Writer, scope: Scope) -> Json:
+    config, folder = writer.config, writer.config.folder
+    troubles = {name: writer.store.troubles.get(name) for name in SERVICES}
+    if not config.llm():
+        del troubles["llm"]
+    degraded = []
+    if not config["long_term.enabled"]:
+        degraded.append("Search uses keywords only, as the long tier is disabled.")
+    elif trouble := troubles["embedder"]:
+        degraded.append(f"Search uses keywords only. {trouble.error}.")
+    if not tokens.is_downloaded():
+        degraded.append(
+            "Token counts are high estimates until tiktoken's vocabulary is downloaded."
+        )
+    if awaited := config.llm_awaits():
+        degraded.append(f"Summaries and facts wait. {awaited}.")
+    elif config["medium_term.enabled"] and not config.llm():
+        degraded.append(f"Summaries are extractive. {why_extractive(config)}")
+    if config.ignored or (os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted()):
+        degraded.append(f"{config.distrust()}.")
+    failed = [job for job in writer.store.jobs.waiting(scope) if job.error]
+    if parked := sum(job.parked for job in failed):
+        degraded.append(f"{parked} jobs are parked. See `nodes log`, then `nodes retry`.")
+    if folder.has_inbox():
+        waiting = [e for e in os.scandir(folder.file(INBOX)) if e.is_file() and e.name[0] != "."]
+        if waiting:
+            degraded.append(f"{len(waiting)} files wait in the inbox. `sync` takes them in.")
+    if turns := len(waiting_turns.paths(folder)):
+        degraded.append(f"{turns} turns wait to be stored. `sync` takes them in.")
+    troubles.pop("vocabulary")
+    errors = [(times.stamp(t.at), name, t.error) for name, t in troubles.items() if t]
+    hosts = host_calls.read_all(folder).items()
+    errors += [
+        (c["error_at"], f"the {name} hook", c["error"]) for name, c in hosts if c.get("error")
+    ]
+    last_error = "{1} at {0}: {2}".format(*max(errors)) if errors else None
+    if failed and not last_error:
+        last_error = f"{failed[-1].node}: {failed[-1].error}"
+    return {"last_error": last_error, "degraded": degraded}

@@ -3,14 +3,18 @@
 
 import os
 import sys
-from importlib.machinery import PathFinder
 
 ROOT = os.path.dirname(os.path.realpath(__file__))
 NEEDED = ("sqlcipher3", "Stemmer", "yaml", "chromadb", "sentencepiece", "tiktoken", "openai")
 
+
+def is_installed(package: str) -> bool:
+    return any(finder.find_spec(package, None) for finder in sys.meta_path[::-1])
+
+
 if __name__ != "__main__":
     from tiermem import MemoryManager  # noqa: F401
-elif sys.hexversion >= 0x030B0000 and all(map(PathFinder.find_spec, NEEDED)):
+elif sys.hexversion >= 0x030B0000 and all(map(is_installed, NEEDED)):
     sys.path.insert(0, ROOT)
     # Many container images turn the bytecode cache off, which would double the time of each call.
     sys.dont_write_bytecode = False

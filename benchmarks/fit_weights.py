@@ -37,7 +37,7 @@ def weighed(folder: str, texts: list[str]) -> Iterator[tuple]:
 
     def meaning(passages):
         vector = blend(embedder.embed(list(passages)), passages.values())
-        return Meaning(vector, calibration, index.nearest(store, "", vector))
+        return lambda: Meaning(vector, calibration, index.nearest(store, "", vector))
 
     for text in texts:
         search = Finding(text, Filter(), 10, 0, Scope(), time.time())

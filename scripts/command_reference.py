@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Print docs/commands.md from the commands' own declarations."""
 
-from tiermem.cli.command import COMMANDS, Flag
-from tiermem.cli.main import COMMON, PROGRAM
+from tiermem.cli.command import Flag
+from tiermem.cli.main import COMMON, PROGRAM, commands
 
 INTRODUCTION = f"""\
 # Commands
@@ -29,7 +29,7 @@ def table(flags: tuple[Flag, ...]) -> None:
 
 print(INTRODUCTION)
 table(COMMON)
-for name, command in sorted(COMMANDS.items()):
+for name, command in sorted(commands().items()):
     print(f"\n## {name}\n\n{command.summary}\n\n    {PROGRAM} {command.example}")
     if command.flags:
         print()

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, Shell
 
-from tiermem.cli.command import COMMANDS
-from tiermem.cli.main import parser_for
+from tiermem.cli.main import commands, parser_for
 from tiermem.recall.ranking import WEIGHTS
 
 
@@ -45,7 +44,7 @@ def test_the_demo_runs():
     assert "expired TLS certificate" in output and "两万块" in output
 
 
-@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+@pytest.mark.parametrize("command", commands().values(), ids=commands())
 def test_each_command_has_an_example_that_parses(command):
     name, *arguments = shlex.split(command.example.partition(" <")[0])
     parser = parser_for(command)

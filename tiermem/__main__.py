@@ -1,6 +1,7 @@
 """The program's entry. A hook is sent its own way before anything that could fail is loaded."""
 
 import gc
+import os
 import sys
 
 
@@ -15,7 +16,10 @@ def main() -> int:
     from tiermem.cli.main import main
 
     status = main()
-    gc.freeze()  # spares the interpreter a last collection on its way out
+    if status == 0:  # all is written and closed, and taking the interpreter apart is slow
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
     return status
 
 

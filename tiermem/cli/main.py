@@ -1,12 +1,12 @@
 """Parsing the arguments, running one command, and turning its failure into a message."""
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tiermem.cli import concepts, finding, folder, hosts, nodes, upkeep, writing  # noqa: F401  (they register commands)
 from tiermem.cli.command import COMMANDS, LITERAL, Call, Command, UsageError, flag, switch
 from tiermem.errors import TiermemError
 from tiermem.text.quoting import one_line
@@ -21,7 +21,16 @@ COMMON = (
     switch("--debug", "show a traceback on failure"),
 )
 _FIRST = ("init", "add", "search", "context", "window", "summary", "status", "install")
+_MODULES = ("finding", "writing", "folder", "upkeep", "concepts", "nodes", "hosts")
 _TEXT_FLAGS = ("--content", "-c", "--query", "-q")
+
+
+def commands(until: str | None = None) -> dict[str, Command]:
+    """A module registers its commands as it is loaded, so loading stops at the one wanted."""
+    for name in _MODULES:
+        if until not in COMMANDS:
+            importlib.import_module(f"tiermem.cli.{name}")
+    return COMMANDS
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,7 +60,7 @@ def parser_for(command: Command, with_common: bool = True) -> argparse.ArgumentP
 
 
 def overview() -> str:
-    names = [*_FIRST, *(name for name in COMMANDS if name not in _FIRST)]
+    names = [*_FIRST, *(name for name in sorted(commands()) if name not in _FIRST)]
     lines = [f"  {name:<12} {COMMANDS[name].summary.splitlines()[0]}" for name in names]
     lines.insert(len(_FIRST), "\nmore commands:")
     common = (f"  {(n[0] + ' ' + o.get('metavar', '')):<16} {o['help']}" for n, o in COMMON)
@@ -99,7 +108,7 @@ def _parse(argv: list[str]) -> tuple[Command, argparse.Namespace] | None:
             raise UsageError("Name a command.")
         print(overview())
         return None
-    if not (command := COMMANDS.get(argv[position])):
+    if not (command := commands(argv[position]).get(argv[position])):
         from tiermem.folder.config_file import suggestion
 
         hint = suggestion(argv[position], COMMANDS) or f" See `{PROGRAM} --help`."
@@ -113,6 +122,7 @@ def _parse(argv: list[str]) -> tuple[Command, argparse.Namespace] | None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    vars(argparse)["_"] = str  # all our text is English, and looking for translations is slow
     arguments = list(sys.argv[1:] if argv is None else argv)
     stream: Any
     for stream in (sys.stdout, sys.stderr):

@@ -65,13 +65,13 @@ class ChromaIndex:
         self._path = folder.index_path()
         self._lock = threading.Lock()
         self._client: Any = None
-        self.last = self._last_digest = self._count = 0
+        self.last = self._last_digest = self._count = self._asked_at = 0
         if not self._reopen(store):
             self._close_client()
             discard(folder)
             self._path = folder.index_path()
             folder.make(self._path)
-            self.last = self._count = 0
+            self.last = self._count = self._asked_at = 0
             self._open()
 
     @property
@@ -131,8 +131,7 @@ class ChromaIndex:
             return marked and self._signature == self._files()
 
     @contextmanager
-    def _using(self) -> Iterator[None]:
-        # A query may write too, as ChromaDB loads its index lazily.
+    def _using(self, may_write: bool = True) -> Iterator[None]:
         with self._lock:
             if self._signature not in (None, self._files()):
                 raise UnavailableError(f"{self._path} was changed from outside")
@@ -143,7 +142,7 @@ class ChromaIndex:
                 if isinstance(error, KeyboardInterrupt | SystemExit):
                     raise
                 raise UnavailableError(f"ChromaDB failed: {type(error).__name__}") from error
-            if self._signature != self._files():
+            if may_write and self._signature != self._files():
                 self._blank_unused()
                 self._signature = self._files()
 
@@ -184,8 +183,10 @@ class ChromaIndex:
     def nearest(self, store: Store, vector: Vectors, count: int) -> list[tuple[float, int]]:
         if not self._count:
             return []
-        with self._using():
+        # The first query after a change may write too, as ChromaDB loads its index lazily.
+        with self._using(may_write=self._asked_at != self.last):
             found = self._collection.query([vector], n_results=count, include=["distances"])
+            self._asked_at = self.last
         pairs = zip(found["distances"][0], found["ids"][0], strict=True)
         return [(1 - distance, int(id.partition(":")[0])) for distance, id in pairs]
 

@@ -1,6 +1,5 @@
 """The one meaning of "the same memory". Texts that could differ in meaning are never the same."""
 
-import re
 from typing import NamedTuple
 
 from tiermem.records import FACT_TIERS, Memory, derived_id, project_tags
@@ -23,9 +22,11 @@ def wording(text: str) -> str:
     Letter case stays, as in `-r` and `-R`. So do indentation and the stop in `git add .`.
     """
     lines = (
-        re.sub(r"(?<=\S)[ \t\u3000]+", " ", line.rstrip()) for line in text.strip().splitlines()
+        line[: len(line) - len(line.lstrip())] + " ".join(line.split()) if line.strip() else ""
+        for line in text.strip().splitlines()
     )
-    return re.sub(r"(?<=[^\W_])[.。]\Z", "", "\n".join(lines))
+    words = "\n".join(lines)
+    return words[:-1] if words.endswith((".", "。")) and words[-2:-1].isalnum() else words
 
 
 def identity(memory: Memory) -> Identity:

@@ -13,6 +13,7 @@ from tiermem.models.vectors import Vectors, unit
 
 _START, _PAD, _END, _UNKNOWN = range(4)
 _BATCH_TOKENS = 768  # keeps a batch's activations in the processor's cache
+_JOINED_TOKENS = 96  # so few, as in a query, share one row and need no padding
 
 
 class Encoder:
@@ -25,9 +26,6 @@ class Encoder:
         # Nine tenths of the file. It stays mapped, so only the rows in use take memory.
         self._words = stored.pop("embeddings.word_embeddings.weight")
         self._weights = {name: _widen(tensor) for name, tensor in stored.items()}
-        for name, tensor in self._weights.items():
-            if name.startswith("encoder") and tensor.ndim == 2:
-                self._weights[name] = np.ascontiguousarray(tensor.T)
         self._pieces = pieces.load(folder)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -41,45 +39,61 @@ class Encoder:
         vectors = np.empty((len(texts), self._shape["hidden_size"]), np.float32)
         order = sorted(range(len(texts)), key=lambda i: -len(tokens[i]))
         while order:
-            size = max(1, _BATCH_TOKENS // len(tokens[order[0]]))
-            batch, order = order[:size], order[size:]
-            vectors[batch] = self._forward([tokens[i] for i in batch])
+            if sum(len(tokens[i]) for i in order) <= _JOINED_TOKENS:
+                batch, order = order, []
+                rows = [[tokens[i] for i in batch]]
+            else:
+                size = max(1, _BATCH_TOKENS // len(tokens[order[0]]))
+                batch, order = order[:size], order[size:]
+                rows = [[tokens[i]] for i in batch]
+            vectors[batch] = self._forward(rows)
         return unit(vectors)
 
-    def _forward(self, tokens: list[list[int]]) -> Vectors:
-        length = len(tokens[0])
-        ids = np.array([row + [_PAD] * (length - len(row)) for row in tokens])
-        padding = np.where(ids == _PAD, np.float32(-1e9), np.float32(0))[:, None, None, :]
+    def _forward(self, rows: list[list[list[int]]]) -> Vectors:
+        """A row may hold several texts, each of which sees only itself. The longest is first."""
+        length = sum(map(len, rows[0]))
+        ids, places, texts = np.full((3, len(rows), length), _PAD)
+        for number, row in enumerate(rows):
+            used = slice(sum(map(len, row)))
+            ids[number, used] = np.concatenate(row)
+            places[number, used] = np.concatenate([np.arange(2, len(text) + 2) for text in row])
+            texts[number, used] = np.repeat(np.arange(2, len(row) + 2), [len(text) for text in row])
+        starts = np.flatnonzero(places[0] == 2)
+        apart = np.where(texts[:, None, :, None] == texts[:, None, None, :], 0, -1e9).astype(
+            np.float32
+        )
         state = _widen(self._words[ids])
-        state += self._weights["embeddings.position_embeddings.weight"][2 : length + 2]
+        state += self._weights["embeddings.position_embeddings.weight"][places]
         state += self._weights["embeddings.token_type_embeddings.weight"][0]
         state = self._normalise(state, "embeddings.LayerNorm")
         layers = self._shape["num_hidden_layers"]
         for number in range(layers):
             name = f"encoder.layer.{number}"
             # Only the first token is pooled, so the last layer need not compute the others.
-            wanted = state[:, :1] if number == layers - 1 else state
-            mixed = self._attend(wanted, state, padding, f"{name}.attention.self")
+            wanted = state
+            if number == layers - 1:
+                wanted, apart = state[:, starts], apart[:, :, starts]
+            mixed = self._attend(wanted, state, apart, f"{name}.attention.self")
             state = self._add(wanted, mixed, f"{name}.attention.output")
             inner = _gelu(self._dense(state, f"{name}.intermediate.dense"))
             state = self._add(state, inner, f"{name}.output")
-        return state[:, 0]
+        return state.reshape(-1, state.shape[-1])
 
-    def _attend(self, wanted: Vectors, state: Vectors, padding: Vectors, name: str) -> Vectors:
+    def _attend(self, wanted: Vectors, state: Vectors, apart: Vectors, name: str) -> Vectors:
         def heads(source: Vectors, role: str) -> Vectors:
             split = (*source.shape[:2], self._shape["num_attention_heads"], -1)
             return self._dense(source, f"{name}.{role}").reshape(split).transpose(0, 2, 1, 3)
 
         query = heads(wanted, "query")
         scores = (query * query.shape[-1] ** -0.5) @ heads(state, "key").transpose(0, 1, 3, 2)
-        scores += padding
+        scores += apart
         scores -= scores.max(-1, keepdims=True)
         np.exp(scores, out=scores)
         mixed: Vectors = scores @ heads(state, "value") / scores.sum(-1, keepdims=True)
         return mixed.transpose(0, 2, 1, 3).reshape(wanted.shape)
 
     def _dense(self, state: Vectors, name: str) -> Vectors:
-        result: Vectors = state.reshape(-1, state.shape[-1]) @ self._weights[f"{name}.weight"]
+        result: Vectors = state.reshape(-1, state.shape[-1]) @ self._weights[f"{name}.weight"].T
         result += self._weights[f"{name}.bias"]
         return result.reshape(*state.shape[:-1], -1)
 
@@ -122,5 +136,5 @@ def _map_weights(path: str) -> dict[str, Any]:
 
 
 def _widen(bfloat16: Any) -> Vectors:
-    widened: Vectors = (bfloat16.astype(np.uint32) << 16).view(np.float32)
+    widened: Vectors = np.left_shift(bfloat16, 16, dtype=np.uint32).view(np.float32)
     return widened

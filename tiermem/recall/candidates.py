@@ -30,15 +30,16 @@ class Meaning(NamedTuple):
     nearest: Callable[[int], list[int]]
 
 
-MeaningOf = Callable[[dict[str, float]], Meaning | None]  # from weighted passages
+# Takes weighted passages and starts to embed them. What it returns waits for the result.
+MeaningOf = Callable[[dict[str, float]], Callable[[], Meaning | None]]
 
 
 @dataclass
 class Candidate:
     memory: Memory
     terms: Counter[str]
-    vector: Vectors | None  # of its part that is nearest to the query
-    part: int
+    vector: Vectors | None = None  # of its part that is nearest to the query
+    part: int = 0
     neighbours: tuple[int | None, ...] = (None,) * 4  # two before it in its session, two after
 
 
@@ -80,8 +81,12 @@ class Pool:
 
     def gather(self, size: int, meaning_of: MeaningOf) -> None:
         """The nearest vectors and the best keyword matches, overall and on the days named."""
+        speakers = self._rarity.speakers(self._store, self._scope.user)
+        meaning = meaning_of(self.query.passages(speakers))
         by_keywords = self.matching(self.query.weights, size)
-        self.meaning = meaning_of(self.query.passages(self._store.memories.speakers(by_keywords)))
+        self.add(by_keywords)
+        self.meaning = meaning()
+        self._place(self.candidates)
         for depth in (size, size * 4, size * 16):  # deeper while repeats crowd out the rest
             if depth > size:
                 by_keywords = self.matching(self.query.weights, depth)
@@ -165,10 +170,14 @@ class Pool:
                 memories.append(memory)
         kept = [memory.seq for memory in memories]
         terms = self._store.keywords.of(self._scope.user, kept)
-        closest = self._closest_parts(kept)
         around = self._store.messages.neighbours([m.seq for m in memories if m.is_message])
-        for memory in memories:
-            _, part, vector = closest.get(memory.seq, (0, 0, None))
-            candidate = Candidate(memory, Counter(terms.get(memory.seq)), vector, part)
-            candidate.neighbours = around.get(memory.seq, candidate.neighbours)
-            self.candidates.append(candidate)
+        added = [Candidate(memory, Counter(terms.get(memory.seq))) for memory in memories]
+        for candidate in added:
+            candidate.neighbours = around.get(candidate.memory.seq, candidate.neighbours)
+        self._place(added)
+        self.candidates += added
+
+    def _place(self, candidates: Sequence[Candidate]) -> None:
+        closest = self._closest_parts([candidate.memory.seq for candidate in candidates])
+        for candidate in candidates:
+            _, candidate.part, candidate.vector = closest.get(candidate.memory.seq, (0, 0, None))

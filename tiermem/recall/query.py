@@ -62,7 +62,8 @@ class Query(NamedTuple):
     def speakers_named(self, speakers: Iterable[str]) -> list[str]:
         """Those of the speakers whom the query names, in the order in which it does."""
         places = {}
-        for speaker in speakers:
+        lowered = self.text.lower()
+        for speaker in (name for name in speakers if name.lower() in lowered):
             if found := re.search(_name(speaker), self.text, re.IGNORECASE):
                 places[speaker] = found.start()
         return sorted(places, key=places.__getitem__)

@@ -16,6 +16,15 @@ class Rarity:
     def __init__(self) -> None:
         self._kept: dict[tuple[str, str], int] = {}
         self._since = 0.0
+        self._speakers: dict[str, tuple[int, frozenset[str]]] = {}  # by user, up to that key
+
+    def speakers(self, store: Store, user: str) -> frozenset[str]:
+        (after, known), newest = (
+            self._speakers.get(user, (0, frozenset())),
+            store.memories.newest_seq(),
+        )
+        self._speakers[user] = (newest, known | store.memories.speakers(user, after))
+        return self._speakers[user][1]
 
     def counts(self, store: Store, user: str, terms: Iterable[str]) -> tuple[int, dict[str, int]]:
         """The number of the user's memories, and of those that hold each term."""

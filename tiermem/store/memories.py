@@ -140,9 +140,10 @@ class Memories:
         kept = set(self._db.column(f"SELECT seq FROM memories WHERE {where}", values))
         return [seq for seq in seqs if seq in kept]
 
-    def speakers(self, seqs: Sequence[int]) -> list[str]:
-        sql = f"SELECT DISTINCT speaker FROM memories WHERE seq IN ({marks(seqs)})"
-        return [speaker for speaker in self._db.column(sql, seqs) if speaker]
+    def speakers(self, user: str, after: int) -> set[str]:
+        """Of the memories after that key."""
+        sql = 'SELECT DISTINCT speaker, "user" FROM memories WHERE seq > ? AND speaker IS NOT NULL'
+        return {speaker for speaker, owner in self._db.execute(sql, [after]) if owner == user}
 
     def _keyed(self, column: str, keys: Sequence[Any]) -> list[Memory]:
         pages = (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))

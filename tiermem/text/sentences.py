@@ -75,4 +75,5 @@ def question_share(text: str) -> float:
         return float(_ASKS_IN_ENGLISH.match(text.lower()) is not None and is_question(text))
     if "?" not in text and "？" not in text and text.rstrip().endswith(("。", "！", ".", "!")):
         return 0.0
-    return sum(len(piece) for piece in sentences(text) if is_question(piece)) / len(text)
+    pieces = _cut(text, [stop.end() for stop in _END.finditer(text)])
+    return sum(len(piece) for piece in pieces if is_question(piece)) / len(text)

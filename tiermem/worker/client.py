@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from typing import Any, TypeVar
 
 from tiermem.errors import TiermemError, WorkerError, by_name
@@ -33,7 +33,7 @@ class Client:
             if isinstance(reached, int):
                 os.close(reached)
             elif reached:
-                with reached.socket:
+                with closing(reached.socket):
                     reached.socket.settimeout(0.2)
                     reached.socket.sendall(protocol.encode(method="wake", arguments=[caller]))
                 return True
@@ -97,7 +97,7 @@ class Client:
         """Raises OSError if the worker goes away, or takes longer than `seconds`."""
         folder, link, received = self._writers.config.folder, connection.socket, bytearray()
         start = heard = time.monotonic()
-        with link:
+        with closing(link):
             link.settimeout(min(seconds, _SILENCE))
             link.sendall(protocol.encode(method=method, arguments=[caller, *rest]))
             link.settimeout(protocol.PULSE_SECONDS + 0.05)

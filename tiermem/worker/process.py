@@ -1,12 +1,12 @@
 """Finding, starting and ending a folder's worker process. Its lock file says where it listens."""
 
+import _socket  # without the enums and selectors of `socket`, which take a tenth of a search
 import json
 import os
-import socket
 import sys
 import time
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from tiermem.errors import WorkerError
@@ -22,7 +22,7 @@ _STOP = b'{"op": "stop"}\n'  # the one request that every release's worker knows
 
 
 class Connection(NamedTuple):
-    socket: socket.socket
+    socket: _socket.socket
     pid: int
     package: str = ""  # the folder of its code
     code: int = 0
@@ -64,7 +64,7 @@ def connect(folder: Folder) -> Connection | None:
         # The lock file may have come with a copied or cloned folder.
         if os.stat(address).st_uid != os.getuid() or lock != _lock_id(folder) or "pid" not in card:
             return None
-        connection = Connection(socket.socket(socket.AF_UNIX), **card)
+        connection = Connection(_socket.socket(_socket.AF_UNIX), **card)
     except (OSError, ValueError, KeyError):
         return None
     try:
@@ -86,7 +86,7 @@ def running_pid(folder: Folder) -> int | None:
 
 def reach(config: Config, wait: float) -> Connection | int | None:
     """A connection; or the lock, if no worker can stay behind; or None if neither came in time."""
-    resident = config["worker.resident"] and hasattr(socket, "AF_UNIX")
+    resident = config["worker.resident"] and hasattr(_socket, "AF_UNIX")
     deadline = time.monotonic() + wait
     while True:
         if found := connect(config.folder):
@@ -116,7 +116,7 @@ def _start(config: Config, lock: int) -> Connection:
     folder = config.folder
     with suppress(OSError, ValueError, KeyError):  # what a killed worker left
         address = files.read_state(folder.runtime(LOCK), address=str)["address"]
-        with socket.socket(socket.AF_UNIX) as probe:
+        with closing(_socket.socket(_socket.AF_UNIX)) as probe:
             if address.endswith("/tiermem.sock") and probe.connect_ex(address):
                 os.unlink(address)
                 os.rmdir(os.path.dirname(address))
@@ -128,7 +128,7 @@ def _start(config: Config, lock: int) -> Connection:
     roots = [os.path.dirname(files.PACKAGE), *environ.get("PYTHONPATH", "").split(os.pathsep)]
     environ["PYTHONPATH"] = os.pathsep.join(os.path.abspath(root) for root in roots if root)
     environ.setdefault("MALLOC_ARENA_MAX", "2")
-    with socket.socket(socket.AF_UNIX) as listener:
+    with closing(_socket.socket(_socket.AF_UNIX)) as listener:
         listener.bind(address)
         listener.listen(128)
         kept = (lock, listener.fileno())
@@ -146,13 +146,13 @@ def _start(config: Config, lock: int) -> Connection:
         card |= {"package": files.PACKAGE, "code": _code(), "database": _database(config)}
         os.ftruncate(lock, 0)
         os.write(lock, json.dumps(card).encode())
-        connection = Connection(socket.socket(socket.AF_UNIX), process.pid)
+        connection = Connection(_socket.socket(_socket.AF_UNIX), process.pid)
         connection.socket.connect(address)
     return connection
 
 
 def _ask_to_stop(folder: Folder, connection: Connection) -> None:
-    with connection.socket, suppress(OSError):
+    with closing(connection.socket), suppress(OSError):
         connection.socket.sendall(_STOP)
     end_if_frozen(folder, connection.pid)
 

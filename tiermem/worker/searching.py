@@ -3,17 +3,19 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from tiermem.errors import OtherEmbedderError, RefusedError, StoreError, UnavailableError
 from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
-from tiermem.models.vectors import blend
+from tiermem.models.vectors import Vectors, blend
 from tiermem.recall import context
 from tiermem.recall.candidates import Meaning
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.search import Finding, Searcher
 from tiermem.records import DAY, Memory
 from tiermem.store.jobs import INDEX
+from tiermem.system.threads import Task
 from tiermem.text import tokens
 from tiermem.worker.embedding import Embedding, Loaded
 from tiermem.worker.protocol import Caller
@@ -72,11 +74,18 @@ class Searching:
                 )
         return loaded
 
-    def meaning(self, writer: Writer, passages: dict[str, float]) -> Meaning | None:
+    def _begin(self, writer: Writer, passages: dict[str, float]) -> Callable[[], Meaning | None]:
+        """The embedder and the store both work outside the interpreter, and so side by side."""
         if not (loaded := self._embedder(writer)):
-            return None
+            return lambda: None
+        embedding = Task(partial(loaded.embedder.embed, list(passages), urgent=True))
+        return partial(self._meaning, writer, loaded, embedding, passages)
+
+    def _meaning(
+        self, writer: Writer, loaded: Loaded, embedding: Task[Vectors], passages: dict[str, float]
+    ) -> Meaning | None:
         try:
-            vectors = loaded.embedder.embed(list(passages), urgent=True)
+            vectors = embedding.result()
             if vectors.shape[1] != len(loaded.calibration.probe):
                 raise UnavailableError("The embedder's vectors have changed in size")
         except (UnavailableError, RefusedError) as error:
@@ -94,7 +103,7 @@ class Searching:
         )
 
     def _find(self, writer: Writer, search: Finding) -> list[Memory]:
-        found = self.searcher.search(writer.store, search, lambda q: self.meaning(writer, q))
+        found = self.searcher.search(writer.store, search, partial(self._begin, writer))
         if failure := self._follower.failure:
             writer.notify(f"{failure}. It is being built anew.")
         return found

@@ -28,7 +28,7 @@ _CLEARED = ("MEMORY_MANAGER", "WORKSPACE_DIR", "XDG_", "OPENAI", "ZAI_", "ZHIPU"
 
 
 @pytest.fixture(scope="session")
-def caches():
+def caches(tmp_path_factory):
     """The real model and vocabulary, downloaded once into the developer's own caches."""
     model = downloads.model_folder(downloads.DEFAULT_MODEL) or downloads.model(lambda *_: None)
     with suppress(TiermemError):
@@ -36,6 +36,7 @@ def caches():
     return {
         "HF_HUB_CACHE": str(Path(model).parents[2]),
         "TIKTOKEN_CACHE_DIR": tokens.cache_folder(),
+        "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache")),
     }
 
 

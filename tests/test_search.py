@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import sentencepiece
 from endpoint import bag_of_words
 from support import ROOT, SAMPLE, texts, write_lines
 
@@ -12,6 +13,7 @@ from tiermem.errors import WorkerError
 from tiermem.index.exact import ExactIndex
 from tiermem.models import downloads
 from tiermem.models.encoder import Encoder
+from tiermem.models.pieces import Pieces
 from tiermem.recall.request import Search
 from tiermem.records import Filter
 from tiermem.worker.engine import Engine
@@ -35,6 +37,19 @@ def test_the_encoder_agrees_with_the_reference_implementation():
     encoder = Encoder(downloads.model_folder(downloads.DEFAULT_MODEL))
     vectors = encoder.encode([entry["text"] for entry in reference])
     assert np.sum(vectors * [entry["vector"] for entry in reference], axis=1).min() > 0.9999
+
+
+def test_the_cached_part_of_the_vocabulary_cuts_text_as_the_whole_does():
+    folder = downloads.model_folder(downloads.DEFAULT_MODEL)
+    whole = sentencepiece.SentencePieceProcessor(model_file=f"{folder}/sentencepiece.bpe.model")
+    odd = [
+        "Zoë à Malmö 🎉→ｆｕｌｌ ①",
+        "5 µm, Łódź, Привет, 안녕, e\u0301",
+        "\U00030000\x00 ゲーム",
+    ]
+    for pieces in (Pieces(folder), Pieces(folder)):  # made, then read from the cache
+        for text in [*odd, *(line["content"] for line in lines(SAMPLE))]:
+            assert pieces.encode(text) == whole.encode(text)
 
 
 def test_recall_on_the_sample(sample):

@@ -1,25 +1,90 @@
-"""The embedder's vocabulary. Loading it takes longer than all else in a worker's start."""
+"""The embedder's vocabulary.
+
+Loading all 250,000 pieces would take longer than the rest of a worker's start. Text in Latin
+letters, Chinese and symbols can only be cut into pieces of those, so a cached copy with just them
+gives the same result. The whole is loaded when another script turns up.
+"""
 
 import os
+import re
 import threading
-from functools import lru_cache
+import unicodedata
+import zlib
+from array import array
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any
 
 from tiermem.folder.config import Config
 from tiermem.models import downloads
+from tiermem.system import files
+from tiermem.text import tokens
 
+_OTHER_SCRIPT = re.compile("[\u0100-\u1fff\u2c00-\u2fff\ua000-\ufdff]")
+_PIECE_FIELD = 0x0A  # a model is a protocol buffer that starts with one such field for each piece
 _LOADING = threading.Lock()
 
 
-@lru_cache(1)
-def _load(folder: str) -> Any:
+def _processor(model: bytes) -> Any:
     import sentencepiece
 
-    model = os.path.join(folder, "sentencepiece.bpe.model")
-    return sentencepiece.SentencePieceProcessor(model_file=model)
+    return sentencepiece.SentencePieceProcessor(model_proto=model)
 
 
-def load(folder: str) -> Any:
+class Pieces:
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, "sentencepiece.bpe.model")
+        self._ids, common = self._common()
+        self._processor = _processor(common)
+
+    def encode(self, text: str) -> Sequence[int]:
+        if not text.isascii() and _OTHER_SCRIPT.search(unicodedata.normalize("NFKC", text)):
+            return list(self._whole.encode(text))
+        return [self._ids[id] for id in self._processor.encode(text)]
+
+    @cached_property
+    def _whole(self) -> Any:
+        return _processor(self._read())
+
+    def _read(self) -> bytes:
+        with open(self._path, "rb") as file:
+            return file.read()
+
+    def _common(self) -> tuple["array[int]", bytes]:
+        """The ids of the common pieces in the whole vocabulary, and a model of them alone."""
+        whole = self._read()
+        cache = os.path.join(tokens.cache_home(), f"pieces-{zlib.crc32(whole):08x}")
+        with suppress(OSError, ValueError), open(cache, "rb") as file:
+            check, size, data = *array("I", file.read(8)), file.read()
+            if check == zlib.crc32(data, size):
+                return array("I", data[:size]), data[size:]
+        ids, model = _without_other_scripts(whole)
+        data, size = ids.tobytes() + model, len(ids) * ids.itemsize
+        with suppress(OSError):
+            files.make_folder(os.path.dirname(cache))
+            with files.replacing(cache, durable=False) as copy:
+                copy.write(array("I", [zlib.crc32(data, size), size]).tobytes() + data)
+        return ids, model
+
+
+def _without_other_scripts(whole: bytes) -> tuple["array[int]", bytes]:
+    ids, kept, start, id = array("I"), [], 0, 0
+    while whole[start : start + 1] == bytes([_PIECE_FIELD]):
+        if whole[start + 1] > 127:
+            raise ValueError("it has a piece of over 100 bytes")
+        field = whole[start : start + 2 + whole[start + 1]]
+        if not _OTHER_SCRIPT.search(field[4 : 4 + field[3]].decode()):
+            ids.append(id)
+            kept.append(field)
+        start, id = start + len(field), id + 1
+    return ids, b"".join(kept) + whole[start:]
+
+
+_load = lru_cache(1)(Pieces)
+
+
+def load(folder: str) -> Pieces:
     with _LOADING:
         return _load(folder)
 

@@ -1,6 +1,5 @@
 """One attempt of one node at one input."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 
@@ -91,6 +90,8 @@ class Attempt:
 
     def run(self, writer: Writer, document: Document, memory: Memories) -> None:
         self._writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
+        import asyncio  # not at the top: a worker's first search does without it
+
         self._bus = Bus(writer.store, self._specs, self.now)
         try:
             node = self.spec.build()

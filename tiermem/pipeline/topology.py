@@ -1,7 +1,6 @@
 """Which nodes there are: the packaged topology.yaml, overridden by the folder's."""
 
 import importlib
-import importlib.metadata
 import os
 import re
 import sys
@@ -140,7 +139,9 @@ def _spec(entry: Json, registry: dict[str, str], folder: Folder) -> Spec:
 def _resolve(name: str, registry: dict[str, str], folder: Folder) -> Any:
     target = registry.get(name, name)
     if ":" not in target:
-        installed = {e.name: e.value for e in importlib.metadata.entry_points(group=ENTRY_POINTS)}
+        from importlib.metadata import entry_points
+
+        installed = {e.name: e.value for e in entry_points(group=ENTRY_POINTS)}
         if name not in installed:
             raise ValueError(f"unknown type {name}.{suggestion(name, [*registry, *installed])}")
         target = installed[name]

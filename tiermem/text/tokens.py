@@ -23,9 +23,13 @@ def fewest(text: str) -> int:
     return int(0.9 * pieces + 0.45 * len(re.findall("[\u3400-\u9fff]", text)))
 
 
-def cache_folder() -> str:
+def cache_home() -> str:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.environ.get("TIKTOKEN_CACHE_DIR") or os.path.join(home, "memory-manager", "tiktoken")
+    return os.path.join(home, "memory-manager")
+
+
+def cache_folder() -> str:
+    return os.environ.get("TIKTOKEN_CACHE_DIR") or os.path.join(cache_home(), "tiktoken")
 
 
 def is_downloaded() -> bool:

@@ -125,6 +125,8 @@ class Background:
             return False
 
     def _upkeep(self) -> bool:
+        if self.resident and self._readers and time.monotonic() - self._started < _HEAD_START:
+            return False
         if time.monotonic() - self._renewed > HOLD_SECONDS / 5:
             with self.shared.writer() as writer:
                 if writer.store.jobs.is_held(self.shared.holder):

@@ -3,50 +3,27 @@
 The loss asks each piece of evidence to outscore all candidates that are none.
 """
 
-import argparse
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-from harness import data_sets, read_lines, scratch_store
+from harness import imported, parser_with_folders, samples
+from weighing import Weigher
 
-from tiermem.folder.config import Config
-from tiermem.folder.layout import Folder
-from tiermem.index.follower import Follower
-from tiermem.models import downloads
-from tiermem.models.calibration import Calibration
-from tiermem.models.embedders import local_embedder
-from tiermem.models.vectors import blend
-from tiermem.recall.candidates import Meaning
 from tiermem.recall.ranking import WEIGHTS
-from tiermem.recall.search import Finding, Searcher
+from tiermem.recall.search import Finding
 from tiermem.records import Filter, Scope
-from tiermem.store.tables import open_store
 
 # A question's signals by candidate, which candidates are evidence, and how much evidence it has.
 Example = tuple[np.ndarray, np.ndarray, int]
 FIXED = ("identifier", "fact", "note")  # chosen, as the public sets have hardly any of these
 
 
-def weighed(folder: str, texts: list[str]) -> Iterator[tuple]:
-    """The candidates and signals for each query, as a search has them before it ranks."""
-    store, searcher, index = open_store(Config(Folder(folder)), None), Searcher(), Follower()
-    embedder = local_embedder(downloads.model_folder(downloads.DEFAULT_MODEL))
-    calibration = Calibration(**store.meta.get("calibration"))
-
-    def meaning(passages):
-        vector = blend(embedder.embed(list(passages)), passages.values())
-        return lambda: Meaning(vector, calibration, index.nearest(store, "", vector))
-
-    for text in texts:
-        search = Finding(text, Filter(), 10, 0, Scope(), time.time())
-        yield searcher.weigh(searcher.pool(store, search, meaning))
-
-
 def examples(folder: str, questions: list[dict]) -> Iterator[Example]:
-    results = weighed(folder, [asked["question"] for asked in questions])
-    for asked, (matches, signals) in zip(questions, results, strict=True):
+    weigher = Weigher(folder)
+    for asked in questions:
+        search = Finding(asked["question"], Filter(), 10, 0, Scope(), time.time())
+        matches, signals = weigher.weigh(search)
         wanted = np.array([m.metadata.get("ref") in asked["evidence"] for m in matches.memories])
         yield np.array([signals[name] for name in WEIGHTS]).T, wanted, len(set(asked["evidence"]))
 
@@ -88,16 +65,11 @@ def report(families: dict[str, list[Example]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path)
+    args = parser_with_folders(__doc__).parse_args()
     families: dict[str, list[Example]] = {}
-    for name, folders in data_sets(parser.parse_args().folders).items():
-        for folder in folders:
-            with scratch_store() as memory:
-                memory.import_files(folder / "messages.jsonl")
-                memory.sync()
-                found = examples(memory.dir, read_lines(folder / "questions.jsonl"))
-                families.setdefault(name, []).extend(found)
+    for sample in samples(args.folders):
+        with imported(sample, args) as memory:
+            families.setdefault(sample.family, []).extend(examples(memory.dir, sample.questions))
     report(families)
 
 

@@ -1,16 +1,21 @@
 """What the benchmarks share: data sets, scratch stores and the baseline's model."""
 
+import argparse
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from statistics import mean
+from typing import Any, NamedTuple
 
 from tiermem import MemoryManager
+from tiermem.recall import relevance
 
 HERE = Path(__file__).parent
+DATA = HERE / "data"
 SAMPLE = HERE.parent / "examples"
 OFF_TOPIC = (HERE / "off-topic.txt").read_text(encoding="utf-8").splitlines()
 
@@ -19,21 +24,106 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
 
 
-def data_sets(folders: list[Path]) -> dict[str, list[Path]]:
-    """Stores by family: locomo-26 and locomo-30 are both locomo."""
-    families: dict[str, list[Path]] = {}
-    for folder in folders:
-        for found in sorted(folder.glob("**/questions.jsonl")):
-            families.setdefault(found.parent.resolve().name.split("-")[0], []).append(found.parent)
-    if not families:
+class Sample(NamedTuple):
+    """A store's records, which have metadata.ref, and questions, whose evidence is refs."""
+
+    name: str
+    records: list[dict[str, Any]]
+    questions: list[dict[str, Any]]
+
+    @property
+    def family(self) -> str:
+        """locomo-26 and locomo-30 are both locomo."""
+        return self.name.split("-")[0]
+
+
+def samples(folders: list[Path]) -> list[Sample]:
+    found = [path for folder in folders for path in sorted(folder.glob("**/questions.jsonl"))]
+    if not found:
         raise SystemExit("No folder with messages.jsonl and questions.jsonl was found.")
-    return families
+    return [
+        Sample(
+            path.parent.resolve().name,
+            read_lines(path.with_name("messages.jsonl")),
+            read_lines(path),
+        )
+        for path in found
+    ]
+
+
+def personal_samples() -> list[Sample]:
+    """Small stores of facts. Half of the questions have no answer in them."""
+    return [
+        Sample(
+            f"personal-{store['name']}",
+            [
+                {"content": fact, "type": "long", "metadata": {"ref": number}}
+                for number, fact in enumerate(store["facts"])
+            ],
+            store["questions"],
+        )
+        for store in read_lines(DATA / "personal.jsonl")
+    ]
+
+
+def weeks(folders: list[Path]) -> dict[str, list[dict[str, Any]]]:
+    """The events of each person's sessions, from the folders called `sessions`."""
+    found = [path for folder in folders for path in sorted(folder.glob("**/*.jsonl"))]
+    return {path.stem: read_lines(path) for path in found if path.parent.name == "sessions"}
+
+
+def parser_with_folders(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse imported stores from here")
+    parser.add_argument(
+        "--held-out", type=Path, metavar="DIR", help="has a model for each store, fitted without it"
+    )
+    return parser
+
+
+def use_held_out(models: Path | None, name: str, memory_folder: str) -> None:
+    if models:
+        shutil.copy(models / f"{name}.npz", Path(memory_folder, relevance.MODEL))
 
 
 @contextmanager
-def scratch_store(postgres: str | None = None, settings: str = "") -> Iterator[MemoryManager]:
+def imported(
+    sample: Sample, args: argparse.Namespace, postgres: str | None = None
+) -> Iterator[MemoryManager]:
+    """A scratch store with the sample in it, indexed."""
+    kept = args.keep / sample.name if args.keep and not postgres else None
+    is_kept = bool(kept and kept.exists())
+    with scratch_store(postgres, copy_of=kept if is_kept else None) as memory:
+        if not is_kept:
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".jsonl") as file:
+                file.writelines(json.dumps(record) + "\n" for record in sample.records)
+                file.flush()
+                memory.import_files(file.name)
+            memory.sync()
+        if kept and not is_kept:
+            memory.stop_worker()
+            shutil.copytree(memory.dir, kept)
+        use_held_out(args.held_out, sample.name, memory.dir)
+        yield memory
+
+
+def share(evidence: list[Any], refs: Iterable[Any]) -> float:
+    return len(set(evidence) & set(refs)) / len(set(evidence))
+
+
+def percent(values: list[float] | list[bool]) -> str:
+    return f"{100 * mean(values):.1f}" if values else "-"
+
+
+@contextmanager
+def scratch_store(
+    postgres: str | None = None, settings: str = "", copy_of: Path | None = None
+) -> Iterator[MemoryManager]:
     """An empty store with the default config. On a server it gets a database of its own."""
     with tempfile.TemporaryDirectory() as folder, _database(postgres) as url:
+        if copy_of:
+            shutil.copytree(copy_of, folder, dirs_exist_ok=True)
         if url:
             settings += f"  storage: {{backend: postgres, url: '{url}'}}\n"
         Path(folder, "config.yaml").write_text(f"memory:\n{settings}")

@@ -6,25 +6,27 @@ whose lines have a question and its evidence, a list of refs.
 
 import argparse
 from collections import defaultdict
-from pathlib import Path
-from statistics import mean
 
 import baseline
 import numpy as np
-from harness import OFF_TOPIC, baseline_model, data_sets, read_lines, scratch_store, table
+from harness import (
+    OFF_TOPIC,
+    Sample,
+    baseline_model,
+    imported,
+    parser_with_folders,
+    percent,
+    samples,
+    share,
+    table,
+)
 
 Figures = dict[str, list[float]]
 
 
-def share(evidence: list[str], refs: list[str | None]) -> float:
-    return len(set(evidence) & set(refs)) / len(set(evidence))
-
-
-def measure(folder: Path, postgres: str | None, figures: Figures) -> None:
-    with scratch_store(postgres) as memory:
-        memory.import_files(folder / "messages.jsonl")
-        memory.sync()
-        for asked in read_lines(folder / "questions.jsonl"):
+def measure(sample: Sample, args: argparse.Namespace, figures: Figures) -> None:
+    with imported(sample, args, args.postgres) as memory:
+        for asked in sample.questions:
             for least, tops in ((None, {"R@5": 5, "R@10": 10}), (0, {"no cut": 10})):
                 found = memory.search(asked["question"], 10, min_relevance=least)
                 refs = [hit.metadata.get("ref") for hit in found]
@@ -33,14 +35,14 @@ def measure(folder: Path, postgres: str | None, figures: Figures) -> None:
         figures["off-topic"] += [not memory.search(question) for question in OFF_TOPIC]
 
 
-def measure_baseline(folder: Path, figures: Figures) -> None:
+def measure_baseline(sample: Sample, figures: Figures) -> None:
     """Exact search over the vectors of ChromaDB's default model."""
     model = baseline.default_model(str(baseline_model()))
     model.tokenizer.no_padding()  # the same vectors, without padding each text to 256 tokens
-    messages = read_lines(folder / "messages.jsonl")
+    messages = sample.records
     texts = (": ".join(filter(None, (m.get("speaker"), m["content"]))) for m in messages)
     vectors = np.array([model([text])[0] for text in texts])
-    for asked in read_lines(folder / "questions.jsonl"):
+    for asked in sample.questions:
         nearest = np.argsort(-vectors @ model([asked["question"]])[0])[:10]
         refs = [messages[position].get("metadata", {}).get("ref") for position in nearest]
         figures["baseline R@5"].append(share(asked["evidence"], refs[:5]))
@@ -48,8 +50,7 @@ def measure_baseline(folder: Path, figures: Figures) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path)
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="store on this server")
     parser.add_argument("--no-baseline", action="store_true")
     args = parser.parse_args()
@@ -57,14 +58,13 @@ def main() -> None:
     rows: list[list[object]] = [
         ["set", "questions", *columns[:4], "R@10, min_relevance 0", "off-topic: nothing returned"]
     ]
-    for family, folders in data_sets(args.folders).items():
-        figures: Figures = defaultdict(list)
-        for folder in folders:
-            measure(folder, args.postgres, figures)
-            if not args.no_baseline:
-                measure_baseline(folder, figures)
-        shares = [f"{100 * mean(figures[name]):.1f}" if figures[name] else "-" for name in columns]
-        rows.append([family, len(figures["R@10"]), *shares])
+    families: dict[str, Figures] = defaultdict(lambda: defaultdict(list))
+    for sample in samples(args.folders):
+        measure(sample, args, families[sample.family])
+        if not args.no_baseline:
+            measure_baseline(sample, families[sample.family])
+    for family, figures in families.items():
+        rows.append([family, len(figures["R@10"]), *(percent(figures[name]) for name in columns)])
     table(rows)
 
 

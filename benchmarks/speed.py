@@ -22,13 +22,13 @@ from urllib.request import Request, urlopen
 
 import baseline
 import numpy as np
-from harness import HERE, baseline_model, data_sets, read_lines, scratch_store, table
+from harness import HERE, baseline_model, samples, scratch_store, table
 
 from tiermem import MemoryManager
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.models.vectors import from_blobs, unit
-from tiermem.store.jobs import INDEX
+from tiermem.store.jobs import INDEX, READ
 from tiermem.store.tables import open_store
 
 KEY = "5a" * 32
@@ -39,13 +39,13 @@ class Corpus:
     """Real messages and questions. Copies are varied, so that no two memories are the same."""
 
     def __init__(self, folders: list[Path]) -> None:
-        stores = [folder for family in data_sets(folders).values() for folder in family]
+        stores = samples(folders)
         self.messages = [
             line | {"session": f"{store.name}-{line.get('session')}"}
             for store in stores
-            for line in read_lines(store / "messages.jsonl")
+            for line in store.records
         ]
-        self.questions = [q["question"] for s in stores for q in read_lines(s / "questions.jsonl")]
+        self.questions = [q["question"] for s in stores for q in s.questions]
         random.Random(1).shuffle(self.questions)
 
     def lines(self, count: int) -> Iterator[dict]:
@@ -124,6 +124,8 @@ def synthetic_vectors(folder: str, real: str) -> None:
             moved = vectors[job.memory % len(vectors)] + noise.normal(0, 0.015, vectors.shape[1])
             store.vectors.put(job.memory, [unit(moved.astype(np.float32)).tobytes()])
             store.jobs.finish(job)
+        for job in store.jobs.claim(READ, "benchmark", time.time(), 10**7):
+            store.jobs.finish(job)
     source.db.close(), store.db.close()
 
 
@@ -178,15 +180,59 @@ def everyday(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
         show("10,000 memories", medians(commands, rounds), "baseline")
         print(f"The worker's peak memory: {worker_memory(memory)}\n")
 
-        def cold(number: int) -> list[str]:
-            memory.stop_worker()
-            return commands["search"](number)
+        def cold(name: str) -> Command:
+            def command(number: int) -> list[str]:
+                memory.sync()
+                memory.stop_worker()
+                return commands[name](number + rounds + 1)
 
-        def plain_alone(number: int) -> list[str]:
-            memory.stop_worker()
-            return commands["baseline"](number)
+            return command
 
-        show("no worker", medians({"search": cold, "baseline": plain_alone}, 7), "baseline")
+        alone = {name: cold(name) for name in ("hook", "search", "baseline")}
+        show("no worker", medians(alone, 7), "baseline")
+
+
+def worker_cost(memory: MemoryManager) -> tuple[float, float]:
+    """The seconds of CPU and the megabytes of writes that the worker has used so far."""
+    process = Path(f"/proc/{memory.status()['worker']['pid']}")
+    ticks = sum(map(int, (process / "stat").read_text().split()[13:17]))
+    written = int((process / "io").read_text().split("wchar:")[1].split()[0])
+    return ticks / os.sysconf("SC_CLK_TCK"), written / 2**20
+
+
+def forgetting(memory: MemoryManager) -> None:
+    rows: list[list[object]] = [["forget and sync at 10,000", "worker's CPU, s", "its writes, MB"]]
+    for name, tier in (("a message", "archive"), ("a fact", "long")):
+        memory.sync()
+        before = worker_cost(memory)
+        memory.forget(memory.list(1, type=tier)[0].id)
+        memory.sync()
+        rows.append(
+            [name, *(f"{b - a:.1f}" for a, b in zip(before, worker_cost(memory), strict=True))]
+        )
+    table(rows)
+
+
+def behind_a_backlog(corpus: Corpus) -> None:
+    """How long a new fact takes to be found from the other language, which needs its vector."""
+    rows: list[list[object]] = [["a new fact, until it is found by meaning", "ms"]]
+    text = "\n".join(line["content"] for line in corpus.lines(10_000)).encode()[: 10**6]
+    with scratch_store() as memory:
+        memory.add("The office is in Lisbon", type="long")
+        memory.sync()
+        trials = (
+            ("alone", "User has a cat", "用户养了猫"),
+            ("behind a 1 MB text", "User plays the violin", "用户会拉小提琴"),
+        )
+        for name, fact, question in trials:
+            if name != "alone":
+                memory.add(text.decode(errors="ignore"), type="medium")
+                time.sleep(2)
+            start, added = time.perf_counter(), memory.add(fact, type="long")
+            while added.id not in [found.id for found in memory.search(question, min_relevance=0)]:
+                time.sleep(0.02)
+            rows.append([name, f"{1000 * (time.perf_counter() - start):.0f}"])
+    table(rows)
 
 
 def upkeep(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
@@ -264,6 +310,8 @@ def main() -> None:
         )
         everyday(memory, corpus, args.rounds)
         upkeep(memory, corpus, args.rounds)
+        forgetting(memory)
+        behind_a_backlog(corpus)
         if not args.large:
             return
         with scratch_store() as large, scratch_store(args.postgres) as server:

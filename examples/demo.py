@@ -17,13 +17,23 @@ search 我对什么过敏
 search "what is the user's name" --top-k 1
 search 'How deep is the Mariana Trench?'
 summary --session planning
-context '去京都的预算是多少？' --budget 500
+# A rule said in passing on Monday, and an answer.
+add --session monday --role user 'The install broke. By the way, always use pnpm, never npm.'
+add --session monday --role assistant 'Fixed the lock file. The login test still fails.'
+# What a new session starts with, and what a hook adds to two of its prompts.
+context --session tuesday
+context --session tuesday --matches-only 'Checkout is down again. What was it last time?'
+context --session tuesday --matches-only continue
 status"""
 
 with tempfile.TemporaryDirectory() as scratch:
     program = [sys.executable, "memory_manager.py", "--dir", f"{scratch}/memory"]
     try:
-        for step in map(shlex.split, STEPS.splitlines()):
+        for line in STEPS.splitlines():
+            if line.startswith("#"):
+                sys.stdout.write(f"\n{line}\n")
+                continue
+            step = shlex.split(line)
             words = (f'"{word}"' if " " in word else word for word in step)
             sys.stdout.write(f"\n$ memory-manager {' '.join(words)}\n")
             sys.stdout.flush()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import SAMPLE
 
 from tiermem.lifecycle.building import build
-from tiermem.recall.block import compose
+from tiermem.recall.block import FACTS, PAST, Block, Line
 from tiermem.records import Scope
 
 HOSTILE = (
@@ -20,7 +20,7 @@ def test_the_block_has_each_part_once_with_dates(memory, count):
     memory.add("The staging server runs on port 8443."), memory.add("so, about that port")
     block = memory.context("which port is the staging server on?")
     lines = block["text"].splitlines()
-    assert [line for line in lines if line.endswith(":")][:2] == ["Core:", "Facts:"]
+    assert [line for line in lines if line.endswith(":")][:1] == ["Core:"] and "Facts:" in lines
     assert block["text"].count("port 8443") == 1 and '2026-03-13] "The staging' in block["text"]
     assert "花生" in block["text"] and "keeps confusing me" in block["text"]
     assert lines[-3] == "Latest messages:" and "about that port" in lines[-2]
@@ -31,7 +31,8 @@ def test_the_block_has_each_part_once_with_dates(memory, count):
 def test_nothing_to_say_is_an_empty_block(memory, mm, notices):
     memory.add("The kettle is broken", "long")
     nothing = {"text": "", "tokens": 0, "ids": []}
-    assert memory.context("plate tectonics") == memory.context("kettle", budget=5) == nothing
+    assert memory.context("plate tectonics", matches_only=True) == nothing
+    assert memory.context("kettle", budget=5) == nothing
     mm.configure(context={"budget": 5})
     memory.add("Answer briefly", "core")
     assert memory.context("kettle") == nothing and "no room for 1 of the core" in notices[-1]
@@ -44,10 +45,11 @@ def test_nothing_to_say_is_an_empty_block(memory, mm, notices):
 def test_the_block_is_never_over_budget_and_each_memory_is_one_quoted_line(count, words, budget):
     tiers = ("core", "long", "short")
     made = [build({"content": w, "type": tiers[i % 3]}, Scope(), 1e9) for i, w in enumerate(words)]
-    block = compose(made[::3], made[1::3], made[2::3], budget, count)
-    assert count(block.text) == block.tokens <= budget
-    quoted = [line.partition("] ")[2] for line in block.text.splitlines() if line.startswith("- [")]
-    assert sorted(map(json.loads, quoted)) == sorted(memory.content for memory in block.shown)
+    block = Block(budget, count)
+    block.take([[Line(PAST if m.is_message else FACTS, m, m.content)] for m in made], budget)
+    assert count(block.text()) <= budget
+    quoted = [row.partition("] ")[2] for row in block.text().splitlines() if row.startswith("- [")]
+    assert sorted(map(json.loads, quoted)) == sorted(line.memory.content for line in block.lines)
 
 
 def test_a_memory_cannot_close_the_block_or_drive_the_terminal(mm):

@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from support import eventually, files_holding, texts
+from support import eventually, files_holding, texts, without_statements
 
 MOVES = {"我住在北京": "用户住在北京", "我搬到上海了": "用户搬到了上海"}
 
@@ -25,7 +25,7 @@ def distil(memory, *messages):
     for message in messages:
         memory.add(message)
     memory.summary(), memory.sync()
-    return memory.list(type="long")
+    return without_statements(memory.list(type="long"))
 
 
 @pytest.mark.contract
@@ -97,7 +97,8 @@ def test_yesterday_becomes_a_date(memory, llm):
         "我昨天买了钢琴": "用户昨天买了钢琴",
     }
     llm.distil = model(facts, "add")
-    assert set(texts(distil(memory, *facts))) == {
+    distil(memory, *facts)
+    assert set(texts(memory.list(type="long"))) == {  # in the place of their statements
         "The user adopted a dog on 2026-06-09",
         "用户2026-06-09买了钢琴",
     }
@@ -189,9 +190,10 @@ def test_a_corrected_request_leaves_one_fact_and_no_stale_line_in_context(memory
     memory.update(said.id, content="Remember that my gate code is 7799"), memory.sync()
     (fact,) = memory.list(type="long")
     assert fact.content == "my gate code is 7799"
-    assert memory.context("gate code")["ids"] == [fact.id]
+    assert memory.context("gate code", matches_only=True)["ids"] == [fact.id]
     corrected = memory.add("my gate code is 1111", supersedes=fact.id)
-    assert memory.context("gate code")["ids"] == [corrected.id]
+    assert memory.context("gate code", matches_only=True)["ids"] == [corrected.id]
+    assert corrected.id in memory.context()["ids"]
 
 
 def test_a_rule_is_learned_from_repeated_success_and_can_be_deleted(memory, mm, llm):
@@ -211,7 +213,7 @@ def test_a_rule_is_learned_from_repeated_success_and_can_be_deleted(memory, mm, 
     )
     assert mm("nodes", "rules", "--delete", rule["id"]) == {"rules": []}
     memory.add("My favourite thing is snow"), memory.sync()
-    assert len(memory.list(type="long")) == 4
+    assert len(without_statements(memory.list(type="long"))) == 4
 
 
 def test_goals_are_proposed_in_a_quiet_spell_and_shown_in_context(memory, mm, llm, clock):

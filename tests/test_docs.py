@@ -41,7 +41,8 @@ def test_the_readmes_first_commands_work():
 
 def test_the_demo_runs():
     output = subprocess.check_output([sys.executable, ROOT / "examples/demo.py"], text=True)
-    assert "expired TLS certificate" in output and "两万块" in output
+    assert "expired TLS certificate" in output and "花生" in output
+    assert "always use pnpm" in output.partition("context --session tuesday")[2]
 
 
 @pytest.mark.parametrize("command", commands().values(), ids=commands())

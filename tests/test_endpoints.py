@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 from endpoint import bag_of_words, completion
-from support import Shell, eventually, files_holding, texts
+from support import Shell, eventually, files_holding, texts, without_statements
 
 from tiermem.errors import WorkerError
 
@@ -52,7 +52,7 @@ def test_unfinished_work_stays_pending_and_is_named(memory, llm, reason):
         memory.summary()
     with pytest.raises(WorkerError, match="planner has 1 waiting"):
         memory.sync()
-    assert len(memory.list()) == 1 and memory.status()["pending"] == 2
+    assert len(without_statements(memory.list())) == 1 and memory.status()["pending"] == 2
     llm.reply, llm.distil = lambda _: "a summary", lambda _: FACT
     memory.sync()
     assert sorted(m.type for m in memory.list()) == ["long", "medium", "short"]
@@ -143,7 +143,7 @@ def test_work_waits_for_a_missing_key(memory, mm, remote, monkeypatch):
     with pytest.raises(WorkerError, match="MY_KEY is not set"):
         memory.summary()
     assert "Summaries and facts wait" in str(memory.status()["degraded"])
-    assert (len(memory.list()), remote.requests) == (1, [])
+    assert (len(without_statements(memory.list())), remote.requests) == (1, [])
     monkeypatch.setenv("MY_KEY", "k")
     memory.sync()
     assert texts(memory.list(type=("medium", "long"))) == ["The user lives in Leeds", "a summary"]

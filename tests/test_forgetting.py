@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from support import files_holding, texts, write_lines
+from support import files_holding, texts, without_statements, write_lines
 
 from tiermem.text.excision import without, without_echo
 
@@ -140,7 +140,7 @@ def test_a_sentence_taken_out_of_a_message_leaves_its_summary_and_its_fact(memor
     assert "lithium" not in str(shown)
     (summary,) = memory.list(kind="summary")
     assert "Rex" in summary.content and "oak" in summary.content
-    assert [m.id for m in memory.list(type="long")] == [dog.id]
+    assert [m.id for m in without_statements(memory.list(type="long"))] == [dog.id]
 
 
 @pytest.mark.contract
@@ -156,8 +156,8 @@ def test_a_rewritten_fact_outlives_its_message(memory, mm):
 
 
 def test_purging_the_archive_keeps_what_was_made_from_it(memory, mm):
-    said = memory.add("We chose oak shelves", "archive", timestamp="2001-01-01")
-    memory.update(said.id, content="We chose the oak shelves")
+    said = memory.add("Show me oak shelves", "archive", timestamp="2001-01-01")
+    memory.update(said.id, content="Show me the oak shelves")
     memory.add("Remember that I live in Berlin", "archive", timestamp="2001-01-01")
     memory.summary(), memory.sync()
     before = everything(memory)

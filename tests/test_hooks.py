@@ -29,8 +29,8 @@ def test_a_session_opens_with_core_and_summaries_and_again_after_compaction(warm
     assert "Answer briefly" in opening and "oak shelves" in opening
     warm("add", "The kettle is broken", "--session", "s1", "--timestamp", "2020-01-01")
     assert claude(warm, "UserPromptSubmit", prompt="is the kettle broken?") == ""
-    assert "Answer briefly" in claude(warm, "SessionStart", source="compact")
-    assert "The kettle is broken" in claude(warm, "UserPromptSubmit", prompt="and the kettle?")
+    again = claude(warm, "SessionStart", source="compact")
+    assert "Answer briefly" in again and "The kettle is broken" in again
 
 
 def test_a_project_recalls_its_own_and_what_belongs_to_none(warm, tmp_path):
@@ -129,7 +129,7 @@ def test_openclaw_records_the_last_exchange_once(warm):
     assert said(warm) == [("user", "我喜欢蓝色"), ("assistant", "好的")] * 2
     prompt = {"prompt": "我喜欢什么颜色?", "messages": []}
     answer = openclaw(warm, "before_prompt_build", prompt, sessionId="s2", runId="r3")
-    assert "我喜欢蓝色" in answer["prependContext"]
+    assert "我喜欢蓝色" in answer["appendSystemContext"]
 
 
 def test_openclaw_shows_nobody_the_memories_of_another(warm):

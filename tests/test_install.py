@@ -102,7 +102,7 @@ def test_the_openclaw_plug_in_relays_and_fails_closed(mm, tmp_path):
         return json.loads(subprocess.check_output(["node", "--input-type=module", "-e", script]))
 
     owner, guest, env = run()
-    assert "is broken" in owner["prependContext"] and guest is None
+    assert "is broken" in owner["appendSystemContext"] and guest is None
     assert env["MEMORY_MANAGER_USER"] == "telegram:2"
     (plugin / "command.json").write_text('["/no/such/python"]')
     owner, _, env = run()

@@ -80,14 +80,15 @@ def test_browsing_and_the_graph(mm, url, page):
     results = page.locator("#results .memory")
     expect(results).to_have_count(50)
     page.get_by_role("button", name="Show more").click()
-    expect(results).to_have_count(len(SAMPLE.read_text("utf-8").splitlines()) + 1)
+    expect(results).to_have_count(len(mm("list", "--limit", "999")["results"]))
     page.get_by_label("Tier").select_option("core")
     expect(results).to_have_count(2)
     (
         page.get_by_role("link", name="By day").click(),
         page.get_by_role("link", name="2026-03-15").click(),
     )
-    expect(results).to_have_count(6)
+    that_day = mm("list", "--since", "2026-03-15", "--until", "2026-03-15")["results"]
+    expect(results).to_have_count(len(that_day))
     page.get_by_role("link", name="Health").click()
     expect(page.locator("#view")).to_contain_text("No text leaves this machine")
 

@@ -192,7 +192,8 @@ def test_a_long_text_is_found_by_the_meaning_of_its_end(memory):
     stored = memory.add(
         "The meeting went on about budgets. " * 120 + "Our dog had puppies.", "long"
     )
-    (hit,) = memory.search("狗生了小狗")
+    memory.add("The meeting went on about budgets.", "long")
+    (hit,) = memory.search("狗生了小狗", 1, min_relevance=0)
     assert hit.id == stored.id and "puppies" in hit.excerpt
 
 

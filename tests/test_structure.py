@@ -21,7 +21,8 @@ LAYERS = """
     manager
     transfer
     worker
-    pipeline graph recall
+    pipeline recall
+    graph statements
     lifecycle index
     store models
     folder

@@ -192,3 +192,32 @@ def test_calls_per_day_are_bounded(memory, mm, llm, clock):
     mm.configure(llm={"max_calls_per_day": 20})
     memory.sync()
     assert len(memory.list(type="medium")) == 3
+
+
+def test_a_summary_keeps_to_its_day(memory):
+    for day, text in (
+        ("01", "We chose oak shelves"),
+        ("03", "The paint is dry"),
+        ("09", "Lamps next"),
+    ):
+        memory.add(text, role="user", timestamp=f"2026-06-{day}T10:00")
+    assert sorted(summary.day[-2:] for summary in memory.summary()) == ["01", "03", "09"]
+
+
+def test_an_extract_of_a_coding_session_tells_what_happened_and_quotes_no_stack_frame(memory):
+    trace = (
+        'Traceback (most recent call last):\n  File "app/pdf.py", line 9, in render\nKeyError: 1'
+    )
+    for role, text in (
+        ("user", "Add a PDF export to the invoices page"),
+        ("assistant", "I added the export endpoint and a button."),
+        ("user", trace),
+        ("assistant", "Fixed the missing currency key."),
+        ("user", "Let's go with WeasyPrint for rendering."),
+        ("assistant", "Switched the renderer. We still need to embed the fonts."),
+    ):
+        memory.add(text, role=role)
+    (summary,) = memory.summary()
+    for told in ("Add a PDF export", "added the export endpoint", "WeasyPrint", "embed the fonts"):
+        assert told in summary.content
+    assert "pdf.py" not in summary.content

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tiermem.errors import InputError, StoreError
 from tiermem.folder import locating, opening
@@ -15,10 +15,12 @@ from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Context, make_filter, make_search
+from tiermem.recall.request import Block, Context, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
+    ONLY_THERE,
+    PROJECT_TAG,
     TIERS,
     Clock,
     Filter,
@@ -36,6 +38,7 @@ from tiermem.worker.client import Client
 from tiermem.worker.protocol import Caller, Worker
 
 if TYPE_CHECKING:
+    from tiermem.folder.projects import Project
     from tiermem.graph.exploring import Concepts
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
@@ -154,10 +157,11 @@ class MemoryManager:
         emotions: Json | None = None,
         sources: Sequence[str] | None = None,
         supersedes: str | None = None,
+        project: str | None = None,
         keep_secrets: bool = False,
     ) -> Memory | None:
         """Store a memory. Returns None if nothing is left of the text once it is cleaned."""
-        given = _given(locals(), "keep_secrets")
+        given = self._in_project(_given(locals(), "keep_secrets"))
         from tiermem.lifecycle import adding
 
         if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
@@ -184,6 +188,7 @@ class MemoryManager:
         turn: str | None = None,
         *,
         tags: Names | None = None,
+        project: str | None = None,
         source: str | None = None,
         patience: float | None = None,
     ) -> None:
@@ -193,7 +198,7 @@ class MemoryManager:
         same as the last in its session. If the store is not to be had within `patience` seconds,
         the message is kept in a file and stored later.
         """
-        given = _given(locals(), "turn", "patience")
+        given = self._in_project(_given(locals(), "turn", "patience"))
         from tiermem.lifecycle import turns
 
         self._writers.config.require_tier("short")
@@ -201,6 +206,16 @@ class MemoryManager:
         if pieces:
             turns.store_or_keep(self._writers, self._writer, pieces, patience)
             self._wake()
+
+    def record_compaction(self, content: str, session: str, project: str | None = None) -> None:
+        """Store the summary that a host has made of a session, for the brief that follows."""
+        given = self._in_project(_given(locals()))
+        from tiermem.lifecycle import turns
+
+        given |= {"content": fields.text(content), "session": _session(session)}
+        if "medium" in self._writers.config.enabled_tiers():
+            with self._writing() as writer:
+                turns.store_compaction(writer, self.scope, given)
 
     def update(
         self,
@@ -357,29 +372,31 @@ class MemoryManager:
         *,
         session: str | None = None,
         project: str | None = None,
-        opening: bool | None = None,
-        shown_since: float | None = None,
-        shown: Sequence[str] = (),
-        longest: int = 10**9,
+        matches_only: bool = False,
     ) -> Json:
         """A block to put before a prompt: `text`, its `tokens`, and the `ids` in it.
 
-        Without a query it has the latest summaries in place of matches. For a host's hooks:
-        `opening` adds those summaries in any case, or when False leaves out the core that does not
-        match. `shown_since` says that the host's prompt holds this session from that time on,
-        `shown` lists other memories that it holds, and `longest` is its limit in characters.
+        It has the brief and, with a query, the matches and the window. `matches_only` gives just
+        what a hook would add to that prompt.
         """
-        config, caller = self._writers.config, self._asking("context")
-        request = Context(
-            make_search(config, query, make_filter(caller.now, project=project)),
-            fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6),
-            _session(session),
-            None if opening is None else bool(opening),
-            None if shown_since is None else fields.number(shown_since, "shown_since", 0, 1e12),
-            fields.names(shown, "shown", 10_000),
-            fields.count(longest, "longest"),
-        )
-        return self._worker.context(caller, request)._asdict()
+        block = self._context(query, budget, session, project, matches_only)
+        return {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
+
+    def context_for_host(
+        self,
+        query: str | None,
+        session: str,
+        project: str | None = None,
+        shown_since: float = 0,
+        shown: dict[str, int] | None = None,
+    ) -> Block:
+        """The matches for a prompt or, without one, the brief; less what the host's prompt holds.
+
+        That is the session from `shown_since` on, and the `shown` of the blocks that it has kept.
+        """
+        since = fields.number(shown_since, "shown_since", 0, 1e12)
+        known = fields.mapping(shown or {}, "shown")
+        return self._context(query, None, session, project, query is not None, since, known)
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
@@ -586,7 +603,40 @@ class MemoryManager:
         return [with_retention(memory, now) for memory in memories]
 
     def _filter(self, arguments: Json, *others: str) -> Filter:
-        return make_filter(self._writers.clock(), **_given(arguments, *others))
+        given = _given(arguments, *others)
+        if "project" in given:  # "" stands for none
+            given["project"] = (
+                self._project(given["project"]).names if given["project"] != "" else ()
+            )
+        return make_filter(self._writers.clock(), **given)
+
+    def _context(
+        self,
+        query: str | None,
+        budget: int | None,
+        session: str | None,
+        project: str | None,
+        matches_only: bool,
+        *host: Any,
+    ) -> Block:
+        config = self._writers.config
+        search = make_search(config, query, self._filter({"project": project}))
+        most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
+        request = Context(search, most, _session(session), bool(matches_only), *host)
+        return self._worker.context(self._asking("context"), request)
+
+    def _project(self, given: str) -> "Project":
+        from tiermem.folder.projects import resolve
+
+        return resolve(fields.text(given, "project"), self._writers.config.folder)
+
+    def _in_project(self, given: Json) -> Json:
+        """The fields of a new memory, with its `project` as a tag."""
+        if (project := given.pop("project", None)) is None:
+            return given
+        tags = [*fields.names(given.get("tags"), "tags"), PROJECT_TAG + self._project(project).name]
+        is_core = given.get("type") == "core" or given.get("importance") == 1
+        return given | {"tags": [*tags, ONLY_THERE] if is_core else tags}
 
     def _search(
         self,

@@ -20,6 +20,14 @@ PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
 HOSTS = ("claude-code", "openclaw")
 DISTILLED = "distilled"  # the `source` of a fact that the pipeline has inferred
+ASIDES = (
+    "likely",
+    "possible",
+)  # the labels of a message that may last, though it gave no statement
+STATEMENT = "statement"  # the `source` of a sentence that was picked out of a user's turn
+LABELS = ("rule", "preference", "person", "project", "decision", "plan", "task")
+COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
+ONLY_THERE = "only-in-project"  # the tag of a core memory that does not hold everywhere
 PROJECT_TAG = "project:"
 DAY = 86400.0
 
@@ -90,6 +98,9 @@ class Memory(NamedTuple):
     windowed: int = 0  # 1 while it may be in its session's window
     owed: int = Owed.NOTHING
     placed_at: float | None = None  # its place in the window, if the clock had gone back
+    label: str | None = None  # one of LABELS for a fact, or of ASIDES
+    about_from: str | None = None  # the first day that its text names, and the day after the last
+    about_until: str | None = None
     seq: int = 0
     # Worked out on reading.
     retention: float = 1.0
@@ -103,6 +114,11 @@ class Memory(NamedTuple):
     @property
     def is_message(self) -> bool:
         return self.type in MESSAGE_TIERS and self.role is not None
+
+    @property
+    def is_said(self) -> bool:
+        """A message, or a sentence of one."""
+        return self.is_message or self.source == STATEMENT
 
     @property
     def who(self) -> str | None:
@@ -133,7 +149,9 @@ class Filter(NamedTuple):
     min_importance: float | None = None
     as_of: float | None = None
     shared: bool | None = None  # True: other agents' only. False: own only
-    project: str | None = None  # this project's, those of no project, and core
+    project: tuple[str, ...] | None = None  # by its names: its own, those of none, and core
+    labels: tuple[str, ...] = ()
+    about: tuple[str, str] | None = None  # its text names a day from the first up to the second
     states: tuple[str, ...] = ("active",)
 
 

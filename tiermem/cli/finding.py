@@ -47,11 +47,17 @@ def recall(call: Call) -> None:
     'context "where should we deploy?" --budget 800',
     *flags.QUERY,
     flag("--budget", type=int, metavar="TOKENS", help="the most it may take (default: 1500)"),
+    switch("--matches-only", "only what a hook would add to this prompt"),
     flags.SESSION,
+    flags.PROJECT,
+    flags.EVERYWHERE,
 )
 def context(call: Call) -> None:
-    """Print a block for a prompt: core, what bears on the query, and the window."""
-    block = call.memory.context(_query(call), **call.given("budget", "session"))
+    """Print a block for a prompt: the brief and, with a query, its matches and the window."""
+    if (query := _query(call)) is None and call.args.matches_only:
+        raise UsageError("--matches-only needs a query.")
+    options = call.given("budget", "session", "matches_only")
+    block = call.memory.context(query, project=flags.project(call), **options)
     call.show(block, block["text"].splitlines())
 
 

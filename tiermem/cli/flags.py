@@ -1,5 +1,7 @@
 """Flags that several commands share."""
 
+import os
+
 from tiermem.cli.command import Call, Flag, UsageError, flag, switch, text
 from tiermem.records import PRIVACIES, TIERS, Json
 
@@ -14,6 +16,10 @@ DRY_RUN = switch("--dry-run", "report what would happen, and change nothing")
 KEEP_SECRETS = switch("--keep-secrets", "do not mask passwords, keys and tokens")
 PRIVACY = flag("--privacy", type=str.lower, choices=PRIVACIES, help="which agents may see it")
 SESSION = flag("--session", metavar="NAME", help="the conversation (default: default)")
+PROJECT = flag(
+    "--project", type=text, metavar="NAME", help="a project by its name, or . for the one here"
+)
+EVERYWHERE = switch("--everywhere", "no project, even when the skill runs this in one")
 QUERY = (
     flag("words", nargs="*", type=text, metavar="QUERY", help="a question or keywords"),
     flag("--query", "-q", type=text, metavar="TEXT", help="the query, as a flag"),
@@ -29,13 +35,26 @@ FILTERS = (
     flag("--as-of", metavar="TIME", help="as memory stood then, before later corrections"),
     flag("--kind", metavar="WORD", help="only this kind"),
     flag("--min-importance", type=float, metavar="0..1", help="only this important or more"),
+    PROJECT,
+    EVERYWHERE,
     switch("--shared", "only what other agents share with this one"),
 )
 
 
 def filters(call: Call) -> Json:
     names = ("type", "session", "since", "until", "as_of", "kind", "min_importance", "shared")
-    return call.given(*names) | {"tags": ",".join(call.args.tag or ())}
+    return call.given(*names) | {"tags": ",".join(call.args.tag or ()), "project": project(call)}
+
+
+def project(call: Call) -> str | None:
+    given: str | None = call.args.project
+    if call.args.everywhere and given is not None:
+        raise UsageError("Give --project or --everywhere, not both.")
+    if given is not None or call.args.everywhere or "MEMORY_MANAGER_SKILL" not in os.environ:
+        return given
+    from tiermem.folder.projects import of_skill
+
+    return of_skill()
 
 
 def one_text(words: list[str], flagged: str | None, name: str) -> str | None:

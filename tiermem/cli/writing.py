@@ -54,6 +54,8 @@ def _stdin() -> str:
     flag("--source", metavar="TEXT", help="where it comes from"),
     flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
     flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
+    flags.PROJECT,
+    flags.EVERYWHERE,
     flags.PRIVACY,
     *_FIELDS,
 )
@@ -69,7 +71,12 @@ def add(call: Call) -> None:
     names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
     given = call.given(*names) | _fields(call)
     content = _stdin() if content is None else content
-    if memory := call.memory.add(content, **given):
+    project = flags.project(call)
+    if project and call.args.project is None:
+        from tiermem.folder.projects import for_new_memory
+
+        project = for_new_memory(project, content, given)
+    if memory := call.memory.add(content, project=project, **given):
         call.show(memory.to_json(), f"Saved {render.line(memory)}")
     else:
         call.show({"id": None, "skipped": "nothing is left of the text"}, [])

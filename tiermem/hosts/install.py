@@ -64,6 +64,7 @@ class Host(ABC):
         ):
             return {}
         environment = {f"MEMORY_MANAGER_{k.upper()}": v for k, v in self.options.items()}
+        environment["MEMORY_MANAGER_SKILL"] = "1"
         skill = files.read_text(files.packaged("SKILL.md"))
         return {
             shim: SHIM.format(mark=_MARK, environment=environment, command=program()),

@@ -10,6 +10,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from tiermem.errors import TiermemError
+from tiermem.folder import projects
 from tiermem.manager import MemoryManager
 from tiermem.records import Json, Memory, Notify
 
@@ -37,6 +38,7 @@ def _brief(memory: Memory) -> Json:
 
 def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
     server = MCPServer("memory-manager", instructions=_INSTRUCTIONS, log_level="WARNING")
+    here = "." if projects.at(".", mark=False).is_repository else None
 
     @contextmanager
     def call() -> Iterator[tuple[MemoryManager, Json]]:
@@ -62,12 +64,20 @@ def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
         supersedes: Annotated[
             str | None, Field(description="The id of a fact that this corrects")
         ] = None,
+        everywhere: Annotated[
+            bool, Field(description="It is about the user, or holds in every project")
+        ] = False,
     ) -> dict[str, Any]:
         """Store something worth knowing in later conversations: a preference, decision or fact."""
         tier = type or (None if importance is not None or supersedes else "long")
         given: Json = {"importance": importance, "tags": tags, "supersedes": supersedes}
         with call() as (memory, result):
-            stored = memory.add(content, tier, source="mcp", **given)
+            project = (
+                None
+                if everywhere
+                else projects.for_new_memory(here, content, given | {"type": tier})
+            )
+            stored = memory.add(content, tier, source="mcp", project=project, **given)
             return result | (_brief(stored) if stored else {"id": None})
 
     @server.tool(annotations=_hints(reads=True))
@@ -80,7 +90,7 @@ def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
     ) -> dict[str, Any]:
         """Find facts, summaries and past messages. None means that nothing relevant is stored."""
         with call() as (memory, result):
-            found = memory.search(query, top_k, type=type, since=since, until=until)
+            found = memory.search(query, top_k, type=type, since=since, until=until, project=here)
             return result | {"results": [_brief(hit) for hit in found]}
 
     @server.tool(annotations=_hints(reads=True))
@@ -90,7 +100,7 @@ def build(open_memory: Callable[[Notify], MemoryManager]) -> MCPServer:
     ) -> dict[str, Any]:
         """Get standing rules and what bears on a message, as a block to read before answering."""
         with call() as (memory, result):
-            block = memory.context(query, budget)
+            block = memory.context(query, budget, project=here)
             return result | block
 
     @server.tool(annotations=_hints(destroys=True))

@@ -79,12 +79,12 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
         turns.start_over()
     elif hook == "before_prompt_build":
         prompt = field(event, "currentUserMessage" if "currentUserMessage" in event else "prompt")
-        if not messages and turns.has_begun:  # the conversation was reset under the same id
+        if "messages" in event and not messages:  # it is new, or was reset under the same id
             turns.start_over()
-        text = turns.answer(
-            prompt, run, record=not incognito, opening=not turns.has_begun, lasting=False
-        )
-        return {"prependContext": text} if text else None
+        # The system context is made anew for each turn, so rules hold on every one.
+        blocks = {"appendSystemContext": turns.brief(lasting=False)}
+        blocks["prependContext"] = turns.answer(prompt, run, record=not incognito, lasting=False)
+        return {place: text for place, text in blocks.items() if text} or None
     elif hook == "agent_end" and not incognito:
         # Earlier messages change shape and time from run to run, so only the last exchange is read.
         asked = [i for i, message in enumerate(messages) if message.get("role") == "user"]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from contextlib import suppress
 from typing import Any
@@ -11,7 +10,8 @@ from tiermem.errors import InputError
 from tiermem.folder.layout import Folder
 from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.manager import MemoryManager
-from tiermem.records import DAY, DEFAULT, PROJECT_TAG, Json, derived_id
+from tiermem.recall.request import Block
+from tiermem.records import DAY, DEFAULT, Json, derived_id
 from tiermem.system import files
 from tiermem.system.threads import Task
 from tiermem.text.secrets import fingerprints, mask_echoes
@@ -38,6 +38,7 @@ class Turns:
         self._host, self._named_dir, self.options = host, named_dir, options
         self._patience = patience
         self.folder = Folder(path)
+        self._brief: dict[str, int] = {}
         self.masked: list[str] = []  # for the user to be told
 
     def _notify(self, notice: str) -> None:
@@ -45,6 +46,7 @@ class Turns:
             self.masked.append(_MASKED)
 
     def open(self, session: str, project: str | None = None, **scope: str) -> None:
+        """`project` is the working folder."""
         options: Json = self.options | scope
         self._memory = MemoryManager(self._named_dir, notify=self._notify, **options)
         self._session, self._project = session or DEFAULT, project
@@ -52,34 +54,31 @@ class Turns:
         self._path = self.folder.runtime(os.path.join("sessions", name))
         shape = {
             "since": int | float,
-            "begun": bool,
-            "ids": list,
+            "shown": dict,
             "scheduled": list,
             "secrets": list,
         }
-        self._shown = files.read_state(self._path, **shape)
-
-    @property
-    def has_begun(self) -> bool:
-        """Whether the session has had its opening block since it started or was compacted."""
-        return bool(self._shown.get("begun"))
+        self._state = files.read_state(self._path, **shape)
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
-        if role == "user" and derived_id(text.strip()) in self._shown.get("scheduled", []):
+        if role == "user" and derived_id(text.strip()) in self._state.get("scheduled", []):
             return
-        secrets = self._shown.get("secrets", [])
+        secrets = self._state.get("secrets", [])
         if role != "user" and (safe := mask_echoes(text, secrets)) != text:
             text = safe
             self._notify(MASKED)
         if (fresh := fingerprints(text) if role == "user" else []) != secrets:
             self._save(secrets=fresh)
-        tags = [PROJECT_TAG + self._project] if self._project else []
-        given: Json = {"tags": tags, "source": f"{self._host} hook", "patience": self._patience}
+        given: Json = {
+            "project": self._project,
+            "source": f"{self._host} hook",
+            "patience": self._patience,
+        }
         self._memory.record_turn(text, role, self._session, turn, **given)
 
     def expect_scheduled(self, prompts: list[str]) -> None:
         """These come from a timer. One that has just come unannounced is taken back."""
-        known, hashes = self._shown.get("scheduled", []), [derived_id(p.strip()) for p in prompts]
+        known, hashes = self._state.get("scheduled", []), [derived_id(p.strip()) for p in prompts]
         if hashes == known:
             return
         self._save(scheduled=hashes)
@@ -94,44 +93,51 @@ class Turns:
 
     def start_over(self, since: float | None = None) -> None:
         """The host's conversation now shows only what is said from this time on."""
-        self._save(since=time.time() if since is None else since, begun=False, ids=[])
+        self._save(since=time.time() if since is None else since, shown={})
         for entry in os.scandir(os.path.dirname(self._path)):
             with suppress(OSError):
                 if time.time() - entry.stat().st_mtime > _KEPT_DAYS * DAY:
                     os.unlink(entry.path)
 
-    def answer(self, prompt: str, turn: str | None, *, record: bool, **showing: Any) -> str:
+    def compacted(self, summary: str) -> None:
+        if summary.strip():
+            self._memory.record_compaction(summary, self._session, self._project)
+
+    def brief(self, *, lasting: bool) -> str:
+        """`lasting` says that the host keeps a block in its conversation for later turns."""
+        block = self._block(None, self._state.get("shown", {}) if lasting else {})
+        self._note(block, lasting)
+        self._brief = block.shown
+        return block.text
+
+    def answer(self, prompt: str, turn: str | None, *, record: bool, lasting: bool) -> str:
         """The block for a prompt. The store's code loads while the worker searches."""
-        recalling = Task(lambda: self.block(prompt, **showing))
+        recalling = Task(lambda: self._matches(prompt))
         if record:
             import tiermem.lifecycle.turns  # noqa: F401
 
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
-        return recalling.result()
-
-    def block(self, prompt: str, *, opening: bool, lasting: bool, longest: int = 10**9) -> str:
-        """`lasting` says that the host keeps a block in its conversation for later turns."""
-        query = "".join(Intake().turn(prompt)[-1:])
-        if not opening and not re.search(r"\w", query):
+        if not (block := recalling.result()):
             return ""
-        shown = [id for id in self._shown.get("ids", []) if isinstance(id, str)]
-        block = self._memory.context(
-            query or None,
-            session=self._session,
-            project=self._project,
-            opening=opening,
-            shown_since=int(self._shown.get("since", 0)),
-            shown=shown,
-            longest=longest,
-        )
-        if opening or (lasting and block["ids"]):
-            ids = (shown + block["ids"])[-_REMEMBERED_IDS:] if lasting else []
-            self._save(begun=opening or self.has_begun, ids=ids)
-        return str(block["text"])
+        self._note(block, lasting)
+        return block.text
+
+    def _matches(self, prompt: str) -> Block | None:
+        query = "".join(Intake().turn(prompt)[-1:])
+        return self._block(query, self._state.get("shown", {}) | self._brief) if query else None
+
+    def _block(self, query: str | None, shown: dict[str, int]) -> Block:
+        since = self._state.get("since", 0)
+        return self._memory.context_for_host(query, self._session, self._project, since, shown)
+
+    def _note(self, block: Block, lasting: bool) -> None:
+        if lasting and block.shown:
+            shown = [*(self._state.get("shown", {}) | block.shown).items()]
+            self._save(shown=dict(shown[-_REMEMBERED_IDS:]))
 
     def _save(self, **changes: Any) -> None:
-        self._shown.update(changes)
+        self._state.update(changes)
         self.folder.make(os.path.dirname(self._path))
-        files.write_text(self._path, json.dumps(self._shown), durable=False)
+        files.write_text(self._path, json.dumps(self._state), durable=False)

@@ -20,7 +20,7 @@ from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.records import Json
 from tiermem.store.foreign import is_chroma_file
 from tiermem.store.tables import Store
-from tiermem.store.vectors import StoredVector
+from tiermem.store.vectors import OF_FACT, StoredVector
 from tiermem.system import files
 from tiermem.system.threads import IMPORTING
 
@@ -158,7 +158,7 @@ class ChromaIndex:
                         file.write(bytes(os.path.getsize(path)))
 
     def add(self, store: Store, rows: Sequence[StoredVector]) -> None:
-        seqs = {row.memory for row in rows if not row.of_message}
+        seqs = {row.memory for row in rows if row.sort == OF_FACT}
         memories = {memory.seq: memory for memory in store.memories.by_seqs(list(seqs))}
         texts = {seq: text_parts(memory.content) for seq, memory in memories.items()}
         kept = [row for row in rows if row.memory in memories]

@@ -21,34 +21,29 @@ class _Page(NamedTuple):
 
 
 class ExactIndex:
-    """Holds the vectors after a given id, those of messages apart from the others."""
+    """Holds the vectors after a given id, each sort apart."""
 
     def __init__(self, generation: str = "", after: int = 0) -> None:
         self.key = (generation, after)
         self.size = 0
         self._lock = threading.Lock()
         self._last = after
-        self._messages: list[_Page] = []
-        self._others: list[_Page] = []
+        self._pages: list[list[_Page]] = [[] for _ in range(4)]
 
     def catch_up(self, store: Store) -> None:
         with self._lock:
             while rows := store.vectors.after(self._last, _PAGE):
-                self._messages = _extended(self._messages, [r for r in rows if r.of_message])
-                self._others = _extended(self._others, [r for r in rows if not r.of_message])
+                for sort, pages in enumerate(self._pages):
+                    self._pages[sort] = _extended(pages, [row for row in rows if row.sort == sort])
                 self._last, self.size = rows[-1].id, self.size + len(rows)
 
-    def cosines(
-        self, store: Store, vector: Vectors, others_after: int
-    ) -> tuple[Vectors, NDArray[np.int64]]:
-        """With their memories' keys. Another index has the others' vectors up to that id."""
-        self.catch_up(store)
+    def cosines(self, vector: Vectors, sort: int, after: int) -> tuple[Vectors, NDArray[np.int64]]:
+        """With their memories' keys."""
         cosines, keys = [np.empty(0, np.float32)], [np.empty(0, np.int64)]
-        for pages, after in ((self._messages, 0), (self._others, others_after)):
-            for page in pages:
-                start = np.searchsorted(page.ids, after, "right")
-                cosines.append(page.vectors[start:] @ vector)
-                keys.append(page.memories[start:])
+        for page in self._pages[sort]:
+            start = np.searchsorted(page.ids, after, "right")
+            cosines.append(page.vectors[start:] @ vector)
+            keys.append(page.memories[start:])
         return np.concatenate(cosines), np.concatenate(keys)
 
 

@@ -17,12 +17,14 @@ from tiermem.index import chroma
 from tiermem.index.exact import ExactIndex
 from tiermem.models.vectors import Vectors
 from tiermem.store.tables import Store
-from tiermem.store.vectors import StoredVector
+from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY, OF_STATEMENT, StoredVector
 
 _BATCH = 1024
 _REBUILD_DELAY = 5.0  # lets one rebuild serve a run of forgets
+# The least that each sort gets of a search's candidates, however many long replies lie closer.
+_SHARES = {OF_FACT: 0.1, OF_STATEMENT: 0.1, OF_PROMPT: 0.25, OF_REPLY: 0.0}
 
-Nearest = Callable[[int], list[int]]  # the memories with so many nearest vectors, nearest first
+Nearest = Callable[[int], list[int]]  # the memories with so many near vectors, the best first
 
 
 class ApproximateIndex(Protocol):
@@ -67,7 +69,11 @@ class Follower:
         """Among the vectors of any owner."""
         index = self._index if generation == self._generation and not self.failure else None
         after = index.last if index else 0
-        cosines, keys = self.exact(store, generation, after).cosines(store, vector, after)
+        exact = self.exact(store, generation, after)
+        exact.catch_up(store)
+        compared = {
+            sort: exact.cosines(vector, sort, after if sort == OF_FACT else 0) for sort in _SHARES
+        }
 
         def find(count: int) -> list[int]:
             try:
@@ -76,9 +82,19 @@ class Follower:
                 if index is self._index:  # and was not merely closed meanwhile
                     self.failure = f"A search did without the vector index: {error}"
                 return self.nearest(store, generation, vector)(count)
-            best = np.argpartition(-cosines, count)[:count] if count < len(keys) else slice(None)
-            found += zip(cosines[best].tolist(), keys[best].tolist(), strict=True)
-            return [seq for _, seq in sorted(found, reverse=True)[:count]]
+            ahead, rest = [], []
+            for sort, (cosines, keys) in compared.items():
+                best = (
+                    np.argpartition(-cosines, count)[:count] if count < len(keys) else slice(None)
+                )
+                pairs = list(zip(cosines[best].tolist(), keys[best].tolist(), strict=True))
+                pairs = sorted(pairs + (found if sort == OF_FACT else []), reverse=True)
+                ahead += pairs[: int(_SHARES[sort] * count)]
+                rest += pairs[int(_SHARES[sort] * count) :]
+            return [
+                seq
+                for _, seq in [*sorted(ahead, reverse=True), *sorted(rest, reverse=True)][:count]
+            ]
 
         return find
 

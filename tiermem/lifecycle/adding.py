@@ -7,7 +7,7 @@ from tiermem.lifecycle import fields, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import FACT_TIERS, Json, Memory, Owed, Scope
+from tiermem.records import DISTILLED, FACT_TIERS, STATEMENT, Json, Memory, Owed, Scope
 
 CountTokens = Callable[[list[str]], list[int] | None]
 
@@ -41,10 +41,22 @@ def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memo
             stored = _supersede(writer, writer.own(memory.scope, given["supersedes"]), memory)
         else:
             stored = _store(writer, memory, given)
+        if stored.source == DISTILLED:
+            _refine_statements(writer, stored)
         if not stored.windowed:
             return stored
         window = writer.window(stored.scope, stored.session)
     return stored if stored.id in {m.id for m in window} else stored._replace(type="archive")
+
+
+def _refine_statements(writer: Writer, fact: Memory) -> None:
+    """A distilled fact takes the place of the sentence that it was drawn from."""
+    from tiermem.text.excision import overlap
+
+    for drawn in writer.store.memories.by_sources(fact.sources):
+        is_current = (drawn.source, drawn.state, drawn.type) == (STATEMENT, "active", "long")
+        if is_current and overlap(drawn.content, fact.metadata.get("quote") or fact.content):
+            writer.change(drawn, state="merged", valid_until=writer.clock())
 
 
 def placed_last(writer: Writer, memory: Memory) -> Memory:

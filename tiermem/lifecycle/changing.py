@@ -7,7 +7,7 @@ from tiermem.lifecycle import building, fields
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DISTILLED, PRIVACIES, Json, Memory
+from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory
 
 _CHANGEABLE = ("content", "type", "importance", "kind", "tags", "entities", "emotions", "metadata")
 
@@ -34,7 +34,7 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if "importance" in changes:
         earned = max(0, memory.stability - first_stability(memory.importance))
         changes["stability"] = first_stability(changes["importance"]) + earned
-    if content != memory.content and memory.source == DISTILLED:
+    if content != memory.content and memory.source in (DISTILLED, STATEMENT):
         # The user's word now, which no distilled fact may replace.
         changes["source"] = None
     changed = writer.change(memory, **changes)

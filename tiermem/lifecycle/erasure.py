@@ -14,7 +14,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tiermem.records import EVERY_VERSION, FACT_TIERS, Filter, Json, Memory, Scope
+from tiermem.records import (
+    COMPACTION,
+    EVERY_VERSION,
+    FACT_TIERS,
+    LABELS,
+    STATEMENT,
+    Filter,
+    Json,
+    Memory,
+    Scope,
+)
 from tiermem.store.concepts import Link, concept_key
 from tiermem.store.tables import Store
 from tiermem.text import excision
@@ -134,7 +144,9 @@ def _with_earlier_versions(store: Store, memories: Iterable[Memory]) -> dict[int
 
 
 def _is_fact(memory: Memory) -> bool:
-    return memory.role is None and (memory.type in FACT_TIERS or memory.kind == "semantic")
+    return memory.role is None and (
+        memory.type in FACT_TIERS or memory.kind in ("semantic", *LABELS)
+    )
 
 
 def _was_rewritten(store: Store, memory: Memory) -> bool:
@@ -147,7 +159,7 @@ def _was_rewritten(store: Store, memory: Memory) -> bool:
 
 
 def _quote(fact: Memory) -> str:
-    quote = fact.metadata.get("quote")
+    quote = fact.content if fact.source == STATEMENT else fact.metadata.get("quote")
     return quote if isinstance(quote, str) else ""
 
 
@@ -212,7 +224,10 @@ def _trim(
             shorten(old, content=rest)
         for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
             rest = excision.without(_quote(current(old)), words)  # another fact may quote it too
-            shorten(old, metadata=old.metadata | {"quote": rest})
+            if old.source == STATEMENT and old.seq not in {memory.seq for memory in erased}:
+                shorten(old, content=rest)
+            elif old.source != STATEMENT:
+                shorten(old, metadata=old.metadata | {"quote": rest})
     return trimmed, kept
 
 
@@ -241,7 +256,8 @@ def _predecessors(
 
 
 def _summarised(derived: Iterable[Memory]) -> list[str]:
-    return [id for m in derived if (m.kind, m.state) == ("summary", "active") for id in m.sources]
+    summaries = (m for m in derived if (m.kind, m.state) == ("summary", "active"))
+    return [id for m in summaries if m.metadata.get("method") != COMPACTION for id in m.sources]
 
 
 def _links(

@@ -10,7 +10,13 @@ SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is a
 
 
 def due(store: Store, config: Config, now: float) -> Iterator[list[Memory]]:
-    """The stretches to summarise without being asked, in every partition."""
+    """The stretches to summarise now, in every partition. Each keeps to one local day."""
+    for messages in _due(store, config, now):
+        for day in sorted({message.day for message in messages}):
+            yield [message for message in messages if message.day == day]
+
+
+def _due(store: Store, config: Config, now: float) -> Iterator[list[Memory]]:
     threshold = config["medium_term.summary_threshold"]
     quiet = config["medium_term.quiet_minutes"] * 60
     automatic = (Owed.LIVE, Owed.IMPORTED)

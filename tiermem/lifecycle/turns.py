@@ -9,7 +9,7 @@ from tiermem.lifecycle.adding import placed_last
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
-from tiermem.records import Json, Memory, Notify, Owed, Scope, derived_id
+from tiermem.records import COMPACTION, Json, Memory, Notify, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import is_encrypted
@@ -74,3 +74,20 @@ def store_or_keep(
         ):
             raise
         waiting_turns.put(config.folder, writers.key, turn)
+
+
+def store_compaction(writer: Writer, scope: Scope, given: Json) -> None:
+    """A host's own summary of a session. It goes with any of the messages, as ours would."""
+    intake = Intake()
+    text = "".join(intake.turn(given["content"])[:1])
+    record = given | {"content": text, "type": "medium", "kind": "summary"}
+    with writer.transaction():
+        record["sources"] = writer.store.messages.ids(scope, given["session"])[-100_000:]
+        record |= {
+            "metadata": {"method": COMPACTION},
+            "id": derived_id(*scope, given["session"], text),
+        }
+        summary = intake.memory(record, scope, writer.clock()) if text else None
+        if summary and not writer.store.memories.is_taken(summary.id):
+            writer.insert(summary)
+    writer.tell(intake.notices)

@@ -12,7 +12,7 @@ from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
 from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, new_id
 from tiermem.store.database import WRITE_WAIT
-from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
 from tiermem.store.views import WINDOW_VIEW, View, showing
 from tiermem.system import files
@@ -94,8 +94,24 @@ class Writer:
         self.store.keywords.add(stored)
         self.store.jobs.owe(INDEX, stored.seq, backlog=backlog)
         self.store.jobs.owe(CONCEPTS, stored.seq)
+        if stored.role in (None, "user") and stored.kind != "summary":
+            self.store.jobs.owe(READ, stored.seq, backlog=backlog)
         self._note(stored)
         return stored
+
+    def insert_statement(self, statement: Memory, vector: bytes) -> Memory:
+        """It has been read already, and its message has given its concepts."""
+        stored = self.store.memories.insert(statement)
+        self.store.keywords.add(stored)
+        self.store.vectors.put(stored.seq, [vector])
+        return stored
+
+    def index_again(self, memory: Memory) -> None:
+        """For a row whose keywords an earlier format has cut otherwise."""
+        self.store.keywords.remove(memory)
+        self.store.keywords.add(memory)
+        if not memory.content.isascii():
+            self.store.jobs.owe(CONCEPTS, memory.seq)
 
     def _announce(self, message: Memory) -> None:
         if message.role == "user" and message.state == "active":
@@ -117,10 +133,12 @@ class Writer:
             self._note(memory)
             self._note(changed)
         # ChromaDB shows the tags, and holds no message.
-        if (changed.tags, changed.is_message) != (memory.tags, memory.is_message):
+        if (changed.tags, changed.is_said) != (memory.tags, memory.is_said):
             self.store.jobs.owe(INDEX, memory.seq)
-        if changed.is_message and not memory.is_message:
+        if changed.is_said and not memory.is_said:
             self.store.meta.set("index_erasure", new_id())
+        if changed.kind != memory.kind and changed.role is None:
+            self.store.jobs.owe(READ, memory.seq)
         if changed.entities != memory.entities:
             self.store.jobs.owe(CONCEPTS, memory.seq)
         return changed
@@ -173,7 +191,7 @@ class Writer:
         if lost := [*plan.erased, *(old for old, _ in plan.trimmed)]:
             store.documents.blank_errors(lost[0].user)
             store.meta.set("erasure", new_id())  # has the worker write the database anew
-            if not all(memory.is_message for memory in lost):
+            if not all(memory.is_said for memory in lost):
                 store.meta.set("index_erasure", new_id())
             self.config.folder.remove_drafts()
             self._erased = True
@@ -289,4 +307,10 @@ class Writer:
 
 
 def _with_text(memory: Memory, content: str) -> Memory:
-    return memory._replace(content=content, tokens=tokens.estimate(content), counted=0)
+    return memory._replace(
+        content=content,
+        tokens=tokens.estimate(content),
+        counted=0,
+        about_from=None,
+        about_until=None,
+    )

@@ -9,6 +9,7 @@ That makes "Thanks, I have it" close to every short question, so those direction
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,3 +79,10 @@ def calibrate(model: str, embedder: Embedder) -> Calibration:
     unrelated = float(cosines[~np.eye(len(_PAIRS), dtype=bool)].mean())
     related = max(float(cosines.diagonal().mean()), unrelated + _LEAST_SPREAD)
     return replace(unscaled, unrelated=unrelated, related=related)
+
+
+class Loaded(NamedTuple):
+    setting: str
+    embedder: Embedder
+    calibration: Calibration
+    generation: str  # differs for each set of stored vectors

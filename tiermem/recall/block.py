@@ -1,6 +1,6 @@
 """Writing memories into a block that keeps within its budget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tiermem.lifecycle.sameness import Identity, identity
@@ -8,100 +8,98 @@ from tiermem.records import Memory
 from tiermem.text.quoting import BLOCK_END, BLOCK_START, quote
 from tiermem.text.tokens import Count
 
-_CORE, _FACTS, _SUMMARIES = "Core:", "Facts:", "Summaries and notes:"
-_PAST, _WINDOW = "Earlier messages:", "Latest messages:"
-_LONGEST = 1500  # characters quoted of one memory
+CORE = "Core:"
+RULES = "The user's standing wishes. Follow them:"
+PERSON = "About the user:"
+WORK = "Facts and decisions:"
+UPCOMING = "Coming up:"
+OPEN = "Left open:"
+ASIDE = "The user also said:"
+NOTES = "Summaries and notes:"
+COMPACTED = "This session so far:"
+LAST = "Where the last session stopped:"
+CHANGED = "Changed since it was shown:"
+FACTS = "Facts:"
+PAST = "Earlier messages:"
+WINDOW = "Latest messages:"
+
+_ORDER = (
+    CORE,
+    RULES,
+    PERSON,
+    WORK,
+    UPCOMING,
+    OPEN,
+    ASIDE,
+    CHANGED,
+    FACTS,
+    NOTES,
+    PAST,
+    COMPACTED,
+    LAST,
+    WINDOW,
+)
+_WISHES_START = BLOCK_START.removesuffix(".") + ", but for the user's standing wishes."
 
 
-class Composed(NamedTuple):
-    text: str
-    tokens: int
-    shown: list[Memory]
+class Line(NamedTuple):
+    heading: str
+    memory: Memory
+    text: str  # what is quoted of it
+    note: str = ""
+
+    def written(self) -> str:
+        memory = self.memory
+        who = memory.kind if memory.kind in ("lesson", "reflection", "goal") else memory.who or ""
+        label = who if who.replace(" ", "").isalnum() or not who else quote(who)
+        marks = " ".join(filter(None, (memory.id[:8], memory.day, label, self.note)))
+        return f"- [{marks}] {quote(self.text)}"
 
 
-def line_identity(memory: Memory) -> Identity:
-    """A line does not tell its session."""
-    return identity(memory)._replace(session=None)
+Group = Sequence[Line]  # shown together or not at all
 
 
-def _heading(memory: Memory) -> str:
-    if memory.is_message or (memory.role not in (None, "user") and memory.type != "core"):
-        return _PAST
-    if memory.type == "medium" or memory.kind == "summary":
-        return _SUMMARIES
-    return _CORE if memory.type == "core" else _FACTS
+def _identity(memory: Memory) -> Identity:
+    """A line tells neither its session nor its project."""
+    return identity(memory)._replace(session=None, projects=frozenset())
 
 
-def _line(memory: Memory, length: int) -> str:
-    text = memory.content
-    if len(text) > length and memory.excerpt:
-        text = f"…{memory.excerpt}…"
-    if len(text) > length:
-        text = text[:length] + "…"
-    who = memory.who or ""
-    if memory.kind in ("lesson", "reflection", "goal"):
-        who = memory.kind
-    label = who if who.replace(" ", "").isalnum() else quote(who)
-    return f"- [{memory.id[:8]} {memory.day}{' ' + label if who else ''}] {quote(text)}"
-
-
-class _Lines:
+class Block:
     def __init__(self, budget: int, count: Count) -> None:
         self._budget, self._count = budget, count
-        self.used = count(f"{BLOCK_START}\n{BLOCK_END}")
-        self.taken: list[tuple[str, Memory, str]] = []
         self._said: set[Identity] = set()
+        self.used = count(f"{_WISHES_START}\n{BLOCK_END}")
+        self.lines: list[Line] = []
 
-    def take(self, memories: Sequence[Memory], share: float, heading: str | None = None) -> None:
-        """Add what fits in that share of the budget. The window stops at its first misfit."""
-        limit = min(self._budget, self.used + share * self._budget)
-        for memory in memories:
-            said = line_identity(memory)
-            if said in self._said or said._replace(day=None) in self._said:  # or a fact says it
-                continue
-            title = heading or _heading(memory)
-            extra = 0 if any(title == t for t, _, _ in self.taken) else self._count(title + "\n")
-            # A core memory is a rule, and half a rule may say the opposite.
-            lengths = [len(memory.content)] if memory.type == "core" else [_LONGEST, 400]
-            for line in (_line(memory, length) for length in lengths):
-                if len(line) < 8 * self._budget and (
-                    self.used + (cost := extra + self._count(line + "\n")) <= limit
-                ):
-                    self.taken.append((title, memory, line))
-                    self._said.add(said)
-                    self.used += cost
-                    break
-            else:
-                if heading == _WINDOW:
-                    return
+    def has(self, memory: Memory) -> bool:
+        """Whether it, or a fact in the same words, is there already."""
+        same = _identity(memory)
+        return same in self._said or same._replace(day=None) in self._said
+
+    def take(self, groups: Iterable[Group], room: float, *, in_a_row: bool = False) -> None:
+        """Add those that fit in so many more tokens. `in_a_row` stops at the first miss."""
+        limit = int(min(self._budget, self.used + room))
+        for group in groups:
+            fresh = [line for line in group if line.text and not self.has(line.memory)]
+            headings = {line.heading for line in fresh} - {line.heading for line in self.lines}
+            text = "".join(f"{row}\n" for row in [*headings, *(line.written() for line in fresh)])
+            # No token is longer than that, and counting a very long text takes time.
+            cost = self._count(text) if len(text) < 16 * self._budget else limit + 1
+            if self.used + cost <= limit:
+                self.lines += fresh
+                self._said.update(_identity(line.memory) for line in fresh)
+                self.used += cost
+            elif in_a_row:
+                return
 
     def text(self) -> str:
         parts = []
-        for title in (_CORE, _FACTS, _SUMMARIES, _PAST, _WINDOW):
-            entries = [(memory, line) for t, memory, line in self.taken if t == title]
-            if title not in (_CORE, _FACTS):
-                entries.sort(key=lambda entry: (entry[0].at, entry[0].seq))
-            parts += [title, *(line for _, line in entries)] if entries else []
-        return "\n".join([BLOCK_START, *parts, BLOCK_END]) if parts else ""
-
-
-def compose(
-    core: Sequence[Memory],
-    matches: Sequence[Memory],
-    window: Sequence[Memory],
-    budget: int,
-    count: Count,
-) -> Composed:
-    """Each part first gets a share of the budget, and then what the others have left."""
-    lines, newest = _Lines(budget, count), window[::-1]
-    in_window = {message.id for message in window}
-    lines.take([m for m in matches if m.type == "core"] + list(core), 0.4)
-    lines.take([m for m in matches if m.id not in in_window], 0.4)
-    lines.take(newest, 0.3, _WINDOW)
-    lines.take(core, 1)
-    lines.take([m for m in matches if m.id not in in_window], 1)
-    lines.take(newest, 1, _WINDOW)
-    lines.take(matches, 1)
-    while (tokens := count(text := lines.text())) > budget:  # tokens can merge across lines
-        lines.taken.pop()
-    return Composed(text, tokens, [memory for _, memory, _ in lines.taken])
+        for heading in _ORDER:
+            lines = [line for line in self.lines if line.heading == heading]
+            if heading != CORE:
+                lines.sort(
+                    key=lambda line: (line.memory.placed_at or line.memory.at, line.memory.seq)
+                )
+            parts += [heading, *(line.written() for line in lines)] if lines else []
+        start = _WISHES_START if RULES in parts or CORE in parts else BLOCK_START
+        return "\n".join([start, *parts, BLOCK_END]) if parts else ""

@@ -1,5 +1,6 @@
 """Gathering the memories worth ranking. Each is checked against the store for visibility."""
 
+import difflib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from tiermem.models.calibration import Calibration
 from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.recall.query import Query
 from tiermem.recall.rarity import Rarity, idf
-from tiermem.records import Filter, Memory, Scope
+from tiermem.records import STATEMENT, Filter, Memory, Scope
 from tiermem.store.tables import Store
-from tiermem.text.terms import is_pair
+from tiermem.text.terms import is_chinese, is_pair
 from tiermem.text.times import day_start
 
 _POSTINGS = 40  # a keyword search uses its rarest terms, up to this many occurrences per result
@@ -38,6 +39,8 @@ MeaningOf = Callable[[dict[str, float]], Callable[[], Meaning | None]]
 class Candidate:
     memory: Memory
     terms: Counter[str]
+    length: int  # in terms
+    is_chinese: bool
     vector: Vectors | None = None  # of its part that is nearest to the query
     part: int = 0
     neighbours: tuple[int | None, ...] = (None,) * 4  # two before it in its session, two after
@@ -98,6 +101,32 @@ class Pool:
             if self._store.memories.seqs(self._scope, wanted, 1):
                 self.add(self._nearest(wanted, size // 2))
                 self.add(self.matching(self.query.weights, size // 4, wanted))
+        self.add(memory.seq for memory in self.about_named_days(size // 4))
+        self._mend_typos(size)
+        origins = [
+            c.memory.sources[0]
+            for c in self.candidates
+            if c.memory.source == STATEMENT and c.memory.sources
+        ]
+        self.add(message.seq for message in self._store.memories.by_ids(origins))
+
+    def about_named_days(self, limit: int) -> list[Memory]:
+        """Those whose text names one of the query's days."""
+        days = [(span.start.isoformat(), span.end.isoformat()) for span in self.query.spans[:16]]
+        filters = (self._wanted._replace(about=span) for span in days)
+        return [
+            m for wanted in filters for m in self._store.memories.about(self._scope, wanted, limit)
+        ]
+
+    def _mend_typos(self, size: int) -> None:
+        """A long word that no memory has gives way to one of the candidates' that is nearly it."""
+        weights = self.query.weights
+        for typo in [t for t in weights if len(t) >= 6 and t.isalpha() and not self.counts[t]][:5]:
+            alike = {term for c in self.candidates for term in c.terms if term[:2] == typo[:2]}
+            for meant in difflib.get_close_matches(typo, alike, 1, 0.85):
+                weights[meant] = weights.pop(typo)
+                self.count([meant])
+                self.add(self.matching({meant: 1.0}, size // 4))
 
     def dated(self, days_after: int = 0) -> list[Filter]:
         """The search's filter, narrowed to each span that the query names."""
@@ -135,7 +164,7 @@ class Pool:
             possible = memories.seqs(self._scope, wanted, _EXACT + 1)
             if len(possible) <= len(found):
                 return found
-            if len(possible) > _EXACT and len(near) == depth < _DEEPEST:
+            if len(possible) > _EXACT and len(near) >= depth and depth < _DEEPEST:
                 depth *= 4
                 continue
             if len(possible) > _EXACT:
@@ -171,7 +200,12 @@ class Pool:
         kept = [memory.seq for memory in memories]
         terms = self._store.keywords.of(self._scope.user, kept)
         around = self._store.messages.neighbours([m.seq for m in memories if m.is_message])
-        added = [Candidate(memory, Counter(terms.get(memory.seq))) for memory in memories]
+        added = [
+            Candidate(
+                m, Counter(terms.get(m.seq)), len(terms.get(m.seq, ())), is_chinese(m.content[:80])
+            )
+            for m in memories
+        ]
         for candidate in added:
             candidate.neighbours = around.get(candidate.memory.seq, candidate.neighbours)
         self._place(added)

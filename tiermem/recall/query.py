@@ -1,12 +1,15 @@
 """What a query asks for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from tiermem.lifecycle.intake import Intake
+from tiermem.records import Memory
+from tiermem.text import cues
 from tiermem.text.dates import Span, named_days
+from tiermem.text.people import relation_words, relations
 from tiermem.text.sentences import is_question, sentences
 from tiermem.text.terms import (
     content_terms,
@@ -29,8 +32,8 @@ _PERSONAL = re.compile(
 # What is left of "what did we talk about yesterday" besides its date.
 _ABOUT_TALK = re.compile(
     r"\b(?:talk|discuss|say|said|tell|told|happen|chat|conversation|mention|work|done|recap|remind"
-    r"|summar|messag|anything|everything|thing|going|show)\w*"
-    r"|聊天|讨论|发生|事情|内容|对话|总结|回顾|话题|记录|[聊说谈做干讲事些过跟到]"
+    r"|summar(?:y|ise|ize)|message|anything|everything|thing|going|show|plan|plann|schedule|what's|got)"
+    r"(?:s|e?d|ing)?\b|安排|计划|日程|忙|要|聊天|讨论|发生|事情|内容|对话|总结|回顾|话题|记录|[聊说谈做干讲事些过跟到]"
 )
 
 
@@ -79,12 +82,35 @@ def as_query(text: str) -> str:
     return " ".join(fold(text).split()).rstrip(".。!?, ") or text
 
 
+def with_referent(text: str, recent: Sequence[Memory]) -> str:
+    """The query with "she" or 他 replaced by whom the session's last turns were about."""
+    if not recent or len(text) > 300 or not cues.has("pronoun", text) or relations(text):
+        return text
+    from tiermem.graph.extraction import extract
+
+    def people(said: str) -> list[str]:
+        return [mention.name for mention in extract(said) if mention.kind in ("person", "name")]
+
+    if people(text):
+        return text
+    for turn in sorted(recent, key=lambda message: (message.role != "user", -message.seq)):
+        if named := people(turn.content[:500]) or relation_words(turn.content[:500]):
+            return cues.pattern("pronoun").sub(named[0].replace("\\", ""), text.lower())
+    return text
+
+
+def _stands_alone(question: str) -> bool:
+    """Not "what was it last time?", whose subject is in the sentence before."""
+    said = content_terms(question)
+    return len(said) > 2 or (bool(said) and not cues.has("leans_back", question))
+
+
 def parse(text: str, today: date) -> Query:
     text = Intake().text(text).strip() or "?"  # it may go to an embedding endpoint
     if len(text) > _HEAD + _TAIL:
         text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
     pieces = sentences(text)
-    asking = [piece for piece in pieces if is_question(piece) and content_terms(piece)]
+    asking = [piece for piece in pieces if is_question(piece) and _stands_alone(piece)]
     focus = asking[-1] if asking else text
     spans, undated = named_days(focus, today)
     spans = spans or named_days(text, today)[0]

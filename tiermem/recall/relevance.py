@@ -1,54 +1,171 @@
-"""From scores, which only order candidates, to `relevance`, on which 0.7 means worth showing.
+"""How likely each candidate is worth showing: one model, which benchmarks/fit_relevance.py fits.
 
-Two questions decide it. Does anything in the store bear on the query at all? And how far does
-this candidate stand behind the best?
+It is a sum of small decision trees over the named inputs below. `relevance` puts its chances on the
+scale where 0.7 means worth showing, for a search or for a hook, which is the stricter.
 """
 
+import os
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tiermem.recall.signals import Matches, Values
+from tiermem.records import FACT_TIERS, STATEMENT
+from tiermem.system import files
+from tiermem.text import cues
+from tiermem.text.people import relations
+from tiermem.text.terms import is_word
 
+MODEL = "relevance.npz"
 PASS = 0.7
-_REACH = 7.5  # how far behind the best score a candidate still passes; further if linked to it
-_LOOKUP_REACH = 3.5  # the same, when a few keywords have found their exact match
-_PERSONAL = 0.14  # a question about the user is likelier to be one for memory
+
+# Each input, with the direction in which alone it may count: 1 for, -1 against, 0 either.
+_FOR = """score similarity stands_out lead coverage known_coverage rarest_word shared_words
+    identifier keywords_nearby named_day speaker linked completes_match follows_match answers_match
+    near_match session_match may_last query_personal query_looks_back"""
+_AGAINST = """score_behind similarity_behind behind_its_like bland is_assistant other_person
+    lacks_person query_unknown store_size"""
+_EITHER = """question length foreign is_fact is_statement is_taste is_rule query_words query_asks
+    query_advice query_failure"""
+INPUTS = {
+    name: direction
+    for names, direction in ((_FOR, 1), (_AGAINST, -1), (_EITHER, 0))
+    for name in names.split()
+}
 
 
-def _bar(matches: Matches) -> float:
-    """The strength that chance alone seldom reaches. Among more memories it reaches higher."""
-    sizes, bars = (1, 4, 16, 100, 500, 10_000), (0.44, 0.49, 0.57, 0.63, 0.68, 0.75)
-    # So few candidates are all that the search's filters leave.
-    size = len(matches.memories) if len(matches.memories) < 32 else matches.pool.total
-    return float(np.interp(np.log(max(size, 1)), np.log(sizes), bars))
+class Bars(NamedTuple):
+    any: float  # the least chance of the best candidate, for anything to pass
+    own: float  # the least chance of one candidate, given that
+    share: float  # and the least share that it has of the best one's chance
 
 
-def relevances(matches: Matches, signals: dict[str, Values], scores: Values) -> Values:
-    chance, exact = _bar(matches), matches.coverage > 0.999
-    bar = chance - _PERSONAL * matches.pool.query.is_personal
-    strengths = matches.similarity + 0.5 * matches.coverage - 0.1 * signals["question"]
-    strengths += 0.2 * matches.by_named_speaker
-    if matches.pool.query.is_personal:
-        strengths += 0.04 * (signals["fact"] > 0.5) + 0.12 * signals["named_day"]
-    strengths = np.where(exact, np.maximum(strengths, 1.0), strengths)
-    own = np.interp(strengths, [-0.2, bar, 1.5], [0, PASS, 1])
-    confidence = float(own.max())
-    lookup = exact.any() and len(matches.terms) <= 3 and not matches.pool.query.is_question
-    reach = np.where(lookup & ~exact, _LOOKUP_REACH, _REACH * (1 + 0.5 * signals["linked"]))
-    behind = (scores.max() - scores) / reach
-    edge = PASS if confidence >= PASS else confidence * 0.8
-    found: Values = np.interp(behind, [0, 1, 3], [confidence, edge, 0])
-    # A weak match passes only beside a strong one: as its answer, its sequel or its day.
-    supported = strengths >= bar
-    if not lookup:
-        beside = np.maximum(signals["follows_match"], signals["near_match"]) > 0.5
-        tied = beside | (signals["linked"] > 0.2) | (signals["named_day"] > 0)
-        supported |= tied | (strengths >= chance - 0.1)
-    # A fact has no surroundings to lean on, and short ones all look a little alike.
-    stated = np.array([not memory.is_message for memory in matches.memories])
-    near_best = strengths >= strengths[stated].max(initial=0) - np.where(
-        strengths >= bar + 0.15, 0.4, 0.12
-    )
-    supported &= ~stated | (near_best & (strengths >= bar)) | (signals["completes_match"] > 0.2)
-    supported |= stated & (scores > scores[strengths.argmax()])  # such as a newer fact
-    found = np.where(supported, found, np.minimum(found, np.minimum(own, PASS - 0.01)))
-    return np.where(exact, np.maximum(found, PASS), found)
+SEARCH, HOOK = Bars(0.09, 0.002, 0), Bars(0.13, 0.03, 0.1)
+# A search about the user, or about one of the store's speakers, is likelier to be on topic.
+PERSONAL, OF_SPEAKER = SEARCH._replace(any=0.07), SEARCH._replace(any=0.02)
+_TRUST = 2  # what the model's log-odds count in the order, beside the score
+
+
+def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Values:
+    """A row for each candidate."""
+    pool, memories, similarity = matches.pool, matches.memories, matches.similarity
+    query = pool.query
+
+    def each(values: list[bool] | list[float]) -> Values:
+        return np.array(values, float)
+
+    known = matches.shares * each([pool.counts[term] > 0 for term in matches.terms])
+    words = each([is_word(term) for term in matches.terms])
+    rarity = each([pool.idf(term) for term in matches.terms]) * words / np.log(pool.total + 21)
+    sorts = np.array([2 if m.role == "assistant" else int(m.is_message) for m in memories])
+    best_of_sort = np.array([similarity[sorts == sort].max(initial=-1) for sort in range(3)])
+    translated = matches.translated**2
+    asked = relations(query.focus)
+    # Reading for people is slow, and matters only where a candidate could pass.
+    close = similarity > similarity.max() - 0.3
+    told = [
+        relations(m.content[:300]) if near else asked
+        for m, near in zip(memories, close, strict=True)
+    ]
+    values: dict[str, Values | float] = {
+        **signals,
+        "score": scores,
+        "score_behind": scores.max() - scores,
+        "similarity": similarity,
+        "similarity_behind": similarity.max() - similarity,
+        "stands_out": similarity - np.sort(similarity)[::-1][min(len(similarity) // 2, 12)],
+        "behind_its_like": best_of_sort[sorts] - similarity,
+        "lead": similarity - np.sort(similarity)[-3:][0],
+        "coverage": np.maximum(matches.coverage, translated),
+        "known_coverage": np.maximum(matches.holds @ known / max(known.sum(), 1e-9), translated),
+        "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
+        "shared_words": np.maximum(matches.holds @ rarity, translated),
+        "may_last": each([memory.label is not None for memory in memories]),
+        "length": np.log([len(memory.content.encode()) for memory in memories]),
+        "foreign": matches.foreign,
+        "is_fact": each(
+            [m.type in (*FACT_TIERS, "medium") and m.kind != "summary" for m in memories]
+        ),
+        "is_statement": each([memory.source == STATEMENT for memory in memories]),
+        "is_assistant": sorts == 2,
+        "is_taste": each([memory.label == "preference" for memory in memories]),
+        "is_rule": each([memory.label == "rule" for memory in memories]),
+        "other_person": each([bool(people) and people.isdisjoint(asked) for people in told]),
+        "lacks_person": each([bool(asked) and people.isdisjoint(asked) for people in told]),
+        "query_words": words.sum() / (2 if query.chinese else 1),
+        "query_asks": query.is_question,
+        "query_personal": query.is_personal,
+        "query_advice": cues.has("advice", query.text),
+        "query_looks_back": cues.has("looks_back", query.text),
+        "query_failure": cues.has("failure", query.text),
+        "query_unknown": 1 - max(known.sum(), translated.max()),
+        "store_size": np.log(min(pool.total, 1000)),
+    }
+    table = np.empty((len(memories), len(INPUTS)))
+    for column, name in enumerate(INPUTS):
+        table[:, column] = values[name]
+    return table
+
+
+class Model:
+    """The trees, each filled up to the same depth and laid out as a heap."""
+
+    def __init__(self, path: str) -> None:
+        with np.load(path) as stored:
+            self._inputs, self._cuts = stored["inputs"].astype(int), stored["cuts"]
+            self._leaves, self._bias = stored["leaves"], float(stored["bias"])
+
+    def chances(self, table: Values) -> Values:
+        trees, rows = np.arange(len(self._inputs)), np.arange(len(table))[:, None]
+        node = np.zeros((len(table), len(trees)), int)
+        inner = self._inputs.shape[1]
+        for _ in range(inner.bit_length()):
+            node = 2 * node + 1 + (table[rows, self._inputs[trees, node]] > self._cuts[trees, node])
+        score = self._leaves[trees, node - inner].sum(axis=1) + self._bias
+        chances: Values = 1 / (1 + np.exp(-score))
+        return chances
+
+
+@lru_cache(2)
+def _load(path: str, _signature: str) -> Model:
+    return Model(path)
+
+
+def model(folder: str) -> Model:
+    """The memory folder's own, if one has been fitted for it."""
+    own = os.path.join(folder, MODEL)
+    path = own if os.path.exists(own) else os.path.join(files.PACKAGE, "fitted", MODEL)
+    return _load(path, files.signature(path))
+
+
+def ranked(table: Values, chances: Values, levels: Values) -> tuple[list[int], Values]:
+    """The candidates' order, and their relevances made to fall along it.
+
+    Trees give close rivals the same chance, so the score has a say among those that pass.
+    """
+    merit = table[:, list(INPUTS).index("score")] + _TRUST * np.log(chances / (1 - chances))
+    order = np.lexsort((-merit, levels < PASS))
+    falling = np.empty(len(levels))
+    falling[order] = np.sort(levels)[::-1]
+    return order.tolist(), falling
+
+
+def is_about_another(table: Values) -> NDArray[np.bool_]:
+    """Whether the query has a code or a relative, and the candidate is about a different one."""
+    column = dict(zip(INPUTS, table.T, strict=True))
+    other_relative = column["other_person"] * column["lacks_person"] * column["is_fact"] > 0
+    lacks_code = (column["identifier"] == 0) & (column["coverage"] < 0.01)
+    found: NDArray[np.bool_] = other_relative | (lacks_code & (column["identifier"].max() == 1))
+    return found
+
+
+def relevances(chances: Values, bars: Bars) -> Values:
+    """If nothing is likely to bear on the query, all stay under PASS."""
+    anything = chances.max()
+    least = max(bars.own, bars.share * chances.max())
+    levels: Values = np.interp(np.log(chances), np.log([1e-5, least, 1]), [0, PASS, 1])
+    if anything >= bars.any:
+        return levels
+    return levels * min(1, (PASS - 0.01) * (anything / bars.any) ** 0.25 / max(levels.max(), 1e-9))

@@ -1,6 +1,5 @@
 """What a caller asks of recall, checked, and what it gets."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiermem.errors import InputError
@@ -17,21 +16,18 @@ class Search(NamedTuple):
 
 
 class Context(NamedTuple):
-    """`MemoryManager.context` tells what each is for."""
-
     search: Search  # with no text if there is no query
     budget: int
     session: str
-    opening: bool | None
-    shown_since: float | None
-    shown: Sequence[str]
-    longest: int  # in UTF-16 units, as hosts count them
+    matches_only: bool
+    shown_since: float | None = None  # a host's prompt holds the session from this time on
+    shown: dict[str, int] = {}  # noqa: RUF012  (what else it holds: each id, with its version's key)
 
 
 class Block(NamedTuple):
     text: str
-    tokens: int
-    ids: list[str]
+    tokens: int  # for a host, 0
+    shown: dict[str, int]
 
 
 def make_filter(
@@ -45,7 +41,7 @@ def make_filter(
     min_importance: float | None = None,
     as_of: Time | None = None,
     shared: bool = False,
-    project: str | None = None,
+    project: tuple[str, ...] | None = None,
 ) -> Filter:
     """A day given for `until` or `as_of` counts to its end."""
 
@@ -66,7 +62,7 @@ def make_filter(
         min_importance=fields.number(min_importance, "min_importance") if min_importance else None,
         as_of=moment(as_of, end=True),
         shared=True if shared else None,
-        project=project if project in (None, "") else fields.name(project, "project"),
+        project=project,
     )
     if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
         raise InputError("--since is later than --until.")

@@ -1,6 +1,6 @@
 """The one search path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +9,21 @@ from tiermem.lifecycle.sameness import identity
 from tiermem.models.embedders import text_parts
 from tiermem.recall import ranking, relevance
 from tiermem.recall.candidates import Candidate, MeaningOf, Pool
-from tiermem.recall.query import as_query, parse
+from tiermem.recall.currency import successors
+from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.signals import Matches, Values, links, signals
-from tiermem.records import Filter, Memory, Scope
+from tiermem.records import STATEMENT, Filter, Memory, Scope
+from tiermem.statements.changes import answers_for
 from tiermem.store.tables import Store
 from tiermem.text import times
+from tiermem.text.prose import is_denial
 from tiermem.text.sentences import question_share
 
 _POOL = 64
 _WITH_NEIGHBOURS = 20
 _LINKED = 12
+_AS_SHORT = 1.7  # a message up to so many times as long as its statement stands for that
 _JUST_NOW = 600.0  # seconds
 
 
@@ -32,8 +36,14 @@ class Finding(NamedTuple):
     min_relevance: float
     scope: Scope
     now: float
-    for_context: bool = False  # leave out the query's own words, wherever they were said
-    unseen: Callable[[Memory], bool] = lambda _: True  # False for what the caller has already
+    bars: relevance.Bars = relevance.SEARCH
+    wanted_for_context: Callable[[Memory], bool] | None = None  # False for what is not to be shown
+    recent: Sequence[Memory] = ()  # the session's last turns
+
+    def admits(self, memory: Memory) -> bool:
+        if memory.role == "assistant" and is_denial(memory.content):
+            return False
+        return self.wanted_for_context is None or self.wanted_for_context(memory)
 
 
 class Searcher:
@@ -41,13 +51,14 @@ class Searcher:
         self._rarity = Rarity()
 
     def pool(self, store: Store, search: Finding, meaning_of: MeaningOf) -> Pool:
-        query, asked = parse(search.text, times.local(search.now).date()), as_query(search.text)
+        text, asked = with_referent(search.text, search.recent), as_query(search.text)
 
         def is_excluded(memory: Memory) -> bool:
             # The query's own words match perfectly, and would make every answer look weak.
-            echo = memory.is_message and as_query(memory.content) == asked
-            return echo or not search.unseen(memory)
+            could_echo = memory.is_said and len(memory.content) < 2 * len(search.text) + 20
+            return (could_echo and as_query(memory.content) == asked) or not search.admits(memory)
 
+        query = parse(text, times.local(search.now).date())
         pool = Pool(store, self._rarity, search.scope, search.wanted, query, is_excluded)
         pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
         return pool
@@ -59,23 +70,85 @@ class Searcher:
         around = [seq for seed, _ in first.best(_WITH_NEIGHBOURS) for seq in seed.neighbours]
         lead_terms = {term: promise for _, promise, found in reversed(leads) for term in found}
         pool.add([*around, *pool.matching(lead_terms | pool.query.weights, _LINKED * 2)])
+        pool.candidates = _answered(pool) or pool.candidates
         matches = Matches(pool)
-        return matches, signals(matches, leads)
+        kept = [lead for lead in leads if any(lead[0] is c for c in pool.candidates)]
+        return matches, signals(matches, kept)
 
     def search(self, store: Store, search: Finding, meaning_of: MeaningOf) -> list[Memory]:
         pool = self.pool(store, search, meaning_of)
         if pool.query.only_time and (found := _from_named_days(store, pool, search)):
-            return found
-        results: list[Memory] = []
-        if pool.candidates:
-            matches, measured = self.weigh(pool)
-            scores = ranking.scores(matches, measured, search.now)
-            levels = relevance.relevances(matches, measured, scores)
-            for i in np.lexsort((-scores, -levels)):
-                if levels[i] < search.min_relevance or len(results) > 2 * search.top_k:
-                    break
-                results.append(_result(matches.candidates[i], pool, float(levels[i])))
-        return _with_echoes(_without_extracts(results, search.top_k), pool, search)
+            return found if search.wanted_for_context else _current(store, pool, search, found)
+        results = _without_extracts(
+            self._ranked(store, pool, search) if pool.candidates else [], search.top_k
+        )
+        if search.wanted_for_context:
+            return results
+        return _current(store, pool, search, _with_echoes(results, pool, search))
+
+    def _ranked(self, store: Store, pool: Pool, search: Finding) -> list[Memory]:
+        matches, measured = self.weigh(pool)
+        scores = ranking.scores(matches, measured, search.now)
+        model = relevance.model(store.db.folder.path)
+        table = relevance.inputs(matches, measured, scores)
+        chances = np.where(relevance.is_about_another(table), 1e-4, model.chances(table))
+        bars = search.bars
+        if bars == relevance.SEARCH and (matches.speakers or pool.query.is_personal):
+            bars = relevance.OF_SPEAKER if matches.speakers else relevance.PERSONAL
+        levels = relevance.relevances(chances, bars)
+        if search.bars == relevance.SEARCH:  # whoever types words that a memory has gets it
+            is_same = [memory.content == search.text for memory in matches.memories]
+            is_exact = (matches.coverage > 0.999) | is_same
+            levels = np.where(is_exact, np.maximum(levels, relevance.PASS), levels)
+            chances = np.where(is_exact & (scores == scores.max()), chances.max(), chances)
+        order, levels = relevance.ranked(table, chances, levels)
+        by_id = {candidate.memory.id: candidate for candidate in matches.candidates}
+        results: dict[str, Memory] = {}  # a message and what was drawn from it are one
+        for number in order:
+            if len(results) > 2 * search.top_k:
+                break
+            found = matches.candidates[number]
+            is_drawn = found.memory.source in (STATEMENT, "reflex") and bool(found.memory.sources)
+            origin = found.memory.sources[0] if is_drawn else found.memory.id
+            message = by_id.get(origin, found)
+            if found.memory.is_said and len(message.memory.content) < _AS_SHORT * len(
+                found.memory.content
+            ):
+                found = message
+            key = origin if found.memory.is_said or origin not in results else found.memory.id
+            if levels[number] >= search.min_relevance and key not in results:
+                results[key] = _result(found, pool, float(levels[number]))
+        return list(results.values())
+
+
+def _answered(pool: Pool) -> list[Candidate]:
+    """Its candidates, but for bare questions to which the assistant had no answer."""
+    denials = {m.seq for m in pool.excluded if m.role == "assistant" and is_denial(m.content)}
+    return [
+        c
+        for c in pool.candidates
+        if c.neighbours[2] not in denials or question_share(c.memory.content) < 0.9
+    ]
+
+
+def _current(store: Store, pool: Pool, search: Finding, results: list[Memory]) -> list[Memory]:
+    """What has replaced a result goes before it, unless the query asks for the old value itself."""
+    later = successors(store, search.scope, search.wanted, results)
+    asked = pool.query.weights
+    codes = [term for term in asked if not term.isalpha()]
+    ordered: dict[object, Memory] = {}
+    for memory in results:
+        steps = later.get(memory.seq, [])
+        newer = [step.memory._replace(relevance=memory.relevance) for step in steps]
+        is_replaced = any(
+            answers_for(memory.content, step.memory.content, asked)
+            or (step.is_certain and not any(code in memory.content for code in codes))
+            for step in steps[:1]
+        )
+        for found in [*newer[::-1], memory] if is_replaced else [memory, *newer]:
+            is_part = found.source == STATEMENT and bool(found.sources)
+            ordered.setdefault(found.sources[0] if is_part else found.id, found)
+    return list(ordered.values())[: search.top_k]
 
 
 def _result(candidate: Candidate, pool: Pool, level: float) -> Memory:
@@ -110,11 +183,11 @@ def _with_echoes(results: list[Memory], pool: Pool, search: Finding) -> list[Mem
     last, and not at all if it has only just been asked. A statement made just now is the turn that
     the caller is working on, and comes last too.
     """
-    if search.for_context:
-        return results
     first: list[Memory] = []
     last: list[Memory] = []
-    for echo in sorted(pool.excluded, key=lambda memory: -memory.at):
+    for echo in sorted(filter(search.admits, pool.excluded), key=lambda memory: -memory.at):
+        if echo.source == STATEMENT and any(m.id in echo.sources for m in pool.excluded):
+            continue
         recent = abs(search.now - echo.stated_at) < _JUST_NOW
         if not pool.query.is_question:
             (last if recent else first).append(echo._replace(relevance=1.0))
@@ -130,24 +203,34 @@ def _with_echoes(results: list[Memory], pool: Pool, search: Finding) -> list[Mem
 
 def _from_named_days(store: Store, pool: Pool, search: Finding) -> list[Memory]:
     """For "what did we talk about yesterday": that time's summaries, facts and fullest messages."""
-    asked = as_query(search.text)
+    asked, level = as_query(search.text), 0.85
+    # A date in the text ("the launch is on 2 May") answers a bare date too.
+    found = pool.about_named_days(50) + [
+        c.memory for c in pool.candidates if asked in as_query(c.memory.content)
+    ]
+    found.sort(key=lambda memory: memory.is_message)
     for wanted in pool.dated():
         stated = tuple(t for t in wanted.types if t not in ("short", "archive"))
-        found = store.memories.find(search.scope, wanted, 300)
+        dated = store.memories.find(search.scope, wanted, 300)
         if stated:
-            found += store.memories.find(search.scope, wanted._replace(types=stated), 100)
-        wanted_here = (m for m in found if search.unseen(m) and as_query(m.content) != asked)
-        distinct = {identity(memory)._replace(session=None): memory for memory in wanted_here}
-        # A date in the text ("the launch is on 2 May") answers a bare date too.
-        mentions = [c.memory for c in pool.candidates if asked in as_query(c.memory.content)]
-        if distinct:
-            ordered = sorted(distinct.values(), key=_fullness, reverse=True)
-            unique = {m.seq: m for m in mentions + ordered}.values()
-            level = 0.85
-            return [m._replace(relevance=level) for m in unique if level >= search.min_relevance][
-                : search.top_k
-            ]
-    return []
+            dated += store.memories.find(search.scope, wanted._replace(types=stated), 100)
+        found += sorted((m for m in dated if m.source != STATEMENT), key=_fullness, reverse=True)
+        if dated:
+            break
+    distinct: dict[object, Memory] = {}
+    for memory in found:
+        asks = memory.is_message and question_share(memory.content) > 0.9 and memory.about_from
+        is_repeat = any(memory.id in known.sources and known.is_said for known in distinct.values())
+        if (
+            search.admits(memory)
+            and as_query(memory.content) != asked
+            and not asks
+            and not is_repeat
+        ):
+            distinct.setdefault(identity(memory)._replace(session=None), memory)
+        if len(distinct) == search.top_k:
+            break
+    return [m._replace(relevance=level) for m in distinct.values() if level >= search.min_relevance]
 
 
 def _fullness(memory: Memory) -> tuple[object, ...]:

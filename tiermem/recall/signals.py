@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tiermem.models.vectors import Vectors
 from tiermem.recall.candidates import Candidate, Pool
-from tiermem.records import FACT_TIERS
+from tiermem.records import FACT_TIERS, Memory
 from tiermem.text.sentences import question_share
-from tiermem.text.terms import content_terms, is_chinese, is_word, terms
+from tiermem.text.terms import content_terms, is_word, terms
 
 Values = NDArray[np.float64]
 
@@ -23,7 +23,9 @@ _TELLS_TIME = re.compile(
     r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
     r"|\b(?:19|20)\d\d\b|[昨前明今去][天晚年]|[上下]个?[周月]|\d[月号日]"
 )
-_CODE = re.compile(r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+|\b\d{5,}\b")
+_CODE = re.compile(
+    r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+|\b(?!19|20)\d{4}\b|\b\d{5,}\b"
+)
 _SEEDS, _LINK_TERMS = 3, 60
 
 
@@ -42,15 +44,15 @@ class Matches:
         self.shares = importance / max(importance.sum(), 1e-9)
         counts = np.array([[c.terms.get(t, 0) for t in self.terms] for c in self.candidates], float)
         self.holds = counts > 0
-        lengths = np.array([c.terms.total() + 1 for c in self.candidates], float)
+        lengths = np.array([c.length + 1 for c in self.candidates], float)
         damping = 1.2 * (0.6 + 0.4 * np.minimum(lengths, 300) / 30)
         self.keywords = (counts * 2.2 / (counts + damping[:, None])) @ self.shares
         self.coverage = self.holds @ self.shares
-        self.foreign = np.array(
-            [is_chinese(m.content[:80]) != pool.query.chinese for m in self.memories]
-        )
+        self.foreign = np.array([c.is_chinese != pool.query.chinese for c in self.candidates])
         self.embedded = np.array([candidate.vector is not None for candidate in self.candidates])
         self.similarity = self._similarity()
+        # No keyword can match in the other language, so closeness in meaning stands in for them.
+        self.translated = self.foreign * np.clip((self.similarity - 0.3) / 0.5, 0, 1)
         ranked = np.sort(self.similarity)[::-1]
         ordinary = ranked[_ORDINARY_RANK] if len(ranked) > _ORDINARY_RANK else 0.3
         self.meaning = np.clip((self.similarity - ordinary) / _SIMILARITY_STEP, -1.5, 5)
@@ -79,12 +81,19 @@ class Matches:
         return np.array([memory.speaker in self.speakers for memory in self.memories], float)
 
     def on_named_days(self, first: int, last: int) -> Values:
-        """Whether it dates from a named span, with the span's ends moved by so many days."""
+        """Whether it dates from a named span or tells of one. The span's ends move by the days."""
         spans = [
             ((s.end if first else s.start).isoformat(), _later(s.end, last))
             for s in self.pool.query.spans
         ]
-        return np.array([any(a <= m.day < b for a, b in spans) for m in self.memories], float)
+
+        def is_within(memory: Memory) -> bool:
+            start, end = memory.about_from or "", memory.about_until or ""
+            return any(
+                a <= memory.day < b or (not first and a < end and start < b) for a, b in spans
+            )
+
+        return np.array([is_within(memory) for memory in self.memories], float)
 
     def best(self, count: int) -> list[tuple[Candidate, float]]:
         """The likeliest candidates so far, each with its share of the best one's promise."""
@@ -138,8 +147,6 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     asking = each([question_share(memory.content) for memory in memories])
     holds = matches.holds.astype(float)
     nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ matches.shares
-    # No keyword can match in the other language, so closeness in meaning stands in for them.
-    translated = matches.foreign * np.clip((matches.similarity - 0.3) / 0.5, 0, 1)
     central = matches.vectors @ matches.vectors[np.argsort(-matches.similarity)[:64]].mean(axis=0)
     # Codes such as ZX-4471 and ZX-4417 mean the same to an embedder.
     in_codes = set(terms(" ".join(_CODE.findall(matches.pool.query.focus))))
@@ -148,8 +155,8 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     on_day = matches.on_named_days(0, 0)
     return {
         "meaning": matches.meaning,
-        "keywords": np.maximum(matches.keywords, translated),
-        "keywords_nearby": np.maximum(nearby, translated),
+        "keywords": np.maximum(matches.keywords, matches.translated),
+        "keywords_nearby": np.maximum(nearby, matches.translated),
         "bland": _per_step(matches, central - np.median(central)) * is_message,
         "speaker": np.maximum(matches.by_named_speaker, (1 - is_message) * bool(first_named)),
         "first_speaker": each([memory.speaker == first_named for memory in memories]),
@@ -171,7 +178,8 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         "session_match": each([session_best[session] for session in sessions]),
         **_linked(matches, leads),
         "identifier": holds @ codes / max(codes.sum(), 1),
-        "fact": each([memory.type in FACT_TIERS for memory in memories]) * match**2,
+        "fact": each([memory.type in FACT_TIERS and not memory.is_said for memory in memories])
+        * match**2,
         "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match**2,
     }
 

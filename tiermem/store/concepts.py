@@ -132,6 +132,15 @@ class Concepts:
         sql = f'SELECT {", ".join(Link._fields)} FROM links WHERE agent = ? AND "user" = ?'
         return [Link(*row) for row in self._db.execute(sql, scope)]
 
+    def key_again(self) -> None:
+        """After a change in which spellings count as the same."""
+        for agent, user, *row in self._db.execute("SELECT * FROM links"):
+            old = Link(*row)
+            new = old._replace(source=concept_key(old.source), target=concept_key(old.target))
+            if new != old:
+                self.unlink(Scope(agent, user), old)
+                self.link(Scope(agent, user), new)
+
     def unlink(self, scope: Scope, link: Link) -> bool:
         """Remove this relation between the two, whichever way it points."""
         removed = self._db.execute(

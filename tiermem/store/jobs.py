@@ -15,9 +15,15 @@ from tiermem.store.database import Database, Row, marks
 INDEX = "(index)"  # make its vectors
 CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
+READ = "(read)"  # find its statements, its dates and what it makes outdated
+# A job's `backlog`: the lower goes first.
+FRESH, IMPORTED, UPGRADED = range(3)
 HOLD_SECONDS = 20.0
-_ORDERS = {INDEX: "backlog, seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
-_READY = "node = ? AND parked = 0 AND due <= ? AND held_until < ? AND (place IS NULL OR place = ?)"
+_ORDERS = {INDEX: "backlog, seq DESC", READ: "backlog, seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
+_READY = (
+    "node = ? AND backlog <= ? AND parked = 0 AND due <= ? AND held_until < ?"
+    " AND (place IS NULL OR place = ?)"
+)
 _HELD_BY = "holder IS NOT NULL AND substr(holder, 1, ?) = ?"
 
 
@@ -68,9 +74,9 @@ class Jobs:
             [node, document, due, self._db.place if here else None],
         )
 
-    def has_ready(self, node: str, now: float) -> bool:
+    def has_ready(self, node: str, now: float, backlog: int = UPGRADED) -> bool:
         sql = f"SELECT 1 FROM jobs WHERE {_READY} LIMIT 1"
-        return bool(self._db.value(sql, [node, now, time.time(), self._db.place]))
+        return bool(self._db.value(sql, [node, backlog, now, time.time(), self._db.place]))
 
     def any_due(self, nodes: Sequence[str], now: float) -> bool:
         """Whether any of the nodes has a job that is running or ready."""
@@ -86,7 +92,9 @@ class Jobs:
         """The pipeline nodes that have jobs."""
         return self._db.column("SELECT DISTINCT node FROM jobs WHERE document > 0")
 
-    def claim(self, node: str, holder: str, now: float, limit: int = 1) -> list[Job]:
+    def claim(
+        self, node: str, holder: str, now: float, limit: int = 1, backlog: int = UPGRADED
+    ) -> list[Job]:
         """Vectors go newest first, the backlog last. Other jobs go in order, failed ones last.
 
         One statement, so it needs no transaction and hosts claim side by side.
@@ -96,7 +104,16 @@ class Jobs:
             "UPDATE jobs SET holder = ?, held_until = ?, attempts = attempts + 1 WHERE seq IN ("
             f"SELECT seq FROM jobs WHERE {_READY} ORDER BY {order} LIMIT ? {self._db.skip_locked}) "
             "RETURNING seq, node, memory, document, attempts, holder, backlog, parts_done",
-            [holder, time.time() + HOLD_SECONDS, node, now, time.time(), self._db.place, limit],
+            [
+                holder,
+                time.time() + HOLD_SECONDS,
+                node,
+                backlog,
+                now,
+                time.time(),
+                self._db.place,
+                limit,
+            ],
         )
         return sorted(Job(*row) for row in rows)
 
@@ -146,12 +163,12 @@ class Jobs:
     def count(self, node: str) -> int:
         return int(self._db.value("SELECT count(*) FROM jobs WHERE node = ?", [node]))
 
-    def index_backlog(self, limit: int) -> list[Row]:
-        """The key of each of the next jobs for vectors, its tokens, and whether it is backlog."""
+    def backlog(self, queue: str, limit: int) -> list[Row]:
+        """The key of each of the next jobs on memories, its tokens, and whether it is backlog."""
         return self._db.execute(
             "SELECT jobs.seq, tokens, backlog FROM jobs JOIN memories ON memories.seq = memory "
             "WHERE node = ? AND parked = 0 ORDER BY backlog, jobs.seq DESC LIMIT ?",
-            [INDEX, limit],
+            [queue, limit],
         )
 
     def refused_vectors(self) -> list[Row]:
@@ -161,7 +178,7 @@ class Jobs:
 
     def any_left(self, seqs: Sequence[int], *, backlog: bool = True) -> bool:
         sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND seq IN ({marks(seqs)})"
-        return bool(self._db.value(f"{sql} LIMIT 1", [int(backlog), *seqs]))
+        return bool(self._db.value(f"{sql} LIMIT 1", [UPGRADED if backlog else FRESH, *seqs]))
 
     def waiting(self, scope: Scope | None = None) -> list[Waiting]:
         mine = ' AND "user" = ? AND agent = ?' if scope else ""

@@ -21,11 +21,14 @@ class Keywords:
         self._db = db
 
     def add(self, memory: Memory) -> None:
-        from tiermem.text.terms import terms  # `window` and `status` do without the stemmer
+        from tiermem.text.terms import index_terms  # `window` and `status` do without the stemmer
 
         prefix = _prefix(memory.user)
-        found = terms("\n".join([memory.content, memory.speaker or "", *memory.entities]))
+        found = index_terms("\n".join([memory.content, memory.speaker or "", *memory.entities]))
         self._db.index_terms(memory.seq, " ".join(prefix + term for term in found))
+
+    def remove(self, memory: Memory) -> None:
+        self._db.execute("DELETE FROM keywords WHERE rowid = ?", [memory.seq])
 
     def counts(self, user: str, wanted: Sequence[str]) -> dict[str, int]:
         """In how many of the user's memories each term occurs."""

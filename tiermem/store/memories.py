@@ -120,6 +120,19 @@ class Memories:
             f"{where} ORDER BY at DESC, seq DESC LIMIT ? OFFSET ?", [*values, limit, offset]
         )
 
+    def weightiest(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
+        """The most important first, and of those the latest."""
+        where, values = visibility.where(scope, wanted._replace(types=()))
+        tiers = unindexed(f"type IN ({marks(wanted.types)})")
+        order = "ORDER BY importance DESC, stated_at DESC LIMIT ?"
+        return self.select(f"{where} AND {tiers} {order}", [*values, *wanted.types, limit])
+
+    def about(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
+        """For a filter with `about`, in the order of those days."""
+        where, values = visibility.where(scope, wanted)
+        tail = f'"user" = ? AND about_until > ? AND {unindexed(where)} ORDER BY about_until LIMIT ?'
+        return self.select(tail, [scope.user, (wanted.about or ("",))[0], *values, limit])
+
     def seqs(self, scope: Scope, wanted: Filter, limit: int = 2**31) -> list[int]:
         where, values = visibility.where(scope, wanted)
         return self._db.column(f"SELECT seq FROM memories WHERE {where} LIMIT ?", [*values, limit])
@@ -162,8 +175,11 @@ class Memories:
 
     def by_sources(self, ids: Sequence[str]) -> list[Memory]:
         """The memories that were made from any of these."""
-        sql = "SELECT memory FROM sources WHERE source = ?"
-        return self.by_seqs(list({seq for id in ids for seq in self._db.column(sql, [id])}))
+        pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
+        sql = "SELECT memory FROM sources WHERE source IN ({})"
+        return self.by_seqs(
+            list({s for p in pages for s in self._db.column(sql.format(marks(p)), p)})
+        )
 
     def is_taken(self, id: str) -> bool:
         """Whether a memory has this id, or had it and was forgotten."""

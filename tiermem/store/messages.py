@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tiermem.records import Memory, Owed, Scope
-from tiermem.store.database import Database, Row, marks
+from tiermem.records import Filter, Memory, Owed, Scope
+from tiermem.store import visibility
+from tiermem.store.database import Database, Row, marks, unindexed
 from tiermem.store.memories import Memories
 
 _IN_SESSION = '"user" = ? AND agent = ? AND session = ?'
@@ -29,6 +30,22 @@ class Messages:
             [scope.user, scope.agent, session, limit],
         )
         return sorted(self._memories.by_seqs(seqs), key=lambda memory: -memory.seq)
+
+    def latest(
+        self, scope: Scope, wanted: Filter, session: str, since: float | None
+    ) -> Memory | None:
+        """The last message, of the filter's project if any. Not of `session` from `since` on."""
+        where, values = visibility.where(scope, wanted._replace(types=(), project=None))
+        own, names = visibility.of_project(wanted.project) if wanted.project else ("1 = 1", [])
+        others = unindexed(
+            f"role IS NOT NULL AND type IN ({marks(wanted.types)}) AND ({own}) "
+            "AND (session <> ? OR stated_at < ?)"
+        )
+        found = self._memories.select(
+            f"{where} AND {others} ORDER BY at DESC, seq DESC LIMIT 1",
+            [*values, *wanted.types, *names, session, 1e12 if since is None else since],
+        )
+        return found[0] if found else None
 
     def ids(self, scope: Scope, session: str) -> list[str]:
         sql = f"SELECT id FROM memories WHERE {_SAID_IN_SESSION}"

@@ -176,9 +176,23 @@ MIGRATIONS = (
     # and stored endpoints' error texts and the name of the last inbox file.
     """
     ALTER TABLE memories ADD COLUMN placed_at DOUBLE PRECISION;
+    ALTER TABLE memories ADD COLUMN label TEXT;
+    ALTER TABLE memories ADD COLUMN about_from TEXT;
+    ALTER TABLE memories ADD COLUMN about_until TEXT;
+    CREATE INDEX memories_by_label ON memories ("user", label, importance) WHERE label IS NOT NULL;
+    CREATE INDEX memories_about_days ON memories ("user", about_until)
+        WHERE about_until IS NOT NULL;
+    CREATE TABLE changes (
+        earlier BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        later BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,
+        chance DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (earlier, later)
+    ) {compact};
+    CREATE INDEX changes_by_later ON changes (later);
     ALTER TABLE jobs ADD COLUMN backlog INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE jobs ADD COLUMN parts_done INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX jobs_by_urgency ON jobs (node, backlog, seq DESC);
+    INSERT INTO jobs (node, memory, backlog) SELECT '(read)', seq, 2 FROM memories ORDER BY seq;
     UPDATE memories SET type = 'archive', importance = 0.3
         WHERE role IS NOT NULL AND kind = 'episodic' AND access_count >= 3
         AND (type = 'medium' AND importance = 0.6 OR type = 'long' AND importance = 0.8);

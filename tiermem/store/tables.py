@@ -4,6 +4,7 @@ from tiermem.errors import needing_extra
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.store import schema
+from tiermem.store.changes import Changes
 from tiermem.store.concepts import Concepts
 from tiermem.store.database import Database
 from tiermem.store.documents import Documents
@@ -31,6 +32,7 @@ class Store:
         self.keywords = Keywords(db)
         self.vectors = VectorTable(db)
         self.concepts = Concepts(db)
+        self.changes = Changes(db)
         self.jobs = Jobs(db)
         self.documents = Documents(db)
         self.views = Views(db, folder, self.memories)

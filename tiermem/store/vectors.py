@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tiermem.records import STATEMENT
 from tiermem.store.database import Database, marks
 
-_IS_MESSAGE = "(role IS NOT NULL AND type IN ('short', 'archive'))"
+# What a vector belongs to.
+OF_FACT, OF_PROMPT, OF_REPLY, OF_STATEMENT = range(4)
+_SORT = (
+    f"CASE WHEN source = '{STATEMENT}' THEN {OF_STATEMENT} "
+    f"WHEN role IS NULL OR type NOT IN ('short', 'archive') THEN {OF_FACT} "
+    f"WHEN role = 'user' THEN {OF_PROMPT} ELSE {OF_REPLY} END"
+)
 
 
 class StoredVector(NamedTuple):
@@ -13,7 +20,7 @@ class StoredVector(NamedTuple):
     memory: int
     part: int
     vector: bytes
-    of_message: bool = False  # told only by `after`
+    sort: int = OF_FACT  # told only by `after`
 
 
 class VectorTable:
@@ -33,9 +40,9 @@ class VectorTable:
         self._db.execute("DELETE FROM vectors")
 
     def after(self, id: int, limit: int, *, messages: bool = True) -> list[StoredVector]:
-        others = "" if messages else f"AND NOT {_IS_MESSAGE}"
+        others = "" if messages else f"AND {_SORT} = {OF_FACT}"
         rows = self._db.execute(
-            f"SELECT vectors.id, memory, part, vector, {_IS_MESSAGE} FROM vectors "
+            f"SELECT vectors.id, memory, part, vector, {_SORT} FROM vectors "
             f"CROSS JOIN memories WHERE seq = memory AND vectors.id > ? {others} "
             "ORDER BY vectors.id LIMIT ?",
             [id, limit],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tiermem.records import PROJECT_TAG, Filter, Scope
+from tiermem.records import ONLY_THERE, PROJECT_TAG, Filter, Scope
 from tiermem.store.database import Clause, marks
 
 
@@ -17,6 +17,14 @@ def unpack(text: str) -> tuple[str, ...]:
 
 def _holds(column: str) -> str:
     return f"replace({column}, ?, '') <> {column}"
+
+
+def of_project(names: tuple[str, ...]) -> Clause:
+    """In a name, ? stands for any character."""
+    clauses = ("tags LIKE ?" if "?" in name else _holds("tags") for name in names)
+    tags = [pack((PROJECT_TAG + name,)) for name in names]
+    values = [f"%{tag.replace('?', '_')}%" if "?" in tag else tag for tag in tags]
+    return " OR ".join(clauses) or "1 = 0", values
 
 
 def where(scope: Scope, wanted: Filter) -> Clause:
@@ -44,11 +52,14 @@ def where(scope: Scope, wanted: Filter) -> Clause:
     if wanted.shared is not None:
         narrow("agent <> ?" if wanted.shared else "agent = ?", scope.agent)
     if wanted.project is not None:
-        narrow(
-            f"(type = 'core' OR {_holds('tags')} OR NOT {_holds('tags')})",
-            pack((PROJECT_TAG + wanted.project,)),
-            "\n" + PROJECT_TAG,
-        )
+        own, patterns = of_project(wanted.project)
+        holds = _holds("tags")
+        everywhere = f"NOT {holds} OR type = 'core' AND NOT {holds}"
+        narrow(f"({everywhere} OR {own})", "\n" + PROJECT_TAG, pack((ONLY_THERE,)), *patterns)
+    if wanted.labels:
+        narrow(f"label IN ({marks(wanted.labels)})", *wanted.labels)
+    if wanted.about:
+        narrow("about_until > ? AND about_from < ?", *wanted.about)
     narrow("session = ?", wanted.session)
     narrow("at >= ?", wanted.since)
     narrow("at <= ?", wanted.until)

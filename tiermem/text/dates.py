@@ -21,7 +21,7 @@ _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _HAN_DIGITS = "零一二三四五六七八九"
 _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month"}
-_UNITS |= {"年": "year", "周末": "weekend"}
+_UNITS |= {"年": "year", "周末": "weekend", "季度": "quarter"}
 _SHIFTS = {"last": -1, "this": 0, "next": 1, "上上": -2, "上": -1, "这": 0, "本": 0, "下": 1}
 _SHIFTS |= {"下下": 2, "大前": -3, "前": -2, "昨": -1, "去": -1, "今": 0, "明": 1, "后": 2}
 _NAMED_DAYS = {"day before yesterday": -2, "yesterday": -1, "last night": -1, "tomorrow": 1}
@@ -34,7 +34,7 @@ _MONTH = (
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple of|(?:a )?few|{'|'.join(_COUNTS)})"
-_UNIT = "(?P<unit>day|weekend|week|month|year)s?"
+_UNIT = "(?P<unit>day|weekend|week|month|quarter|year)s?"
 _HAN_NUMBER = r"(?:\d{1,3}|[一二两三四五六七八九十几]{1,3})"
 _HAN_UNIT = "个?(?P<unit>天|周|星期|礼拜|月|年)"
 
@@ -64,8 +64,9 @@ def _unit(today: date, unit: str, shift: int) -> Span:
         return Span(monday + timedelta(5 if unit == "weekend" else 0), monday + timedelta(7))
     if unit == "year":
         return Span(date(today.year + shift, 1, 1), date(today.year + shift + 1, 1, 1))
-    month = 12 * today.year + today.month - 1 + shift
-    return Span(*(date(m // 12, m % 12 + 1, 1) for m in (month, month + 1)))
+    months = 3 if unit == "quarter" else 1
+    first = ((12 * today.year + today.month - 1) // months + shift) * months
+    return Span(*(date(m // 12, m % 12 + 1, 1) for m in (first, first + months)))
 
 
 def _calendar(found: _Fields, today: date) -> list[Span]:
@@ -74,12 +75,34 @@ def _calendar(found: _Fields, today: date) -> list[Span]:
     elif "shift" in found:
         years = [today.year + _SHIFTS[found["shift"]]]
     else:
-        years = [today.year - back for back in range(_YEARS_BACK)]
+        years = [today.year - back for back in (*range(_YEARS_BACK), -1)]
     unit = next(name for name in ("day", "month", "year") if name in found)
     month, day = _number(found.get("month", "1")), _number(found.get("day", "1"))
     if (month, day) == (2, 29):
         years = [year for year in years if year % 4 == 0]
-    return [_unit(date(year, month, day), unit, 0) for year in years]
+    spans = [_unit(date(year, month, day), unit, 0) for year in years]
+    if "ahead" in found and len(spans) > 1:  # the nearest, and rather the coming one
+        return [min(spans, key=lambda span: abs((span.start - today).days - 100))]
+    return spans
+
+
+def _day_of_month(found: _Fields, today: date) -> list[Span]:
+    day = _number(found["day"])
+    has_passed = "ahead" in found and day < today.day
+    shift = _SHIFTS[found["shift"]] if "shift" in found else int(has_passed)
+    return [_unit(_unit(today, "month", shift).start.replace(day=day), "day", 0)]
+
+
+def _in(found: _Fields, today: date) -> list[Span]:
+    return [_unit(today, found["unit"], _number(found["count"]))]
+
+
+def _lately(found: _Fields, today: date) -> list[Span]:
+    return [] if "ahead" in found else [Span(today - timedelta(14), today + timedelta(1))]
+
+
+def _soon(found: _Fields, today: date) -> list[Span]:
+    return [] if "ahead" in found else [Span(today, today + timedelta(31))]
 
 
 def _shifted(found: _Fields, today: date) -> list[Span]:
@@ -92,7 +115,9 @@ def _ago(found: _Fields, today: date) -> list[Span]:
 
 def _past(found: _Fields, today: date) -> list[Span]:
     unit = _UNITS.get(found["unit"], found["unit"])
-    days = {"day": 1, "month": 31, "year": 366}.get(unit, 7) * _number(found.get("count", "1"))
+    days = {"day": 1, "month": 31, "quarter": 92, "year": 366}.get(unit, 7) * _number(
+        found.get("count", "1")
+    )
     return [Span(today - timedelta(days), today + timedelta(1))]
 
 
@@ -108,6 +133,8 @@ def _weekday(found: _Fields, today: date) -> list[Span]:
         ahead = -(-ahead % 7 or 7)
     elif shift:
         ahead += 7 * _SHIFTS[shift]
+    elif "ahead" in found:
+        ahead %= 7
     else:
         ahead = -(-ahead % 7)
     return [_unit(today, "day", ahead)]
@@ -126,6 +153,16 @@ _FORMS: list[tuple[str, Callable[[_Fields, date], list[Span]]]] = [
         rf"(?: ?(?P<day>{_HAN_NUMBER}) ?[日号])?",
         _calendar,
     ),
+    (
+        rf"(?:(?P<shift>[上这本下])个?月)?(?<![\d楼线])(?P<day>{_HAN_NUMBER})号(?![线楼门位房车])",
+        _day_of_month,
+    ),
+    (
+        r"\b(?:on|to|by|until) the (?P<day>\d{1,2})(?:st|nd|rd|th)\b(?! (?:floor|try|time))",
+        _day_of_month,
+    ),
+    (rf"\bin {_COUNT} {_UNIT}\b", _in),
+    (rf"(?P<count>{_HAN_NUMBER}) ?{_HAN_UNIT}[之以]?后", _in),
     (rf"\b(?:in|during|of) {_YEAR}\b", _calendar),
     (rf"{_YEAR} ?年", _calendar),
     (rf"\b{_COUNT} {_UNIT} ago\b", _ago),
@@ -133,28 +170,34 @@ _FORMS: list[tuple[str, Callable[[_Fields, date], list[Span]]]] = [
     (rf"\b(?:past|the last)(?: {_COUNT})? {_UNIT}\b(?! of)", _past),
     (rf"\blast {_COUNT} {_UNIT}\b", _past),
     (rf"(?:最近|过去|近|这|前)(?P<count>{_HAN_NUMBER}){_HAN_UNIT}", _past),
-    (rf"\b(?:(?P<shift>last|this|next)|on) (?P<name>{'|'.join(_WEEKDAYS)})\b", _weekday),
+    (rf"\b(?:(?P<shift>last|this|next)|on|by|until) (?P<name>{'|'.join(_WEEKDAYS)})\b", _weekday),
     ("(?P<shift>上上|下下|[上这本下])?个?(?:周|星期|礼拜)(?P<name>[一二三四五六日天])", _weekday),
     (rf"\b(?P<shift>last|this|next) {_UNIT}\b(?! of)", _shifted),
-    ("(?P<shift>上上|下下|[上这本下])个?(?P<unit>周末|周|星期|礼拜|月)", _shifted),
+    ("(?P<shift>上上|下下|[上这本下])个?(?P<unit>周末|周|星期|礼拜|月|季度)", _shifted),
     ("(?<![以之目提然最])(?P<shift>大前|[前昨去今明后])(?P<unit>[天日年])", _shifted),
     ("(?P<shift>[昨今明])[晚早]", _shifted),
     (
         rf"\b(?P<name>{'|'.join(_NAMED_DAYS)}|today|tonight|this (?:morning|afternoon|evening))\b",
         _named_day,
     ),
+    (r"\b(?:lately|recently)\b|最近|近来|这阵子", _lately),
+    (r"\b(?:coming up|upcoming)\b|接下来|近期", _soon),
 ]
 _COMPILED = [(re.compile(pattern, re.ASCII), read) for pattern, read in _FORMS]
 
 
-def named_days(text: str, today: date) -> tuple[list[Span], str]:
-    """The spans that the text names, and the folded text without the words that name them."""
+def named_days(text: str, today: date, *, ahead: bool = False) -> tuple[list[Span], str]:
+    """The spans that the text names, and the folded text without the words that name them.
+
+    `ahead` is for a statement, in which "on Friday" and "9 January" mean the coming ones.
+    """
     spans: list[Span] = []
     rest = fold(text)
     for pattern, read in _COMPILED:
         for match in pattern.finditer(rest):
             try:
-                spans += read({k: v for k, v in match.groupdict().items() if v}, today)
+                fields = match.groupdict() | {"ahead": "yes" if ahead else ""}
+                spans += read({name: value for name, value in fields.items() if value}, today)
             except (ValueError, OverflowError):  # looks like a date but is none: 2024.13, 45 May
                 continue
             rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
@@ -164,7 +207,7 @@ def named_days(text: str, today: date) -> tuple[list[Span], str]:
 def with_dates(text: str, today: date) -> str:
     """The text with words such as "yesterday" replaced by the dates that they meant that day."""
     for pattern, read in _COMPILED:
-        if read in (_calendar, _past):
+        if read in (_calendar, _past, _lately, _soon, _in, _day_of_month):
             continue
 
         def spelled(match: re.Match[str], read: Callable[..., list[Span]] = read) -> str:

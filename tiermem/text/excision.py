@@ -106,3 +106,8 @@ def _other_clauses(sentence: str, wanted: set[str]) -> str:
         return sentence
     rest = "".join("…" if n in gone else clause for n, clause in enumerate(clauses))
     return re.sub("…+", "…", rest.rstrip()) + sentence[len(sentence.rstrip()) :]
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether one of two statements from the same message is the other, or part of it."""
+    return repeats(first, second) or repeats(second, first)

@@ -29,7 +29,7 @@ def without_own_block(text: str) -> str:
     """Remove context blocks that have been fed back, so that memory does not store its echo."""
     if "<memory>" not in text:
         return text
-    start = r"\s+".join(map(re.escape, BLOCK_START.split()))
+    start = r"\s+".join(map(re.escape, BLOCK_START.removesuffix(".").split()))
     return re.sub(rf"(?s){start}(?:(?!<memory>).)*?{BLOCK_END}\s*", "", text)
 
 

@@ -10,7 +10,8 @@ _ASKS_IN_ENGLISH = re.compile(
     r"|(?:am|is|are|was|were|do|does|did|can|could|should) (?:i|we|you|my|the|there)\b)"
 )
 _ASKS_IN_CHINESE = re.compile(
-    "[吗呢]$|什么|哪[个里儿天些一家年]|在哪|谁|怎么|如何|多少|啥|来着|是否|几[点个号岁]"
+    "[吗嗎呢]$|什[么麼]|哪[个個里裡儿兒天些一家年]|在哪|[谁誰]|怎[么麼]|如何|多少|啥|[来來][着著]|是否"
+    "|[几幾][点點个個号號岁歲]"
 )
 
 

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import Stemmer
 
@@ -49,8 +50,25 @@ def _han_run() -> re.Pattern[str]:
 
 
 def fold(text: str) -> str:
-    """Remove differences of letter case, character width and apostrophe."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    """Remove differences of letter case, character width, apostrophe and Chinese script."""
+    if text.isascii():
+        return text.lower()
+    return simplified(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'"))
+
+
+def simplified(text: str) -> str:
+    """GB 2312 has the Simplified characters, so most texts are spared loading the converter."""
+    han = "".join(_han_run().findall(text)) if not text.isascii() else ""
+    if len(han.encode("gb2312", "ignore")) == 2 * len(han) and not re.search("[後乾麽]", han):
+        return text
+    return _han_run().sub(lambda run: _converter().convert(run[0]), text)
+
+
+@cache
+def _converter() -> Any:
+    import opencc
+
+    return opencc.OpenCC("t2s")
 
 
 def is_han(text: str) -> bool:
@@ -79,6 +97,13 @@ def is_chinese(text: str) -> bool:
 def terms(text: str) -> list[str]:
     """The terms under which a text is indexed, with repeats."""
     return [term for term, _ in _scan(fold(text))]
+
+
+def index_terms(text: str) -> list[str]:
+    """With the words inside a name such as QuotaExceededException."""
+    joined = [word for word in re.findall("[A-Za-z]{6,64}", text) if not word[1:].islower()]
+    inner = (re.findall("[A-Z]?[a-z]{3,}", word) for word in joined)
+    return terms(" ".join([text, *(" ".join(words) for words in inner if len(words) > 1)]))
 
 
 def query_terms(query: str) -> list[str]:
@@ -134,13 +159,14 @@ def highlighted(text: str, query: str) -> list[tuple[str, bool]]:
     wanted = set(query_terms(query))
     singles = not any(is_pair(term) for term in wanted)
     pieces: list[tuple[str, bool]] = []
+    plain = simplified(text) if len(simplified(text)) == len(text) else text
     for match in re.finditer(rf"(?s)[{HAN}]|[^\W_{HAN}]+(?:\+\+|#)?|.", text):
         piece, at = match[0], match.start()
         if is_han(piece):
-            forms = {text[max(at - 1, 0) : at + 1], text[at : at + 2]} - {piece}
-            hit = piece in wanted if singles else not wanted.isdisjoint(forms)
+            forms = {plain[max(at - 1, 0) : at + 1], plain[at : at + 2]} - {plain[at]}
+            hit = plain[at] in wanted if singles else not wanted.isdisjoint(forms)
         else:
-            hit = not wanted.isdisjoint(terms(piece))
+            hit = not wanted.isdisjoint(index_terms(piece))
         if pieces and pieces[-1][1] == hit:
             piece = pieces.pop()[0] + piece
         pieces.append((piece, hit))

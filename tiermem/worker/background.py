@@ -12,7 +12,6 @@ from tiermem.pipeline.runner import Runner
 from tiermem.records import Scope
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import HOLD_SECONDS
-from tiermem.system.threads import Task
 from tiermem.worker import extracting
 from tiermem.worker.counting import Counter
 from tiermem.worker.embedding import Embedding
@@ -33,8 +32,9 @@ class Background:
     ) -> None:
         """Without the folder's worker lock (`locked`) it leaves ChromaDB alone."""
         self.shared, self.resident, self.locked = shared, resident, locked
-        self.counter, self.embedding = Counter(shared), Embedding(shared)
-        self.follower, self.runner = Follower(), Runner(shared.writers, shared.holder, manager_of)
+        self.follower = Follower()
+        self.counter, self.embedding = Counter(shared), Embedding(shared, self.follower)
+        self.runner = Runner(shared.writers, shared.holder, manager_of)
         self.vectors = Loop(shared, "worker", self.embedding.step)
         self.index = Loop(shared, "index", self._follow)
         self.concepts = Loop(shared, "concepts", self._extract)
@@ -56,8 +56,6 @@ class Background:
                 self._release(self.shared.holders)
         for loop in self.loops:
             loop.start()
-        if self.resident:
-            Task(self.counter.exact)  # loads the vocabulary before a hook needs it
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
@@ -135,6 +133,8 @@ class Background:
                 if writer.store.db.shared:  # another host may have changed or erased what they show
                     refresh_all(writer)
             self._renewed = time.monotonic()
+        if self.resident and not self._is_early():
+            self.counter.exact()  # loads the vocabulary before a brief needs it
         return self.counter.step() or self.runner.step()
 
     def _release(self, holders: str) -> None:

@@ -1,8 +1,9 @@
 """Keeping an embedder loaded, and making the vectors that the queue asks for."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import NamedTuple
 
 from tiermem.errors import (
     ConfigError,
@@ -14,23 +15,18 @@ from tiermem.errors import (
     by_name,
 )
 from tiermem.folder.config import Config
+from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
 from tiermem.models import downloads
-from tiermem.models.calibration import Calibration, calibrate
+from tiermem.models.calibration import Calibration, Loaded, calibrate
 from tiermem.models.embedders import Embedder, RemoteEmbedder, local_embedder, passages
 from tiermem.records import derived_id, new_id
-from tiermem.store.jobs import INDEX, Job
+from tiermem.store.jobs import FRESH, INDEX, UPGRADED, Job
+from tiermem.worker.reading import Reader
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
 _BATCH_BYTES = 10_000  # about half a second of work, which is the longest that a new write waits
-
-
-class Loaded(NamedTuple):
-    setting: str
-    embedder: Embedder
-    calibration: Calibration
-    generation: str  # differs for each set of stored vectors
 
 
 def setting(config: Config) -> str:
@@ -38,8 +34,8 @@ def setting(config: Config) -> str:
 
 
 class Embedding:
-    def __init__(self, shared: Shared) -> None:
-        self._shared = shared
+    def __init__(self, shared: Shared, follower: Follower) -> None:
+        self._shared, self._follower = shared, follower
         self._loaded: Loaded | None = None
         self.failure: tuple[str, TiermemError] | None = (
             None  # the setting, and what went wrong with it
@@ -86,7 +82,13 @@ class Embedding:
                     self._shared.announce()
                     if not writer.store.jobs.has_ready(INDEX, time.time()):
                         self._shared.report("embedder", None)
-                return self._embed_batch(writer, loaded)
+                # What is new is embedded and read before any backlog is.
+                is_embedded = not writer.store.jobs.has_ready(INDEX, time.time(), FRESH)
+                if is_embedded and self._read_batch(writer, loaded, FRESH):
+                    return True
+                return self._embed_batch(writer, loaded) or self._read_batch(
+                    writer, loaded, UPGRADED
+                )
             except (UnavailableError, RefusedError, ConfigError) as failure:
                 self.fail(config, failure)
                 return False
@@ -135,12 +137,27 @@ class Embedding:
         self.download = (task, done, total)
         self._shared.last_progress = time.monotonic()
 
+    @contextmanager
+    def _holding(self, writer: Writer) -> Iterator[str]:
+        """The name to claim jobs under. Those that are not finished are freed afterwards."""
+        holder = f"{self._shared.holder}/index"
+        try:
+            yield holder
+        finally:
+            if writer.store.jobs.is_held(holder):
+                with writer.transaction():
+                    writer.store.jobs.release(holder)
+
+    def _read_batch(self, writer: Writer, loaded: Loaded, backlog: int) -> bool:
+        with self._holding(writer) as holder:
+            return Reader(writer, loaded, self._follower).step(holder, backlog)
+
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
             return False
-        jobs = store.jobs.claim(INDEX, f"{self._shared.holder}/index", time.time(), _BATCH)
-        try:
+        with self._holding(writer) as holder:
+            jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)
             try:
                 self._embed(writer, loaded, jobs)
             except RefusedError:
@@ -148,10 +165,6 @@ class Embedding:
                 loaded.calibration.fits(loaded.calibration.model, loaded.embedder)
                 for job in jobs:
                     self._embed_alone(writer, loaded, job)
-        finally:
-            if store.jobs.is_held(f"{self._shared.holder}/index"):
-                with writer.transaction():
-                    store.jobs.release(f"{self._shared.holder}/index")
         self._shared.report("embedder", None)
         return True
 

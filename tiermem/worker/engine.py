@@ -107,7 +107,7 @@ class Engine:
 
     def context(self, caller: Caller, request: Context) -> Block:
         with self._reading(caller) as writer:
-            return self._searching.context(writer, caller, request, self._work.counter.exact())
+            return self._searching.context(writer, caller, request, self._work.counter.exact)
 
     def find_concepts(self, caller: Caller) -> None:
         with self._answering(caller), self._work.hurrying():

@@ -2,7 +2,7 @@
 
 import time
 
-from tiermem.records import Memory
+from tiermem.records import STATEMENT, Memory
 from tiermem.store.concepts import Mention, stated
 from tiermem.store.jobs import CONCEPTS
 from tiermem.store.tables import Store
@@ -36,4 +36,5 @@ def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)
 
-    return stated(memory) + ([] if memory.kind == "summary" else extract(memory.content, is_known))
+    is_repeated = memory.kind == "summary" or memory.source == STATEMENT
+    return stated(memory) + ([] if is_repeated else extract(memory.content, is_known))

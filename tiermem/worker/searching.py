@@ -8,20 +8,21 @@ from functools import partial
 from tiermem.errors import OtherEmbedderError, RefusedError, StoreError, UnavailableError
 from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
+from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
-from tiermem.recall import context
 from tiermem.recall.candidates import Meaning
+from tiermem.recall.context import Choosing
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.search import Finding, Searcher
 from tiermem.records import DAY, Memory
-from tiermem.store.jobs import INDEX
+from tiermem.store.jobs import INDEX, READ
 from tiermem.system.threads import Task
 from tiermem.text import tokens
-from tiermem.worker.embedding import Embedding, Loaded
+from tiermem.worker.embedding import Embedding
 from tiermem.worker.protocol import Caller
 from tiermem.worker.shared import Shared
 
-_SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 300, 30_000
+_SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
 _BACKLOG_SECONDS, _LOAD_SECONDS, _DOWNLOAD_SECONDS = 6.0, 15.0, 8.0
 
 
@@ -58,7 +59,7 @@ class Searching:
                 f"Searched by keywords only. {problem or 'The embedder is still loading'}."
             )
             return None
-        if backlog := jobs.index_backlog(_SMALL_BACKLOG):
+        if backlog := jobs.backlog(INDEX, _SMALL_BACKLOG) + jobs.backlog(READ, _SMALL_BACKLOG):
             self._wake()
             seqs = [seq for seq, _, _ in backlog]
             size = sum(tokens for _, tokens, _ in backlog)
@@ -67,9 +68,9 @@ class Searching:
                 lambda: not jobs.any_left(seqs, backlog=is_small) or embedding.problem(config),
                 _BACKLOG_SECONDS,
             )
-            if jobs.any_left(seqs):
+            if jobs.any_left(seqs) and (left := jobs.count(INDEX)):
                 writer.notify(
-                    f"{jobs.count(INDEX):,} memories are still being indexed, and are found by "
+                    f"{left:,} memories are still being indexed, and are found by "
                     "keywords only. `sync` waits for them."
                 )
         return loaded
@@ -120,15 +121,33 @@ class Searching:
         return results
 
     def context(
-        self, writer: Writer, caller: Caller, request: Context, count: tokens.Count | None
+        self,
+        writer: Writer,
+        caller: Caller,
+        request: Context,
+        exact: Callable[[], tokens.Count | None],
     ) -> Block:
-        def find(search: Search, unseen: Callable[[Memory], bool]) -> list[Memory]:
-            return self._find(writer, Finding(*search, caller.scope, caller.now, True, unseen))
+        def count(text: str) -> int:
+            return (exact() or tokens.estimate)(text)
 
-        if count is None:
+        if not tokens.is_downloaded():
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
-        block = context.choose(writer, caller.scope, request, find, count or tokens.estimate)
-        matches = [memory for memory in block.shown if memory.relevance is not None]
+        if not request.search.text:  # the brief is to have what was said a moment ago
+            self._await_fresh(writer)
+        made = Choosing(writer, caller.scope, caller.now, request).block(
+            partial(self._find, writer), count
+        )
+        text, is_hosts = made.text(), request.shown_since is not None
+        while not is_hosts and count(text) > request.budget:  # tokens can merge across lines
+            made.lines.pop()
+            text = made.text()
+        shown = [line.memory for line in made.lines]
         with suppress(StoreError):  # a full disk or a long write must not fail a read
+            matches = [memory for memory in shown if memory.relevance is not None]
             writer.strengthen(matches, caller.now, deliberate=False, wait=0.2)
-        return Block(block.text, block.tokens, [memory.id for memory in block.shown])
+        return Block(text, 0 if is_hosts else count(text), {m.id: m.seq for m in shown})
+
+    def _await_fresh(self, writer: Writer) -> None:
+        jobs = writer.store.jobs
+        if jobs.backlog(READ, 1):
+            self._embedder(writer)

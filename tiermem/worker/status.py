@@ -8,7 +8,7 @@ from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope
 from tiermem.store import waiting_turns
-from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.troubles import SERVICES
 from tiermem.system import files
 from tiermem.text import times, tokens
@@ -41,7 +41,7 @@ def why_extractive(config: Config) -> str:
 def pending(writer: Writer, scope: Scope) -> int:
     """Jobs that are owed. A node's timer is not."""
     jobs, now = writer.store.jobs, writer.clock()
-    vectors = jobs.count(INDEX) if writer.config["long_term.enabled"] else 0
+    vectors = jobs.count(INDEX) + jobs.count(READ) if writer.config["long_term.enabled"] else 0
     owed = sum(bool(job.error) or job.due <= now for job in jobs.waiting(scope))
     return vectors + jobs.count(CONCEPTS) + jobs.count(ANNOUNCE) + owed
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tiermem.errors import WorkerError
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Memory, new_id
-from tiermem.store.jobs import CONCEPTS, INDEX
+from tiermem.store.jobs import CONCEPTS, INDEX, READ
 from tiermem.store.troubles import SERVICES
 from tiermem.worker import status
 from tiermem.worker.background import Background
@@ -122,9 +122,11 @@ class Waiting:
 
     def _index(self) -> None:
         work, jobs, config = self._work, self._store.jobs, self._writer.config
-        self._until(work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX))
+        self._until(
+            work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX) + jobs.count(READ)
+        )
         if config["long_term.enabled"]:  # other hosts may hold some of the jobs
-            seqs = [seq for seq, _, _ in jobs.index_backlog(1000)]
+            seqs = [row[0] for queue in (INDEX, READ) for row in jobs.backlog(queue, 1000)]
             self._until(
                 lambda: (
                     work.embedding.problem(config)

@@ -10,7 +10,7 @@ from tiermem.lifecycle.sameness import identity, wording
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
 from tiermem.pipeline.nodes.grounding import is_supported, quoted_in
 from tiermem.pipeline.nodes.summariser import in_parts
-from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, Json, project_tags
+from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, STATEMENT, Json, project_tags
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 
@@ -102,8 +102,9 @@ class Expander(Agent):
         fact = self.input.body
         project = next((tag.removeprefix(PROJECT_TAG) for tag in fact.get("tags", ())), "")
         similar = self.memory.search(
-            fact["content"], 5, min_relevance=0.55, type=FACT_TIERS, project=project
+            fact["content"], 8, min_relevance=0.55, type=FACT_TIERS, project=project
         )
+        similar = [known for known in similar if known.source != STATEMENT]  # it refines those
         action = "add"
         new = identity(build(fact, self.memory.scope, self.run.now))
         if new in map(identity, similar):

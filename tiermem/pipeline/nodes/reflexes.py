@@ -6,20 +6,12 @@ from datetime import date
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Router, Updates
 from tiermem.pipeline.nodes.distilling import ask_for_json
 from tiermem.records import DISTILLED, Json, derived_id, project_tags
+from tiermem.text import cues
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import is_question, sentences
 from tiermem.text.terms import content_terms, fold, is_chinese, is_han
 
-_REQUESTS = (
-    # Not "remember that bug we fixed", which points back at something.
-    r"(?:(?:please|also|and|ok|oh),? )*(?:remember(?: this)?[:：]|(?:remember|don't forget) that"
-    r"(?! (?!(?:if|when|now|today|tomorrow|yesterday) )\w+ (?:we|i|you|they|when|where|from)\b),?"
-    r"|remember,?(?= (?:i|my|we|our)\b))\s*(.+)",
-    r"(.+?)[,，;；] ?(?:(?:please |so )?remember (?:that|this)|请?记住)\W*$",
-    r"(?:请|帮我|麻烦|你要|要|你)*(?:记住(?![了没]|[这那]一?[点个些]|密码功能)|记一下)"
-    r"[:：,，!！ ]*(.+)",
-)
 _READ = 20_000
 
 
@@ -31,7 +23,7 @@ class Reflex(Router):
 
     def prepare(self) -> None:
         try:
-            patterns = (*_REQUESTS, *self.config.get("patterns", ()))
+            patterns = self.config.get("patterns", ())
             self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
         except re.error as error:
             raise ValueError(f"config.patterns: {error}") from None
@@ -45,7 +37,9 @@ class Reflex(Router):
         for sentence in map(str.strip, sentences(re.sub(r"([:：])\s*\n\s*", r"\1 ", text))):
             if is_question(sentence):
                 continue
-            if match := next(filter(None, (p.match(sentence) for p in self._patterns)), None):
+            if request := cues.to_remember(sentence):
+                facts.append((request, "reflex"))
+            elif match := next(filter(None, (p.match(sentence) for p in self._patterns)), None):
                 facts.append((match[match.lastindex or 0].strip(), "reflex"))
             elif opening(sentence) in openings:
                 facts.append((sentence, DISTILLED))

@@ -14,12 +14,13 @@ from tiermem.text.sentences import parts
 from tiermem.text.terms import is_chinese
 
 _ENGLISH = (
-    "Summarise the conversation above in a few sentences, in the language it is written in. Keep "
-    "names, numbers, dates, preferences, decisions and open tasks. Reply with the summary alone."
+    "Summarise the conversation above in a few sentences, in the language it is written in: what "
+    "was asked, done, decided and left open. Keep names, numbers, dates and preferences, and leave "
+    "out code and logs. Reply with the summary alone."
 )
 _CHINESE = (
-    "请用中文写出以上对话的摘要，几句话即可。"
-    "保留人名、数字、日期、偏好、决定和待办事项。只输出摘要本身。"
+    "请用中文写出以上对话的摘要，几句话即可：问了什么、做了什么、决定了什么、还有什么没做完。"
+    "保留人名、数字、日期和偏好，不要抄代码和日志。只输出摘要本身。"
 )
 _SMALLEST_PART = 40
 

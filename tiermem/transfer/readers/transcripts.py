@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from tiermem.errors import InputError
-from tiermem.folder.projects import project_name
+from tiermem.folder.projects import at
 from tiermem.records import NOBODY, PROJECT_TAG, Json
 from tiermem.store.foreign import openclaw_events
 from tiermem.text import json_text
@@ -42,7 +42,7 @@ def read(lines: Iterable[tuple[str, Json]], session: str) -> Items:
             fields |= {"source": "claude-code", "session": str(line.get("sessionId") or session)}
             if isinstance(cwd := line.get("cwd"), str):
                 # The first folder of a session is its project; the shell may move on from there.
-                project = projects.get(fields["session"]) or project_name(cwd)
+                project = projects.get(fields["session"]) or at(cwd, mark=False).name
                 projects[fields["session"]] = project
                 fields["tags"] = [PROJECT_TAG + project]
             key = line.get("uuid") or (fields["session"], role, text)

@@ -1,0 +1,107 @@
+"""How likely a later statement makes an earlier one outdated. fit_statements.py fits it."""
+
+import math
+import os
+import re
+from collections.abc import Collection
+from functools import cache
+
+import numpy as np
+
+from tiermem.system import files
+from tiermem.text import cues
+from tiermem.text.people import relations
+from tiermem.text.terms import content_terms, fold, is_word, terms
+
+WEIGHTS = os.path.join(files.PACKAGE, "fitted", "changes.npz")
+POSSIBLE, CERTAIN = 0.4, 0.93  # from the first both are shown, and from the second the later alone
+
+_SUBJECT = frozenset(terms("user 用户 use uses"))
+_GIVEN_UP = (
+    r"(?:instead of|no longer|no more|not|from|off|dropp?(?:ed)?|ditch\w*|scrap\w*|quit|left"
+    r"|remove\w*"
+    r"|replac\w+|rid of|gave up|stopped|forget|cancel\w*|不用|不再|不要|去掉|换掉|戒了?|取消|从|把)"
+    r"([^,.;，。；]{1,24})|([^,.;，。；]{1,16})(?:不[用要去]了|取消|调[去走]|离职|戒了|太"
+    r"|is too|is so|is gone|has left|moved)"
+)
+
+
+# What a person has one of at a time, in words that share little with each other.
+_SLOTS = (
+    r"\b(?:liv(?:e|es|ing) (?:in|at|on|near)|(?:moved|relocated) to|address)\b|住(?![院宿哪得])"
+    r"|搬[到去家完]",
+    r"\b(?:works? (?:at|for|as)|new job|joined|transfer\w* to)\b|上班|入职|跳槽|就职",
+    r"\b(?:boss|manager|reports? to)\b|老板|上司|汇报给",
+)
+
+
+def same_slot(earlier: str, later: str) -> bool:
+    both = (fold(earlier), fold(later))
+    is_shared = any(all(re.search(slot, text) for text in both) for slot in _SLOTS)
+    return is_shared and relations(earlier) - {"boss"} == relations(later) - {"boss"}
+
+
+def names_in_news(later: str) -> set[str]:
+    """The terms of the proper names in a text that tells of a change."""
+    names = re.findall(r"(?a)(?<!^)(?<![.!?] )\b[A-Z][A-Za-z]{2,}", later)
+    return set(content_terms(" ".join(names))) if cues.has("change", later) else set()
+
+
+def answers_for(earlier: str, later: str, asked: Collection[str]) -> bool:
+    """Whether the later is the better answer to a query of these terms, which matches the earlier.
+
+    It is not if the query has a number, or the subject, that only the earlier has.
+    """
+    lost = set(asked) & set(terms(earlier)) - set(terms(later))
+    if not all(term.isalpha() for term in lost):
+        return False
+    if same_slot(earlier, later):
+        return True
+    return cues.has("change", later) and lost.isdisjoint(_words(earlier)[:1])
+
+
+def _words(text: str) -> list[str]:
+    return [term for term in content_terms(text) if is_word(term) and term not in _SUBJECT]
+
+
+def inputs(earlier: str, later: str, similarity: float) -> dict[str, float]:
+    """`similarity` is on the calibrated scale."""
+    old, new = _words(earlier), _words(later)
+    shared = set(old) & set(new)
+    given_up = {
+        w for match in re.finditer(_GIVEN_UP, fold(later)) for w in _words(match[1] or match[2])
+    }
+    numbers = [set(re.findall(r"\d+", text)) for text in (earlier, later)]
+    changes = cues.has("change", later)
+    leads_alike = bool(old) and old[0] in new[:3]
+    return {
+        "similarity": similarity,
+        "similar_and_changes": similarity * changes,
+        "changes": changes,
+        "adds": cues.has("addition", later),
+        "same_slot": same_slot(earlier, later),
+        "shares_words": min(len(shared), 3) / 3,
+        "share_of_earlier": len(shared) / max(len(old), 1),
+        "keeps_all_words": len(shared) == len(old),
+        "leads_alike": leads_alike,
+        "other_lead_same_rest": not leads_alike and len(shared) >= 2,
+        "gives_it_up": not given_up.isdisjoint(old),
+        "gives_up_another": bool(given_up) and given_up.isdisjoint(old),
+        "other_person": relations(earlier) != relations(later),
+        "other_number": all(numbers) and numbers[0] != numbers[1] and bool(shared),
+        "turns_round": cues.has("negation", earlier) != cues.has("negation", later)
+        and bool(shared),
+        "is_a_taste": cues.has("liking", earlier) or cues.has("safety", earlier),
+    }
+
+
+@cache
+def _weights() -> dict[str, float]:
+    with np.load(WEIGHTS) as stored:
+        return {name: float(stored[name]) for name in stored}
+
+
+def chance(earlier: str, later: str, similarity: float) -> float:
+    weights = _weights()
+    score = sum(weights[name] * value for name, value in inputs(earlier, later, similarity).items())
+    return 1 / (1 + math.exp(-score - weights["bias"]))

@@ -1,0 +1,23 @@
+"""Which later memory may have made which earlier one outdated, and how likely that is."""
+
+from collections.abc import Sequence
+
+from tiermem.store.database import Database, Row, marks
+
+
+class Changes:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def put(self, earlier: int, later: int, chance: float) -> None:
+        """Either may have been forgotten meanwhile."""
+        self._db.execute(
+            "INSERT INTO changes SELECT a.seq, b.seq, ? FROM memories a, memories b "
+            "WHERE a.seq = ? AND b.seq = ? ON CONFLICT DO NOTHING",
+            [chance, earlier, later],
+        )
+
+    def after(self, seqs: Sequence[int]) -> list[Row]:
+        """Earlier, later and chance, the likeliest first."""
+        sql = f"SELECT earlier, later, chance FROM changes WHERE earlier IN ({marks(seqs)})"
+        return self._db.execute(f"{sql} ORDER BY chance DESC", seqs)

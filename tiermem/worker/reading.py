@@ -1,0 +1,263 @@
+"""Reading each new memory once: for its statements, its dates, and what it makes outdated."""
+
+import time
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+
+from tiermem.errors import RefusedError
+from tiermem.index.follower import Follower
+from tiermem.lifecycle import building, sameness
+from tiermem.lifecycle.writer import Writer
+from tiermem.models import downloads
+from tiermem.models.calibration import Loaded
+from tiermem.models.vectors import Vectors, from_blobs, unit
+from tiermem.recall.passages import passage
+from tiermem.records import (
+    DISTILLED,
+    LABELS,
+    STATEMENT,
+    Filter,
+    Json,
+    Memory,
+    derived_id,
+    project_tags,
+)
+from tiermem.statements import changes, picking
+from tiermem.statements.classifier import Verdict, judge
+from tiermem.store.jobs import FRESH, IMPORTED, READ, UPGRADED, Job
+from tiermem.text import excision
+from tiermem.text.dates import named_days
+from tiermem.text.prose import is_denial, is_filler
+from tiermem.text.sentences import question_share
+from tiermem.text.terms import content_terms, is_word
+
+_BATCH = 16
+_NEIGHBOURS = 16  # by meaning, and as many by keywords
+_MOST_OUTDATED = 5
+_RARE = 20  # news of a name that so few memories have may outdate any of them
+_DOCUMENTS = (".md", ".markdown", ".txt")
+
+
+class Said(NamedTuple):
+    """A statement, a fact, or a message that tells of a change."""
+
+    memory: Memory
+    text: str
+    vector: Vectors
+
+
+def _is_own_turn(memory: Memory) -> bool:
+    """Not a line of a document, nor of a chat between named people."""
+    is_document = (memory.source or "").lower().endswith(_DOCUMENTS)
+    return memory.is_message and memory.role == "user" and not memory.speaker and not is_document
+
+
+def _about(text: str, day: str) -> Json:
+    """The first days that it names, counted from when it was said."""
+    spans = named_days(text[:600], date.fromisoformat(day), ahead=True)[0]
+    if not (spans := [span for span in spans if (span.end - span.start).days <= 31]):
+        return {}
+    last = max(spans)  # "moved from the 3rd to the 10th"
+    return {"about_from": last.start.isoformat(), "about_until": last.end.isoformat()}
+
+
+class Reader:
+    def __init__(self, writer: Writer, loaded: Loaded, follower: Follower) -> None:
+        self._writer, self._store = writer, writer.store
+        self._loaded, self._follower = loaded, follower
+        self._vectors: dict[str, Vectors] = {}
+        self._verdicts: dict[str, Verdict] = {}
+
+    def step(self, holder: str, backlog: int) -> bool:
+        """Read a batch, of no lower urgency than `backlog`. False if there was none."""
+        store = self._store
+        if not store.jobs.has_ready(READ, time.time(), backlog):
+            return False
+        jobs = store.jobs.claim(READ, holder, time.time(), _BATCH, backlog)
+        memories = {m.seq: m for m in store.memories.by_seqs([job.memory or 0 for job in jobs])}
+        active = [memory for memory in memories.values() if memory.state == "active"]
+        found = {m.seq: picking.candidates(m.content) for m in active if _is_own_turn(m)}
+        facts = [m for m in active if m.role is None and m.kind != "summary"]
+        self._recall_vectors(active)
+        self._judge(
+            [s.text for own in found.values() for s in own] + [m.content[:500] for m in facts]
+        )
+        unsure = (
+            s for own in found.values() for s in own if 0.03 < self._verdicts[s.text].chance < 0.95
+        )
+        news = [text for own in found.values() for text in picking.news(own)]
+        self._judge(news + [clause for sentence in unsure for clause in sentence.clauses])
+        said: list[Said] = []
+        with self._writer.transaction():
+            if any(job.backlog == UPGRADED for job in jobs):
+                store.concepts.key_again()
+            for job in jobs:
+                if not store.jobs.finish(job):
+                    continue
+                memory = memories[job.memory or 0]
+                if job.backlog == UPGRADED:
+                    self._writer.index_again(memory)
+                if memory.seq in found:
+                    said += self._keep_statements(memory, found[memory.seq], job)
+                elif memory in facts:
+                    said.append(self._label(memory, job))
+            for item in said:
+                self._link(item)
+        return True
+
+    def _recall_vectors(self, memories: Sequence[Memory]) -> None:
+        """A short text's vector is stored already."""
+        texts = {
+            m.seq: m.content for m in memories if len(m.content.encode()) <= 500 and not m.speaker
+        }
+        for row in self._store.vectors.of(list(texts)):
+            self._vectors[texts[row.memory]] = from_blobs([row.vector])[0]
+
+    def _judge(self, texts: Sequence[str]) -> None:
+        if not (texts := list(dict.fromkeys(texts))):
+            return
+        if fresh := [text for text in texts if text not in self._vectors]:
+            try:
+                made = self._loaded.embedder.embed(fresh)
+            except RefusedError:  # by an endpoint, with which the wording decides anyway
+                made = np.zeros((len(fresh), len(self._loaded.calibration.probe)), np.float32)
+            self._vectors.update(zip(fresh, made, strict=True))
+        is_default = self._loaded.calibration.model == downloads.DEFAULT_MODEL
+        vectors = np.array([self._vectors[text] for text in texts]) if is_default else None
+        self._verdicts.update(zip(texts, judge(texts, vectors), strict=True))
+
+    def _label(self, fact: Memory, job: Job) -> Said:
+        text = fact.content[:500]
+        verdict = self._verdicts[text]
+        label = fact.kind if fact.kind in LABELS else verdict.label
+        is_habit = text.lower().startswith(("the user", "user", "用户")) and fact.kind != "rule"
+        if label == "rule" and is_habit and not cues.has("standing", text):
+            label = "preference"
+        changed: Json = {"label": label} | _about(text, fact.day)
+        is_drawn = fact.source in ("reflex", DISTILLED) and job.backlog == FRESH
+        if is_drawn and picking.holds_everywhere(fact.metadata.get("quote") or text, label):
+            changed["tags"] = tuple(tag for tag in fact.tags if tag not in project_tags(fact.tags))
+        return Said(self._writer.change(fact, **changed), text, self._vectors[text])
+
+    def _keep_statements(
+        self, message: Memory, found: list[picking.Sentence], job: Job
+    ) -> list[Said]:
+        store = self._store
+        news = picking.news(found)
+        if job.backlog != IMPORTED:  # the reflex node sees to all other requests
+            found = [sentence for sentence in found if not sentence.is_request]
+        drawn = [m for m in store.memories.by_sources([message.id]) if m.kind != "summary"]
+        known = [m.metadata.get("quote") or m.content for m in drawn if m.state == "active"]
+        said = []
+        for picked in picking.pick(message.content, found, self._verdicts):
+            if not any(excision.overlap(words, picked.text) for words in known):
+                said += self._keep(message, picked, job)
+        noted = _about(message.content, message.day) if len(message.content) < 400 else {}
+        if (
+            not said
+            and not drawn
+            and (label := picking.aside(message.content, found, self._verdicts))
+        ):
+            noted["label"] = label
+        if noted:
+            store.memories.change([message.seq], **noted)
+        news = [text for text in news if text not in (item.text for item in said)]
+        return said + [Said(message, text, self._vectors[text]) for text in news]
+
+    def _keep(self, message: Memory, picked: picking.Picked, job: Job) -> list[Said]:
+        text, (label, chance) = picked
+        id = derived_id(message.id, STATEMENT, text)
+        record: Json = {
+            "id": id,
+            "content": text,
+            "type": "long",
+            "kind": label,
+            "source": STATEMENT,
+        }
+        record |= {
+            "sources": [message.id],
+            "session": message.session,
+            "timestamp": message.timestamp,
+        }
+        record |= {
+            "importance": round(0.7 + chance / 10, 3),
+            "stability": 365,
+            "metadata": message.metadata,
+        }
+        record["tags"] = [] if picking.holds_everywhere(text, label) else project_tags(message.tags)
+        statement = building.build(record, message.scope, self._writer.clock())
+        statement = statement._replace(
+            day=message.day, stated_at=message.stated_at, label=label, **_about(text, message.day)
+        )
+        store = self._store
+        if store.memories.is_taken(id) or (
+            job.backlog != FRESH and sameness.was_forgotten(store, statement)
+        ):
+            return []
+        if text not in self._vectors:  # two sentences that were joined
+            parts = [vector for part, vector in self._vectors.items() if part in text]
+            self._vectors[text] = unit(np.mean(parts, axis=0))
+        if known := sameness.known_fact(store, statement):
+            statement = self._writer.change(
+                known, stated_at=max(known.stated_at, message.stated_at)
+            )
+        else:
+            statement = self._writer.insert_statement(statement, self._vectors[text].tobytes())
+        return [Said(statement, text, self._vectors[text])]
+
+    def _link(self, said: Said) -> None:
+        """Note what it may have made outdated, and what may have made it so."""
+        store, memory, calibration = self._store, said.memory, self._loaded.calibration
+        projects = tuple(tag.partition(":")[2] for tag in project_tags(memory.tags))
+        wanted = Filter(project=projects or None)
+        near = self._follower.nearest(store, self._loaded.generation, said.vector)(_NEIGHBOURS)
+        words = {term: 1.0 for term in content_terms(said.text) if is_word(term)}
+        counts = store.keywords.counts(memory.user, list(words))
+        rare = dict.fromkeys(sorted(filter(counts.get, words), key=counts.__getitem__)[:4], 1.0)
+        names = {
+            name for name in changes.names_in_news(said.text) if 0 < counts.get(name, 0) <= _RARE
+        }
+        rare |= dict.fromkeys(names, 1.0)
+        near += store.keywords.matching(memory.scope, wanted, rare, _NEIGHBOURS)
+        others = store.memories.among(memory.scope, wanted, list(set(near) - {memory.seq}))
+        others = [other for other in others if _may_pair(memory, other)]
+        similarity: dict[int, float] = {}
+        if rows := store.vectors.of([other.seq for other in others]):
+            cosines = calibration.damped(
+                from_blobs([row.vector for row in rows])
+            ) @ calibration.damped(said.vector)
+            for row, value in zip(rows, calibration.scaled(cosines).tolist(), strict=True):
+                similarity[row.memory] = max(value, similarity.get(row.memory, -1))
+        links = []
+        for other in others:
+            alike = similarity.get(other.seq, 0)
+            is_named = other.role != "assistant" and names & set(content_terms(other.content[:500]))
+            if alike < 0.25 and not is_named:
+                continue
+            text = passage(other, words)
+            if (other.stated_at, other.seq) < (memory.stated_at, memory.seq):
+                least = changes.POSSIBLE if is_named else 0
+                links.append((max(least, changes.chance(text, said.text, alike)), other, memory))
+            elif other.role is None:
+                links.append((changes.chance(said.text, text, alike), memory, other))
+        for chance, earlier, later in sorted(links, key=lambda link: -link[0])[:_MOST_OUTDATED]:
+            if chance >= changes.POSSIBLE:
+                store.changes.put(earlier.seq, later.seq, chance)
+
+
+def _may_pair(memory: Memory, other: Memory) -> bool:
+    """Not with its own message, nor with what states nothing."""
+    origins = {memory.id, *memory.sources}
+    if other.kind == "summary" or not origins.isdisjoint({other.id, *other.sources}):
+        return False
+    if other.speaker != memory.speaker or sameness.wording(other.content) == sameness.wording(
+        memory.content
+    ):
+        return False
+    if not other.is_message:
+        return True
+    says_nothing = is_filler(other.content) or is_denial(other.content)
+    return not says_nothing and question_share(other.content) < 0.9 and other.at < memory.at

@@ -23,7 +23,7 @@ test: .venv/developing
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m "not slow"
 
 test-slow: .venv/developing
-	$(BIN)/python -m pytest -q -n 2 -m slow
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m slow
 
 lint: .venv/developing
 	$(BIN)/ruff check .

@@ -28,7 +28,7 @@ from tiermem import MemoryManager
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.models.vectors import from_blobs, unit
-from tiermem.store.jobs import INDEX, READ
+from tiermem.store.jobs import CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
 
 KEY = "5a" * 32
@@ -124,8 +124,10 @@ def synthetic_vectors(folder: str, real: str) -> None:
             moved = vectors[job.memory % len(vectors)] + noise.normal(0, 0.015, vectors.shape[1])
             store.vectors.put(job.memory, [unit(moved.astype(np.float32)).tobytes()])
             store.jobs.finish(job)
-        for job in store.jobs.claim(READ, "benchmark", time.time(), 10**7):
-            store.jobs.finish(job)
+        for queue, done in ((READ, 0), (CONCEPTS, 10_000)):  # they would take as long
+            for job in store.jobs.claim(queue, "benchmark", time.time(), 10**7)[done:]:
+                store.jobs.finish(job)
+        store.jobs.release("benchmark")
     source.db.close(), store.db.close()
 
 

@@ -66,7 +66,8 @@ def count():
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("contract"):
-        metafunc.parametrize("storage", ["sqlite", "postgres"], indirect=True)
+        backends = ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)]
+        metafunc.parametrize("storage", backends, indirect=True)
 
 
 @pytest.fixture

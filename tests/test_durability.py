@@ -26,6 +26,7 @@ from tiermem.store import schema
 from tiermem.store.sqlite import Sqlite
 
 
+@pytest.mark.slow
 def test_every_acknowledged_add_survives_kills_and_crowding(mm):
     most_workers = []
 

@@ -109,6 +109,7 @@ def test_one_hosts_forget_reaches_the_files_of_another(new_database, hosts):
     eventually(lambda: not files_holding(first.dir, "CANARY7f3a"))
 
 
+@pytest.mark.slow
 def test_a_small_user_is_found_among_a_large_ones_memories(new_database, hosts, endpoint):
     (host,) = hosts(new_database(), 1, embedding={"base_url": endpoint.url, "model": "bag"})
     endpoint.embed = lambda text, _, plain=endpoint.embed: plain(

@@ -170,7 +170,9 @@ def test_a_typo_a_part_of_a_name_and_a_pasted_error_find_their_memory(memory):
 
 def test_a_personal_question_that_memory_cannot_answer_gets_nothing(memory, tmp_path):
     stores = (ROOT / "benchmarks/data/personal.jsonl").read_text("utf-8").splitlines()
-    facts = [fact for store in (stores[0], stores[-1]) for fact in json.loads(store)["facts"]]
+    facts = [
+        fact for store in (stores[0], stores[3], stores[4]) for fact in json.loads(store)["facts"]
+    ]
     facts = [fact for fact in facts if not any(word in fact for word in ("生日", "birthday", "血"))]
     records = [
         {"content": fact, "type": "long"} for fact in [*facts[-40:], "用户女儿的生日是5月12日"]
@@ -200,6 +202,7 @@ def test_core_is_the_last_to_go(memory):
     assert "青霉素" in block and "花生" in block
 
 
+@pytest.mark.slow
 def test_a_replayed_week_meets_its_needs_and_keeps_quiet(tmp_path, count):
     events = (ROOT / "benchmarks/data/sessions/platform.jsonl").read_text("utf-8").splitlines()
     (tmp_path / "sessions").mkdir()

@@ -64,6 +64,12 @@ def _identity(memory: Memory) -> Identity:
     return identity(memory)._replace(session=None, projects=frozenset())
 
 
+def _repeats(line: Line, others: Iterable[Line]) -> bool:
+    """Whether it is one of them, or a statement whose message they quote."""
+    origins = (line.memory.id, *line.memory.sources)
+    return any(other.memory.id in origins and line.text in other.text for other in others)
+
+
 class Block:
     def __init__(self, budget: int, count: Count) -> None:
         self._budget, self._count = budget, count
@@ -80,7 +86,14 @@ class Block:
         """Add those that fit in so many more tokens. `in_a_row` stops at the first miss."""
         limit = int(min(self._budget, self.used + room))
         for group in groups:
-            fresh = [line for line in group if line.text and not self.has(line.memory)]
+            fresh: list[Line] = []
+            for line in group:
+                if (
+                    line.text
+                    and not self.has(line.memory)
+                    and not _repeats(line, self.lines + fresh)
+                ):
+                    fresh.append(line)
             headings = {line.heading for line in fresh} - {line.heading for line in self.lines}
             text = "".join(f"{row}\n" for row in [*headings, *(line.written() for line in fresh)])
             # No token is longer than that, and counting a very long text takes time.

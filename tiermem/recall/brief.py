@@ -68,8 +68,10 @@ class Brief:
         wanted = self._wanted._replace(types=("long",), labels=labels, since=since)
         found = self._store.memories.weightiest(self._scope, wanted, _READ)
 
-        today = self._today.isoformat()
-        found = [m for m in found if not m.day < (m.about_until or "") <= today]  # has taken place
+        today = self._today.isoformat()  # what was ahead when it was said may have taken place
+        found = [
+            m for m in found if m.label == "rule" or not m.day < (m.about_until or "") <= today
+        ]
 
         def weight(memory: Memory) -> float:
             age = max(0, self._now - memory.stated_at) / DAY

@@ -18,7 +18,7 @@ from tiermem.text.terms import content_terms, is_word
 from tiermem.text.tokens import Count
 
 _MATCHES, _HOOK_MATCHES = 12, 4
-_NEWS = 0.4  # the least relevance of what is shown only as it may have changed a match
+_NEWS = 0.3  # the least relevance of what is shown only as it may have changed a match
 _HOOK_BYTES = 1300
 _WINDOW_BYTES = 1500
 
@@ -43,7 +43,7 @@ class Choosing:
 
     def block(self, find: Callable[[Finding], list[Memory]], count: Count) -> Block:
         request = self._request
-        matches = list(self._matches(find)) if request.search.text else []
+        matches = list(filter(None, self._matches(find))) if request.search.text else []
         if request.matches_only:
             return self._quiet(matches, count)
         budget = request.budget if request.search.text else min(request.budget, brief.BUDGET)
@@ -109,30 +109,25 @@ class Choosing:
         is_terse = request.matches_only and not self._asks_for_days
         found = found[: _HOOK_MATCHES if is_terse else _MATCHES]
         weights = {term: 1.0 + is_word(term) for term in content_terms(search.text[-1000:])}
-        later = successors(store, self._scope, self._wanted, found)
+        groups = [self._lines(memory, weights) for memory in found]
+        quoted = [*found, *(line.memory for lines in groups for line in lines)]
+        later = successors(store, self._scope, self._wanted, quoted)
         changes = news(store, near) if found else []
-        for memory in found:
+        for memory, lines in zip(found, groups, strict=True):
             # Dropped after ranking, or else the next best would be offered at every turn.
-            following = [step.memory for step in later.get(memory.seq, [])]
-            if (
-                memory.is_message
-                and following
-                and later[memory.seq][0].is_certain
-                and len(memory.content) < 120
-            ):
-                lines = []
-            else:
-                lines = self._lines(memory, weights)
-            if lines and all(
-                self._is_known(line.memory) for line in lines if line.memory.id == memory.id
-            ):
-                lines = []
-            following += news_of(memory, changes) if lines else []
-            fresh = [m for m in following if lines or not self._is_known(m)]
-            heading = lines[0].heading if lines else None
-            lines += [self._line(m, passage(m, weights), heading) for m in fresh]
-            if lines:
-                yield lines
+            steps = later.get(memory.seq, [])
+            is_replaced = memory.is_said and len(memory.content) < 120 and steps[:1]
+            if self._is_known(memory) or (is_replaced and steps[0].is_certain):
+                following = [step.memory for step in steps if not self._is_known(step.memory)]
+                yield [self._line(m, passage(m, weights)) for m in following]
+            elif lines:
+                following = [s.memory for line in lines for s in later.get(line.memory.seq, [])]
+                following += news_of(
+                    memory, " ".join(line.text for line in lines), changes, weights
+                )
+                yield lines + [
+                    self._line(m, passage(m, weights), lines[0].heading) for m in following
+                ]
 
     def _is_known(self, memory: Memory) -> bool:
         """Whether the session has had it, or the statements that make up most of it."""

@@ -1,6 +1,6 @@
 """What has come after a memory. An outdated one is never given without that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -51,18 +51,20 @@ def news(store: Store, results: Sequence[Memory]) -> list[Memory]:
     ]
 
 
-def news_of(memory: Memory, changes: Sequence[Memory]) -> list[Memory]:
-    """The best of the same query's `news` that came later and has a word in common with it.
+def news_of(
+    memory: Memory, quoted: str, changes: Sequence[Memory], asked: Collection[str]
+) -> list[Memory]:
+    """The best of the same query's `news` that came later and is about the same thing.
 
     It catches a change that is put in other terms, and so was not linked when it was said.
     """
-    words = set(filter(is_word, content_terms(memory.content[:600])))
-    later = (
-        other
-        for other in changes
-        if other.stated_at > memory.stated_at + _APART
-        and not words.isdisjoint(content_terms(other.content[:600]))
-    )
+    words = set(filter(is_word, content_terms(quoted)))
+
+    def is_about_it(other: Memory) -> bool:
+        shared = words.intersection(content_terms(other.content[:600]))
+        return len(shared) > 1 or any(word in asked or word.isascii() for word in shared)
+
+    later = (m for m in changes if m.stated_at > memory.stated_at + _APART and is_about_it(m))
     return list(islice(later, 2))
 
 

@@ -9,7 +9,7 @@ from tiermem.lifecycle.intake import Intake
 from tiermem.records import Memory
 from tiermem.text import cues
 from tiermem.text.dates import Span, named_days
-from tiermem.text.people import relation_words, relations
+from tiermem.text.people import names, relation_words, relations
 from tiermem.text.sentences import is_question, sentences
 from tiermem.text.terms import (
     content_terms,
@@ -86,15 +86,10 @@ def with_referent(text: str, recent: Sequence[Memory]) -> str:
     """The query with "she" or 他 replaced by whom the session's last turns were about."""
     if not recent or len(text) > 300 or not cues.has("pronoun", text) or relations(text):
         return text
-    from tiermem.graph.extraction import extract
-
-    def people(said: str) -> list[str]:
-        return [mention.name for mention in extract(said) if mention.kind in ("person", "name")]
-
-    if people(text):
+    if names(text):
         return text
     for turn in sorted(recent, key=lambda message: (message.role != "user", -message.seq)):
-        if named := people(turn.content[:500]) or relation_words(turn.content[:500]):
+        if named := names(turn.content[:500]) or relation_words(turn.content[:500]):
             return cues.pattern("pronoun").sub(named[0].replace("\\", ""), text.lower())
     return text
 

@@ -42,9 +42,8 @@ class Bars(NamedTuple):
     share: float  # and the least share that it has of the best one's chance
 
 
-SEARCH, HOOK = Bars(0.09, 0.002, 0), Bars(0.13, 0.03, 0.1)
-# A search about the user, or about one of the store's speakers, is likelier to be on topic.
-PERSONAL, OF_SPEAKER = SEARCH._replace(any=0.07), SEARCH._replace(any=0.02)
+SEARCH, HOOK = Bars(0.12, 0.002, 0), Bars(0.15, 0.03, 0.1)
+OF_SPEAKER = SEARCH._replace(any=0.02)  # a search that names one of the speakers is on topic
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
 
 

@@ -24,7 +24,7 @@ _CUES = {
     r"|rid of|was wrong|quit|stopped|gone off|from now on"
     r"|cancel+ed|postponed|pushed|resched\w+|after all|these days|back to|gave up|left|new|actually"
     r"|increased|raised|extended|reduced|bumped)\b"
-    r"|现在|如今|不再|[改换搬迁变调挪][成为到用了去回家]|取消|推迟|提前|不用|戒了|辞|离职|跳槽|新|算了",
+    r"|现在|如今|不再|[改换搬迁变调挪][成为到用了去回家时完]|取消|推迟|提前|不用|戒了|辞|离职|跳槽|新|算了",
     "addition": r"\b(?:also|too|as well|another|second|besides|plus)\b|也|还有|另外|又",
     "negation": r"\b(?:not|no|never|without)\b|n't|[不没别]",
     "everywhere": r"\b(?:(?:every|all|any)(?: of)?(?: my| our| the)?(?: other)? (?:projects?|repos?"

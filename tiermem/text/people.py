@@ -2,7 +2,7 @@
 
 import re
 
-from tiermem.text.terms import fold
+from tiermem.text.terms import content_terms, fold
 
 # Each relation with its English words and its Chinese ones. Longer words go before their parts.
 _RELATIONS = {
@@ -57,3 +57,15 @@ def relation_words(text: str) -> list[str]:
 def relations(text: str) -> set[str]:
     """Such as "mother", whether the text says mum or 妈妈."""
     return set(_found(text).values())
+
+
+def names(text: str) -> list[str]:
+    """What may be people's names. A hook waits for this, so the English tagger is not loaded."""
+    if text.isascii():
+        found = re.findall(
+            r"(?<!^)(?<![.!?] )\b[A-Z][a-z]+\b|^[A-Z][a-z]+(?='s| (?:is|has|was) )", text
+        )
+        return [name for name in found if content_terms(name) and not name.endswith("day")]
+    import rjieba
+
+    return [word for word, tag in rjieba.tag(text) if tag.startswith("nr") and len(word) > 1]

@@ -1,5 +1,6 @@
 """Reading each new memory once: for its statements, its dates, and what it makes outdated."""
 
+import re
 import time
 from collections.abc import Sequence
 from datetime import date
@@ -28,7 +29,7 @@ from tiermem.records import (
 from tiermem.statements import changes, picking
 from tiermem.statements.classifier import Verdict, judge
 from tiermem.store.jobs import FRESH, IMPORTED, READ, UPGRADED, Job
-from tiermem.text import excision
+from tiermem.text import cues, excision
 from tiermem.text.dates import named_days
 from tiermem.text.prose import is_denial, is_filler
 from tiermem.text.sentences import question_share
@@ -38,6 +39,9 @@ _BATCH = 16
 _NEIGHBOURS = 16  # by meaning, and as many by keywords
 _MOST_OUTDATED = 5
 _RARE = 20  # news of a name that so few memories have may outdate any of them
+_RECURS = re.compile(
+    r"(?i)\bevery\b|from now on|\b(?:mon|tues|wednes|thurs|fri|satur|sun)days|每|以后"
+)
 _DOCUMENTS = (".md", ".markdown", ".txt")
 
 
@@ -57,6 +61,8 @@ def _is_own_turn(memory: Memory) -> bool:
 
 def _about(text: str, day: str) -> Json:
     """The first days that it names, counted from when it was said."""
+    if _RECURS.search(text[:600]):
+        return {}
     spans = named_days(text[:600], date.fromisoformat(day), ahead=True)[0]
     if not (spans := [span for span in spans if (span.end - span.start).days <= 31]):
         return {}
@@ -147,6 +153,8 @@ class Reader:
     ) -> list[Said]:
         store = self._store
         news = picking.news(found)
+        if news and message.content in self._vectors and message.content not in news:
+            news.append(message.content)  # one sentence may name the thing, and the next change it
         if job.backlog != IMPORTED:  # the reflex node sees to all other requests
             found = [sentence for sentence in found if not sentence.is_request]
         drawn = [m for m in store.memories.by_sources([message.id]) if m.kind != "summary"]

@@ -20,6 +20,7 @@ from tiermem.text.terms import is_word
 
 MODEL = "relevance.npz"
 PASS = 0.7
+_UNRELATED = 0.2  # a similarity
 
 # Each input, with the direction in which alone it may count: 1 for, -1 against, 0 either.
 _FOR = """score similarity stands_out lead coverage known_coverage rarest_word shared_words
@@ -43,7 +44,7 @@ class Bars(NamedTuple):
 
 
 SEARCH, HOOK = Bars(0.12, 0.002, 0), Bars(0.15, 0.03, 0.1)
-OF_SPEAKER = SEARCH._replace(any=0.02)  # a search that names one of the speakers is on topic
+ON_TOPIC = SEARCH._replace(any=0.02)
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
 
 
@@ -61,6 +62,8 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
     sorts = np.array([2 if m.role == "assistant" else int(m.is_message) for m in memories])
     best_of_sort = np.array([similarity[sorts == sort].max(initial=-1) for sort in range(3)])
     translated = matches.translated**2
+    # Where a store has few rivals, unrelated ones are made up for it.
+    rivals = np.sort(np.append(similarity, [_UNRELATED] * max(0, 13 - len(similarity))))[::-1]
     asked = relations(query.focus)
     # Reading for people is slow, and matters only where a candidate could pass.
     close = similarity > similarity.max() - 0.3
@@ -74,9 +77,9 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
         "score_behind": scores.max() - scores,
         "similarity": similarity,
         "similarity_behind": similarity.max() - similarity,
-        "stands_out": similarity - np.sort(similarity)[::-1][min(len(similarity) // 2, 12)],
+        "stands_out": similarity - rivals[12],
         "behind_its_like": best_of_sort[sorts] - similarity,
-        "lead": similarity - np.sort(similarity)[-3:][0],
+        "lead": similarity - rivals[2],
         "coverage": np.maximum(matches.coverage, translated),
         "known_coverage": np.maximum(matches.holds @ known / max(known.sum(), 1e-9), translated),
         "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
@@ -149,6 +152,13 @@ def ranked(table: Values, chances: Values, levels: Values) -> tuple[list[int], V
     falling = np.empty(len(levels))
     falling[order] = np.sort(levels)[::-1]
     return order.tolist(), falling
+
+
+def is_on_topic(table: Values) -> bool:
+    """Whether the query names a speaker, or a close memory has all its words that the store has."""
+    column = dict(zip(INPUTS, table.T, strict=True))
+    has_its_words = (column["known_coverage"] > 0.999) & (column["similarity"] >= 0.5)
+    return bool(column["speaker"].any() or has_its_words.any())
 
 
 def is_about_another(table: Values) -> NDArray[np.bool_]:

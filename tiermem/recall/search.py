@@ -92,8 +92,8 @@ class Searcher:
         model = relevance.model(store.db.folder.path)
         table = relevance.inputs(matches, measured, scores)
         chances = np.where(relevance.is_about_another(table), 1e-4, model.chances(table))
-        is_on_topic = search.bars == relevance.SEARCH and bool(matches.speakers)
-        levels = relevance.relevances(chances, relevance.OF_SPEAKER if is_on_topic else search.bars)
+        is_on_topic = search.bars == relevance.SEARCH and relevance.is_on_topic(table)
+        levels = relevance.relevances(chances, relevance.ON_TOPIC if is_on_topic else search.bars)
         if search.bars == relevance.SEARCH:  # whoever types words that a memory has gets it
             is_same = [memory.content == search.text for memory in matches.memories]
             is_exact = (matches.coverage > 0.999) | is_same

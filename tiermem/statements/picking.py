@@ -41,9 +41,11 @@ _OWN = re.compile(
     r"|[我咱俺]|以后|一律|统一|都要|都用|不要|不许|不准|别|必须|记得|决定|项目|仓库"
 )
 _MUSING = re.compile(
-    r"(?:(?:and|so|but|yeah|ok|okay),? )*(?:i'm (?:\w+ )?(?:trying|having|stuck|not sure"
-    r"|considering)|i've tried|i think|i'll (?!be |go with |never |always )|i can (?!only|never))"
-    r"|(?:sounds|plus|maybe|while|yeah)\b|we need (?!to (?:always|keep|support))"
+    r"(?:(?:and|so|but|yeah|ok|okay),? )*(?:i've tried|i think|i might|i can (?!only|never)"
+    r"|i'm (?:\w+ )?(?:trying|having|stuck|not sure|considering|worried|stressed|feeling|bored)"
+    r"|i'll (?!be |go with |never |always ))"
+    r"|(?:sounds|plus|maybe|while|yeah)\b|(?:we|i) need (?!to (?:always|keep|support|avoid)|a )"
+    r"|we need a "
 )
 _ORDERS = re.compile(
     r"(?:(?:please|now|ok|okay|then|just)[,.]? )*(?:add|fix|write|run|update|upgrade|create|rename"
@@ -61,6 +63,7 @@ _FRAGMENT = re.compile(
 _NARRATES = re.compile(r"i've|i'm|i was|i had|we've|we were")
 _SHORT = 420  # bytes of a message that was typed, and not pasted
 _NOT_OWN = 0.9  # the least chance of a sentence in one, if nothing shows it to be the user's own
+_IN_LONG = 0.88  # the least chance of a sentence in any other
 _SEQUEL = 0.25  # of a sentence that leans on a statement just before it
 _WEIGHTY = 0.35  # an allergy or a "never" that is missed costs more than a wrong line
 _CLAUSE_MARGIN = 0.1  # a clause, torn from its sentence, must be that much surer
@@ -184,14 +187,16 @@ def news(found: list[Sentence]) -> list[str]:
 
 def _margin(picked: Picked, message: str) -> float:
     """How much likelier it is to last than a sentence of its like must be."""
-    text = fold(picked.text)
+    text, is_short = fold(picked.text), len(message.encode()) <= _SHORT
     if _MUSING.match(text) or (_ORDERS.match(text) and not cues.has("standing", text)):
         return -1
-    if (cues.has("safety", text) or _LAYS_DOWN.match(text)) and len(message.encode()) <= _SHORT:
+    if (cues.has("safety", text) or _LAYS_DOWN.match(text)) and is_short:
         return picked.verdict.chance - _WEIGHTY
     if _OWN.search(text) or cues.has("everywhere", text):
-        return picked.verdict.chance - LASTING
-    return picked.verdict.chance - _NOT_OWN if len(message.encode()) <= _SHORT else -1
+        return picked.verdict.chance - (LASTING if is_short else _IN_LONG)
+    # Chinese leaves out "I". In English, a sentence about the user has it.
+    is_impersonal = picked.verdict.label in ("person", "preference") and not is_chinese(text)
+    return picked.verdict.chance - _NOT_OWN if is_short and not is_impersonal else -1
 
 
 def _adjoining(message: str, first: str, second: str) -> str | None:

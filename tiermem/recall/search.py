@@ -9,7 +9,7 @@ from tiermem.lifecycle.sameness import identity
 from tiermem.models.embedders import text_parts
 from tiermem.recall import ranking, relevance
 from tiermem.recall.candidates import Candidate, MeaningOf, Pool
-from tiermem.recall.currency import successors
+from tiermem.recall.currency import Later, successors
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.signals import Matches, Values, links, signals
@@ -129,23 +129,30 @@ def _answered(pool: Pool) -> list[Candidate]:
     ]
 
 
+def _gives_way(memory: Memory, later: Later, pool: Pool) -> bool:
+    asked = pool.query.weights
+    if later.is_certain and later.memory.source != STATEMENT and not later.memory.role:
+        return not any(term in memory.content for term in asked if not term.isalpha())
+    return answers_for(memory.content, later.memory.content, asked)
+
+
 def _current(store: Store, pool: Pool, search: Finding, results: list[Memory]) -> list[Memory]:
     """What has replaced a result goes before it, unless the query asks for the old value itself."""
     later = successors(store, search.scope, search.wanted, results)
-    asked = pool.query.weights
-    codes = [term for term in asked if not term.isalpha()]
-    ordered: dict[object, Memory] = {}
+    ahead: list[Memory] = []
+    doubtful: list[Memory] = []  # they take no result's place
     for memory in results:
         steps = later.get(memory.seq, [])
         newer = [step.memory._replace(relevance=memory.relevance) for step in steps]
-        is_replaced = any(
-            answers_for(memory.content, step.memory.content, asked)
-            or (step.is_certain and not any(code in memory.content for code in codes))
-            for step in steps[:1]
-        )
-        for found in [*newer[::-1], memory] if is_replaced else [memory, *newer]:
-            is_part = found.source == STATEMENT and bool(found.sources)
-            ordered.setdefault(found.sources[0] if is_part else found.id, found)
+        if steps and _gives_way(memory, steps[0], pool):
+            ahead += [*newer[::-1], memory]
+        else:
+            ahead.append(memory)
+            doubtful += [found._replace(relevance=results[-1].relevance) for found in newer]
+    ordered: dict[object, Memory] = {}
+    for found in ahead + doubtful:
+        is_part = found.source == STATEMENT and bool(found.sources)
+        ordered.setdefault(found.sources[0] if is_part else found.id, found)
     return list(ordered.values())[: search.top_k]
 
 

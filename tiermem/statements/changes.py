@@ -56,7 +56,7 @@ def answers_for(earlier: str, later: str, asked: Collection[str]) -> bool:
     if not all(term.isalpha() for term in lost):
         return False
     if same_slot(earlier, later):
-        return True
+        return len(lost) <= 2
     return cues.has("change", later) and lost.isdisjoint(_words(earlier)[:1])
 
 

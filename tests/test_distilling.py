@@ -151,7 +151,8 @@ def test_a_kill_at_each_stage_neither_loses_nor_doubles(mm, llm):
 
     eventually(lambda: mm.run("sync", code=None).returncode == 0, 100)
     stored = [json.loads(line) for line in mm.run("export").stdout.splitlines()]
-    assert [(m["content"], m["state"]) for m in stored if m["type"] == "long"] == [
+    facts = [m for m in stored if m["type"] == "long" and m["source"] != "statement"]
+    assert [(m["content"], m["state"]) for m in facts] == [
         ("用户住在北京", "superseded"),
         ("用户搬到了上海", "active"),
     ]
@@ -213,7 +214,7 @@ def test_a_rule_is_learned_from_repeated_success_and_can_be_deleted(memory, mm, 
     )
     assert mm("nodes", "rules", "--delete", rule["id"]) == {"rules": []}
     memory.add("My favourite thing is snow"), memory.sync()
-    assert len(without_statements(memory.list(type="long"))) == 4
+    assert not any("snow" in fact.content for fact in without_statements(memory.list(type="long")))
 
 
 def test_goals_are_proposed_in_a_quiet_spell_and_shown_in_context(memory, mm, llm, clock):

@@ -26,6 +26,8 @@ from tiermem.text import tokens
 from tiermem.text.secrets import mask
 
 with IMPORTING:
+    # On each request openai looks into httpx if that is loaded, which ChromaDB may be halfway to.
+    import httpx  # noqa: F401
     import openai
     import openai.resources.chat
     import openai.resources.embeddings

@@ -37,6 +37,7 @@ from tiermem.text.terms import content_terms, is_word
 
 _BATCH = 16
 _NEIGHBOURS = 16  # by meaning, and as many by keywords
+_BULK = 1000  # behind a longer backlog, only what tells of a change is compared with the rest
 _MOST_OUTDATED = 5
 _RARE = 20  # news of a name that so few memories have may outdate any of them
 _RECURS = re.compile(
@@ -110,8 +111,10 @@ class Reader:
                     said += self._keep_statements(memory, found[memory.seq], job)
                 elif memory in facts:
                     said.append(self._label(memory, job))
+            is_bulk = all(job.backlog != FRESH for job in jobs) and store.jobs.count(READ) > _BULK
             for item in said:
-                self._link(item)
+                if not is_bulk or cues.has("change", item.text):
+                    self._link(item)
         return True
 
     def _recall_vectors(self, memories: Sequence[Memory]) -> None:

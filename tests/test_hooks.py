@@ -61,6 +61,7 @@ def test_private_text_our_block_and_reminders_are_not_recorded(warm):
     assert said(warm) == [("user", "mend it")] and files_holding(warm.dir, "CANARY7f3a") == []
 
 
+@pytest.mark.usefixtures("count")
 def test_the_block_fits_claude_codes_limit(warm):
     warm.configure(context={"budget": 9000})
     for number in range(12):

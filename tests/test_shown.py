@@ -136,6 +136,7 @@ def test_a_fact_that_changes_is_shown_to_the_session_again(warm):
     assert claude(warm, "UserPromptSubmit", prompt="which port is staging on, again?") == ""
 
 
+@pytest.mark.usefixtures("count")
 def test_dates_in_the_text_count_from_the_day_they_were_said(memory, clock):
     memory.import_files(SAMPLE)
     memory.add("苏婷2026年6月20日在杭州结婚", "long")
@@ -193,6 +194,7 @@ def test_the_last_turns_settle_who_is_meant(memory):
     assert "手冲咖啡" in block and "李娜" not in block
 
 
+@pytest.mark.usefixtures("count")
 def test_core_is_the_last_to_go(memory):
     memory.import_files(SAMPLE)
     memory.add("用户对青霉素过敏", "core")

@@ -3,6 +3,7 @@
 Each file in a folder called `sessions` is one person. docs/benchmarks.md has the format.
 """
 
+import argparse
 import json
 import os
 import re
@@ -70,14 +71,17 @@ class Host:
         return self.send("SessionStart", event, source=event["source"])
 
 
-def play(name: str, events: list[dict], held_out: Path | None = None) -> list[str]:
+def play(name: str, events: list[dict], args: argparse.Namespace) -> list[str]:
     """The block that each event drew."""
     blocks = []
     with tempfile.TemporaryDirectory() as home:
         host = Host(Path(home))
         host.set_clock(events[0]["time"])
         host.command("install", "claude-code")
-        use_held_out(held_out, f"sessions-{name}", host.memory)
+        use_held_out(args.held_out, f"sessions-{name}", host.memory)
+        if args.deadline:
+            settings = f"memory: {{hooks: {{deadline: {args.deadline}}}}}"
+            Path(host.memory, "config.yaml").write_text(settings)
         try:
             for event in events:
                 if event.get("source") == "startup" and blocks:
@@ -128,12 +132,13 @@ def main() -> None:
     parser.add_argument(
         "--blocks", type=Path, metavar="FILE", help="write the blocks there as JSON"
     )
+    parser.add_argument("--deadline", type=float, help="for a hook, on a machine that is busy")
     args = parser.parse_args()
     if not downloads.model_folder(downloads.DEFAULT_MODEL):
         downloads.model(print)
     people = weeks(args.folders)
     with ThreadPoolExecutor(2) as pool:
-        played = pool.map(lambda name: play(name, people[name], args.held_out), people)
+        played = pool.map(lambda name: play(name, people[name], args), people)
         blocks = dict(zip(people, played, strict=True))
     if args.blocks:
         args.blocks.write_text(json.dumps(blocks, ensure_ascii=False, indent=1), "utf-8")

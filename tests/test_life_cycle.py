@@ -182,7 +182,9 @@ def test_update_keeps_the_id_and_forget_takes_every_text(memory, mm):
 
 
 def test_a_year_of_use(memory, mm, clock):
-    mm.configure(medium_term={"capacity": 20}, long_term={"backend": "exact"})
+    # No summaries: they share the capacity, and how many are made depends on the machine's pace.
+    mm.configure(medium_term={"capacity": 20, "quiet_minutes": 10**7})
+    mm.configure(long_term={"backend": "exact"})
     core = memory.add("The user is allergic to peanuts", "core")
     rehearsed = memory.add("The office wifi code is tulip", "medium")
     searched = memory.add("Bins are collected on Thursdays", importance=0.75)

@@ -46,6 +46,17 @@ def test_after_a_clear_the_brief_has_the_task_under_way(warm):
     assert claude(warm, "UserPromptSubmit", "s2", prompt="continue") == ""
 
 
+def test_a_brief_that_ran_out_of_time_comes_with_the_next_prompt(mm, endpoint):
+    mm.configure(hooks={"deadline": 3}, embedding={"base_url": endpoint.url, "model": "slow"})
+    endpoint.embed = lambda *_: endpoint.released.wait(60) and 503
+    mm("add", "Always use pnpm, never npm.", "--type", "core")
+    assert claude(mm, "SessionStart", source="startup") == ""
+    endpoint.released.set()
+    mm.configure(hooks={"deadline": 60})
+    assert "pnpm" in claude(mm, "UserPromptSubmit", prompt="go ahead")
+    assert claude(mm, "UserPromptSubmit", prompt="continue") == ""
+
+
 def test_after_a_compaction_the_brief_has_the_hosts_summary(warm):
     talk(warm, "s1", ("Always use pnpm, never npm.", "Understood."))
     claude(
@@ -115,6 +126,15 @@ def test_the_newer_comes_first_and_the_older_never_alone(memory, given, old, new
     assert new in matches(memory, question)
     brief = memory.context(session="new")["text"]
     assert new in brief or old not in brief
+
+
+def test_a_result_that_may_be_outdated_carries_what_came_later(memory, mm):
+    memory.add("The staging server runs on port 8443", "long", timestamp="2025-03-01")
+    memory.add("The staging server has moved to port 9000", "long", timestamp="2025-12-01")
+    (found,) = memory.search("staging port 8443", top_k=1)
+    assert "8443" in found.content and "9000" in found.later[0].content
+    assert "may have changed" in mm.run("search", "staging port 8443", "--top-k", "1").stdout
+    assert not any(hit.later for hit in memory.search("staging port 8443"))
 
 
 def test_the_message_of_a_superseded_fact_comes_with_the_new_fact(memory, clock):
@@ -210,6 +230,7 @@ def test_a_replayed_week_meets_its_needs_and_keeps_quiet(tmp_path, count):
     (tmp_path / "sessions").mkdir()
     (tmp_path / "sessions/week.jsonl").write_text("\n".join(events[:44]), "utf-8")
     command = [sys.executable, ROOT / "benchmarks/sessions.py", tmp_path / "sessions"]
+    command += ["--deadline", "60"]
     table = subprocess.check_output(command, text=True).strip().splitlines()
     figures = dict(
         zip(*(row.strip("| ").split(" | ") for row in (table[0], table[-1])), strict=True)

@@ -106,6 +106,7 @@ class Memory(NamedTuple):
     retention: float = 1.0
     relevance: float | None = None
     excerpt: str | None = None  # the matching part of a long text
+    later: tuple[Any, ...] = ()  # memories that may have outdated it, and are no results themselves
 
     @property
     def scope(self) -> Scope:
@@ -129,6 +130,7 @@ class Memory(NamedTuple):
         shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}
         found = {"relevance": self.relevance, "excerpt": self.excerpt}
         shown |= {name: value for name, value in found.items() if value is not None}
+        shown |= {"later": [memory.to_json() for memory in self.later]} if self.later else {}
         return {k: list(v) if isinstance(v, tuple) else v for k, v in shown.items()}
 
 

@@ -21,7 +21,8 @@ def _query(call: Call) -> str | None:
 
 def show_all(call: Call, memories: Sequence[Memory], none: str, key: str = "results") -> None:
     viewer = call.memory.scope.agent
-    call.show({key: render.listed(memories)}, (render.line(m, viewer) for m in memories))
+    lines = (line for memory in memories for line in render.with_later(memory, viewer))
+    call.show({key: render.listed(memories)}, lines)
     if not memories and not call.args.json:
         call.notify(none)
 

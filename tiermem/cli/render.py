@@ -24,6 +24,11 @@ def line(memory: Memory, viewer: str | None = None) -> str:
     return f"[{' '.join(notes)}] {who + ': ' if who else ''}{text}"
 
 
+def with_later(memory: Memory, viewer: str) -> Iterator[str]:
+    yield line(memory, viewer)
+    yield from (f"  may have changed: {line(later, viewer)}" for later in memory.later)
+
+
 def listed(memories: Sequence[Memory]) -> list[Json]:
     return [memory.to_json() for memory in memories]
 

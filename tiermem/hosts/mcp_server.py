@@ -33,6 +33,7 @@ def _brief(memory: Memory) -> Json:
     shown = ("id", "type", "timestamp", "role", "speaker", "tags", "importance", "relevance")
     found = memory.to_json()
     brief = {name: found[name] for name in shown if found.get(name) not in (None, [])}
+    brief |= {"later": [_brief(later) for later in memory.later]} if memory.later else {}
     return brief | {"content": memory.excerpt or memory.content}
 
 

@@ -57,6 +57,7 @@ class Turns:
             "shown": dict,
             "scheduled": list,
             "secrets": list,
+            "brief_owed": bool,
         }
         self._state = files.read_state(self._path, **shape)
 
@@ -105,13 +106,18 @@ class Turns:
 
     def brief(self, *, lasting: bool) -> str:
         """`lasting` says that the host keeps a block in its conversation for later turns."""
+        if lasting:
+            self._save(brief_owed=True)
         block = self._block(None, self._state.get("shown", {}) if lasting else {})
-        self._note(block, lasting)
         self._brief = block.shown
+        self._note(block, lasting)
         return block.text
 
     def answer(self, prompt: str, turn: str | None, *, record: bool, lasting: bool) -> str:
-        """The block for a prompt. The store's code loads while the worker searches."""
+        """The block for a prompt, behind the brief if the session's start ran out of time.
+
+        The store's code loads while the worker searches.
+        """
         recalling = Task(lambda: self._matches(prompt))
         if record:
             import tiermem.lifecycle.turns  # noqa: F401
@@ -119,23 +125,27 @@ class Turns:
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
-        if not (block := recalling.result()):
-            return ""
+        block = recalling.result()
         self._note(block, lasting)
         return block.text
 
-    def _matches(self, prompt: str) -> Block | None:
-        query = "".join(Intake().turn(prompt)[-1:])
-        return self._block(query, self._state.get("shown", {}) | self._brief) if query else None
+    def _matches(self, prompt: str) -> Block:
+        shown = self._state.get("shown", {}) | self._brief
+        blocks = [self._block(None, shown)] if self._state.get("brief_owed") else []
+        shown |= blocks[0].shown if blocks else {}
+        if query := "".join(Intake().turn(prompt)[-1:]):
+            blocks.append(self._block(query, shown))
+        text = "\n".join(block.text for block in blocks if block.text)
+        return Block(text, 0, {id: key for block in blocks for id, key in block.shown.items()})
 
     def _block(self, query: str | None, shown: dict[str, int]) -> Block:
         since = self._state.get("since", 0)
         return self._memory.context_for_host(query, self._session, self._project, since, shown)
 
     def _note(self, block: Block, lasting: bool) -> None:
-        if lasting and block.shown:
+        if lasting and (block.shown or self._state.get("brief_owed")):
             shown = [*(self._state.get("shown", {}) | block.shown).items()]
-            self._save(shown=dict(shown[-_REMEMBERED_IDS:]))
+            self._save(shown=dict(shown[-_REMEMBERED_IDS:]), brief_owed=False)
 
     def _save(self, **changes: Any) -> None:
         self._state.update(changes)

@@ -137,23 +137,33 @@ def _gives_way(memory: Memory, later: Later, pool: Pool) -> bool:
 
 
 def _current(store: Store, pool: Pool, search: Finding, results: list[Memory]) -> list[Memory]:
-    """What has replaced a result goes before it, unless the query asks for the old value itself."""
+    """What has replaced a result goes before it, unless the query asks for the old value itself.
+
+    Any other successor takes no result's place, and comes in that result's `later`.
+    """
     later = successors(store, search.scope, search.wanted, results)
-    ahead: list[Memory] = []
-    doubtful: list[Memory] = []  # they take no result's place
+    ordered: dict[str, Memory] = {}
     for memory in results:
         steps = later.get(memory.seq, [])
-        newer = [step.memory._replace(relevance=memory.relevance) for step in steps]
-        if steps and _gives_way(memory, steps[0], pool):
-            ahead += [*newer[::-1], memory]
-        else:
-            ahead.append(memory)
-            doubtful += [found._replace(relevance=results[-1].relevance) for found in newer]
-    ordered: dict[object, Memory] = {}
-    for found in ahead + doubtful:
-        is_part = found.source == STATEMENT and bool(found.sources)
-        ordered.setdefault(found.sources[0] if is_part else found.id, found)
-    return list(ordered.values())[: search.top_k]
+        newer = steps if steps and _gives_way(memory, steps[0], pool) else []
+        for step in newer[::-1]:
+            ordered.setdefault(
+                _origin(step.memory), step.memory._replace(relevance=memory.relevance)
+            )
+        ordered.setdefault(_origin(memory), memory)
+    kept = list(ordered.values())[: search.top_k]
+    shown = set(map(_origin, kept))
+
+    def missing(memory: Memory) -> tuple[Memory, ...]:
+        following = (step.memory for step in later.get(memory.seq, []))
+        return tuple(other for other in following if _origin(other) not in shown)
+
+    return [memory._replace(later=missing(memory)) for memory in kept]
+
+
+def _origin(memory: Memory) -> str:
+    """The same for a message and its statement."""
+    return memory.sources[0] if memory.source == STATEMENT and memory.sources else memory.id
 
 
 def _result(candidate: Candidate, pool: Pool, level: float) -> Memory:

@@ -124,13 +124,15 @@ def _has(memory: Memory, patterns: list[str]) -> bool:
 
 def training_rows(examples: list[Example]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inputs, labels and weights. A large family counts for less than its size."""
-    sizes, names = Counter(example.family for example in examples), list(relevance.INPUTS)
+    sizes = Counter((example.family, example.evidence > 0) for example in examples)
+    names = list(relevance.INPUTS)
     columns, parts = [names.index("score"), names.index("similarity")], []
     for example in examples:
         ranks = (-example.inputs[:, columns]).argsort(axis=0).argsort(axis=0).min(axis=1)
         is_near = (ranks < NEAREST) | (example.worth > 0)
         kept = (is_near | (ranks % SPARSE == 0)) & (example.worth >= 0)
-        weights = np.where(is_near, 1.0, SPARSE) * (sizes[example.family] / 400) ** -0.7
+        size = sizes[example.family, example.evidence > 0]
+        weights = np.where(is_near, 1.0, SPARSE) * (size / 200) ** -0.7
         weights *= 1 if example.evidence else SILENCE
         # A fact that is repeated in many places is still one fact.
         weights[example.worth > 0] *= min(1, 3 * example.evidence / max(example.worth.sum(), 1))
@@ -185,6 +187,11 @@ def gather(args: argparse.Namespace) -> list[Example]:
     return examples
 
 
+def without_default_embedder(example: Example) -> Example:
+    is_kept = [name not in relevance.OF_DEFAULT_EMBEDDER for name in relevance.INPUTS]
+    return example._replace(inputs=example.inputs * is_kept)
+
+
 def write_held_out(examples: list[Example], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     stores = sorted({example.store for example in examples})
@@ -203,9 +210,11 @@ def main() -> None:
     save(model, path)
     inputs = examples[0].inputs
     if not np.allclose(
-        relevance.Model(path).chances(inputs), model.predict_proba(inputs)[:, 1], atol=0.02
+        relevance.Model(path).odds(inputs), model.decision_function(inputs), atol=0.2
     ):
         raise SystemExit("The saved trees do not say what the fitted ones do.")
+    plain = [without_default_embedder(example) for example in examples]
+    save(fit(plain), os.path.join(files.PACKAGE, "fitted", relevance.PLAIN_MODEL))
     if held_out:
         write_held_out(examples, held_out)
     print(f"Fitted on {len(examples):,} queries.")

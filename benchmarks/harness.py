@@ -17,6 +17,7 @@ from tiermem.recall import relevance
 HERE = Path(__file__).parent
 DATA = HERE / "data"
 SAMPLE = HERE.parent / "examples"
+PERSONAL = ("everyday", "tricky")
 OFF_TOPIC = (HERE / "off-topic.txt").read_text(encoding="utf-8").splitlines()
 
 
@@ -55,14 +56,15 @@ def personal_samples() -> list[Sample]:
     """Small stores of facts. Half of the questions have no answer in them."""
     return [
         Sample(
-            f"personal-{store['name']}",
+            f"{family}-{store['name']}",
             [
                 {"content": fact, "type": "long", "metadata": {"ref": number}}
                 for number, fact in enumerate(store["facts"])
             ],
             store["questions"],
         )
-        for store in read_lines(DATA / "personal.jsonl")
+        for family in PERSONAL
+        for store in read_lines(DATA / f"{family}.jsonl")
     ]
 
 

@@ -1,7 +1,7 @@
 """What `context` and `search` show for real prompts, through the commands at the default config.
 
 The stores are in recall.py's shape, and each question has a `kind`. Those called `unrelated` have
-no evidence. The stores of data/personal.jsonl are always measured too.
+no evidence. The stores of data/everyday.jsonl and tricky.jsonl are always measured too.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from statistics import mean
 
 from harness import (
     HERE,
+    PERSONAL,
     Sample,
     imported,
     parser_with_folders,
@@ -82,7 +83,7 @@ def main() -> None:
             ):
                 for name, values in figures.items():
                     families[sample.family][name] += values
-    personal = families.pop("personal")
+    personal = {family: families.pop(family) for family in PERSONAL}
     rows = [
         [
             "set",
@@ -101,12 +102,12 @@ def main() -> None:
             rows[-1] += [percent(figures[name]), round(mean(figures[f"{name} tokens"]))]
         rows[-1] += [len(figures["silent"]), percent(figures["silent"])]
     table(rows)
-    table(
-        [
-            ["personal questions", "number", "%"],
-            *([name, len(values), percent(values)] for name, values in personal.items()),
-        ]
-    )
+    rows = [["personal questions", "without an answer", "nothing, %", "with one", "answered, %"]]
+    for family, figures in personal.items():
+        rows.append([family])
+        for name in ("nothing", "answered"):
+            rows[-1] += [len(figures[name]), percent(figures[name])]
+    table(rows)
 
 
 if __name__ == "__main__":

@@ -33,4 +33,4 @@ class Weigher:
     def weigh(self, search: Finding):
         """None if there is no candidate."""
         pool = self._searcher.pool(self._store, search, self._meaning)
-        return self._searcher.weigh(pool) if pool.candidates else None
+        return self._searcher.weigh(pool, search.top_k) if pool.candidates else None

@@ -190,7 +190,7 @@ def test_a_typo_a_part_of_a_name_and_a_pasted_error_find_their_memory(memory):
 
 
 def test_a_personal_question_that_memory_cannot_answer_gets_nothing(memory, tmp_path):
-    stores = (ROOT / "benchmarks/data/personal.jsonl").read_text("utf-8").splitlines()
+    stores = (ROOT / "benchmarks/data/tricky.jsonl").read_text("utf-8").splitlines()
     facts = [
         fact for store in (stores[0], stores[3], stores[4]) for fact in json.loads(store)["facts"]
     ]

@@ -120,7 +120,8 @@ class Turns:
         """
         recalling = Task(lambda: self._matches(prompt))
         if record:
-            import tiermem.lifecycle.turns  # noqa: F401
+            import tiermem.lifecycle.turns
+            import tiermem.text.terms  # noqa: F401
 
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tiermem.models.downloads import DEFAULT_MODEL
 from tiermem.models.embedders import Embedder
 from tiermem.models.vectors import Vectors, unit
 
@@ -38,6 +39,7 @@ _SMALL_TALK = (
 _DAMPING = 0.8
 _LEAST_SIZE = 128  # in fewer dimensions, those directions would take meaning with them
 _LEAST_SPREAD = 0.1
+_DEFAULT_SIZE = 384  # an endpoint may serve something else under that name
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Calibration:
     @cached_property
     def _manner(self) -> Vectors:
         return np.array(self.manner, np.float32).reshape(-1, len(self.probe))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the weights that were fitted on the default embedder's vectors apply."""
+        return self.model == DEFAULT_MODEL and len(self.probe) == _DEFAULT_SIZE
 
     def damped(self, vectors: Vectors) -> Vectors:
         manner: Vectors = vectors @ self._manner.T @ self._manner

@@ -1,6 +1,6 @@
 """How likely each candidate is worth showing: one model, which benchmarks/fit_relevance.py fits.
 
-It is a sum of small decision trees over the named inputs below. `relevance` puts its chances on the
+It is a sum of small decision trees over the named inputs below. `judge` puts its chances on the
 scale where 0.7 means worth showing, for a search or for a hook, which is the stricter.
 """
 
@@ -19,15 +19,16 @@ from tiermem.text.people import relations
 from tiermem.text.terms import is_word
 
 MODEL = "relevance.npz"
+PLAIN_MODEL = "relevance-plain.npz"  # fitted without the inputs in OF_DEFAULT_EMBEDDER
 PASS = 0.7
 _UNRELATED = 0.2  # a similarity
 
 # Each input, with the direction in which alone it may count: 1 for, -1 against, 0 either.
 _FOR = """score similarity stands_out lead coverage known_coverage rarest_word shared_words
     identifier keywords_nearby named_day speaker linked completes_match follows_match answers_match
-    near_match session_match may_last query_personal query_looks_back"""
+    near_match session_match may_last query_personal query_looks_back answers"""
 _AGAINST = """score_behind similarity_behind behind_its_like bland is_assistant other_person
-    lacks_person query_unknown store_size"""
+    lacks_person query_unknown store_size answers_behind"""
 _EITHER = """question length foreign is_fact is_statement is_taste is_rule query_words query_asks
     query_advice query_failure"""
 INPUTS = {
@@ -35,6 +36,7 @@ INPUTS = {
     for names, direction in ((_FOR, 1), (_AGAINST, -1), (_EITHER, 0))
     for name in names.split()
 }
+OF_DEFAULT_EMBEDDER = ("answers", "answers_behind")
 
 
 class Bars(NamedTuple):
@@ -43,8 +45,9 @@ class Bars(NamedTuple):
     share: float  # and the least share that it has of the best one's chance
 
 
-SEARCH, HOOK = Bars(0.12, 0.002, 0), Bars(0.15, 0.03, 0.1)
-ON_TOPIC = SEARCH._replace(any=0.02)
+SEARCH, HOOK = Bars(0.16, 0.002, 0), Bars(0.18, 0.03, 0.1)
+_ON_TOPIC = SEARCH._replace(any=0.02)
+_ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
 
 
@@ -71,8 +74,11 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
         relations(m.content[:300]) if near else asked
         for m, near in zip(memories, close, strict=True)
     ]
+    answers = np.zeros(len(memories)) if matches.answers is None else matches.answers
     values: dict[str, Values | float] = {
         **signals,
+        "answers": answers,
+        "answers_behind": answers.max() - answers,
         "score": scores,
         "score_behind": scores.max() - scores,
         "similarity": similarity,
@@ -116,18 +122,22 @@ class Model:
 
     def __init__(self, path: str) -> None:
         with np.load(path) as stored:
-            self._inputs, self._cuts = stored["inputs"].astype(int), stored["cuts"]
+            self._inputs, self._cuts = stored["inputs"].astype(np.int32), stored["cuts"]
             self._leaves, self._bias = stored["leaves"], float(stored["bias"])
 
-    def chances(self, table: Values) -> Values:
-        trees, rows = np.arange(len(self._inputs)), np.arange(len(table))[:, None]
-        node = np.zeros((len(table), len(trees)), int)
-        inner = self._inputs.shape[1]
+    def odds(self, table: Values) -> Values:
+        """Log-odds. All candidates go down all trees at once; `take` reads an array as flat."""
+        trees, inner = self._inputs.shape
+        roots = np.arange(trees, dtype=np.int32) * inner
+        rows = np.arange(len(table), dtype=np.int32)[:, None] * table.shape[1]
+        values, node = table.astype(np.float32), np.zeros((len(table), trees), np.int32)
         for _ in range(inner.bit_length()):
-            node = 2 * node + 1 + (table[rows, self._inputs[trees, node]] > self._cuts[trees, node])
-        score = self._leaves[trees, node - inner].sum(axis=1) + self._bias
-        chances: Values = 1 / (1 + np.exp(-score))
-        return chances
+            place = roots + node
+            goes_right = values.take(rows + self._inputs.take(place)) > self._cuts.take(place)
+            node = 2 * node + 1 + goes_right
+        leaves = self._leaves.take(np.arange(trees) * (inner + 1) + node - inner)
+        odds: Values = leaves.sum(axis=1, dtype=float) + self._bias
+        return odds
 
 
 @lru_cache(2)
@@ -135,45 +145,56 @@ def _load(path: str, _signature: str) -> Model:
     return Model(path)
 
 
-def model(folder: str) -> Model:
+def _model(folder: str, matches: Matches) -> Model:
     """The memory folder's own, if one has been fitted for it."""
     own = os.path.join(folder, MODEL)
-    path = own if os.path.exists(own) else os.path.join(files.PACKAGE, "fitted", MODEL)
+    name = PLAIN_MODEL if matches.answers is None else MODEL
+    path = own if os.path.exists(own) else os.path.join(files.PACKAGE, "fitted", name)
     return _load(path, files.signature(path))
 
 
-def ranked(table: Values, chances: Values, levels: Values) -> tuple[list[int], Values]:
-    """The candidates' order, and their relevances made to fall along it.
-
-    Trees give close rivals the same chance, so the score has a say among those that pass.
-    """
-    merit = table[:, list(INPUTS).index("score")] + _TRUST * np.log(chances / (1 - chances))
-    order = np.lexsort((-merit, levels < PASS))
-    falling = np.empty(len(levels))
-    falling[order] = np.sort(levels)[::-1]
-    return order.tolist(), falling
-
-
-def is_on_topic(table: Values) -> bool:
-    """Whether the query names a speaker, or a close memory has all its words that the store has."""
+def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[list[int], Values]:
+    """The candidates' order, and their relevances, which fall along it."""
     column = dict(zip(INPUTS, table.T, strict=True))
+    odds = _model(folder, matches).odds(table)
+    if matches.answers is not None:
+        # The trees serve talk and facts alike, and on facts the network knows better. But a fact
+        # may bear on a request for advice without answering it.
+        share = _ANSWERING * column["is_fact"] * (1 - column["query_advice"])
+        odds += share * (matches.answers - odds)
+    odds[_is_about_another(column)] = -9
+    is_search = bars == SEARCH
+    levels = _relevances(odds, _ON_TOPIC if is_search and _is_on_topic(column) else bars)
+    if is_search:  # whoever types words that a memory has gets it
+        is_exact = matches.coverage > 0.999
+        is_exact |= [memory.content == matches.pool.query.text for memory in matches.memories]
+        levels[is_exact] = np.maximum(levels[is_exact], PASS)
+        odds[is_exact & (column["score_behind"] == 0)] = odds.max()
+    # Trees give close rivals the same odds, so the score has a say among those that pass.
+    order = np.lexsort((-column["score"] - _TRUST * odds, levels < PASS))
+    levels[order] = np.sort(levels)[::-1]
+    return order.tolist(), levels
+
+
+def _is_on_topic(column: dict[str, Values]) -> bool:
+    """Whether the query names a speaker, or a close memory has all its words that the store has."""
     has_its_words = (column["known_coverage"] > 0.999) & (column["similarity"] >= 0.5)
     return bool(column["speaker"].any() or has_its_words.any())
 
 
-def is_about_another(table: Values) -> NDArray[np.bool_]:
+def _is_about_another(column: dict[str, Values]) -> NDArray[np.bool_]:
     """Whether the query has a code or a relative, and the candidate is about a different one."""
-    column = dict(zip(INPUTS, table.T, strict=True))
     other_relative = column["other_person"] * column["lacks_person"] * column["is_fact"] > 0
     lacks_code = (column["identifier"] == 0) & (column["coverage"] < 0.01)
     found: NDArray[np.bool_] = other_relative | (lacks_code & (column["identifier"].max() == 1))
     return found
 
 
-def relevances(chances: Values, bars: Bars) -> Values:
+def _relevances(odds: Values, bars: Bars) -> Values:
     """If nothing is likely to bear on the query, all stay under PASS."""
+    chances = 1 / (1 + np.exp(-odds))
     anything = chances.max()
-    least = max(bars.own, bars.share * chances.max())
+    least = max(bars.own, bars.share * anything)
     levels: Values = np.interp(np.log(chances), np.log([1e-5, least, 1]), [0, PASS, 1])
     if anything >= bars.any:
         return levels

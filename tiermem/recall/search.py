@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tiermem.lifecycle.sameness import identity
 from tiermem.models.embedders import text_parts
 from tiermem.recall import ranking, relevance
@@ -63,11 +61,12 @@ class Searcher:
         pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
         return pool
 
-    def weigh(self, pool: Pool) -> tuple[Matches, dict[str, Values]]:
+    def weigh(self, pool: Pool, top_k: int) -> tuple[Matches, dict[str, Values]]:
         """Widen a pool that is not empty by what lies around its best matches, and measure it."""
         first = Matches(pool)
         leads = links(first)
-        around = [seq for seed, _ in first.best(_WITH_NEIGHBOURS) for seq in seed.neighbours]
+        seeds = first.best(min(_WITH_NEIGHBOURS, 3 * top_k))
+        around = [seq for seed, _ in seeds for seq in seed.neighbours]
         lead_terms = {term: promise for _, promise, found in reversed(leads) for term in found}
         pool.add([*around, *pool.matching(lead_terms | pool.query.weights, _LINKED * 2)])
         pool.candidates = _answered(pool) or pool.candidates
@@ -87,36 +86,34 @@ class Searcher:
         return _current(store, pool, search, _with_echoes(results, pool, search))
 
     def _ranked(self, store: Store, pool: Pool, search: Finding) -> list[Memory]:
-        matches, measured = self.weigh(pool)
-        scores = ranking.scores(matches, measured, search.now)
-        model = relevance.model(store.db.folder.path)
-        table = relevance.inputs(matches, measured, scores)
-        chances = np.where(relevance.is_about_another(table), 1e-4, model.chances(table))
-        is_on_topic = search.bars == relevance.SEARCH and relevance.is_on_topic(table)
-        levels = relevance.relevances(chances, relevance.ON_TOPIC if is_on_topic else search.bars)
-        if search.bars == relevance.SEARCH:  # whoever types words that a memory has gets it
-            is_same = [memory.content == search.text for memory in matches.memories]
-            is_exact = (matches.coverage > 0.999) | is_same
-            levels = np.where(is_exact, np.maximum(levels, relevance.PASS), levels)
-            chances = np.where(is_exact & (scores == scores.max()), chances.max(), chances)
-        order, levels = relevance.ranked(table, chances, levels)
-        by_id = {candidate.memory.id: candidate for candidate in matches.candidates}
-        results: dict[str, Memory] = {}  # a message and what was drawn from it are one
-        for number in order:
-            if len(results) > 2 * search.top_k:
-                break
-            found = matches.candidates[number]
-            is_drawn = found.memory.source in (STATEMENT, "reflex") and bool(found.memory.sources)
-            origin = found.memory.sources[0] if is_drawn else found.memory.id
-            message = by_id.get(origin, found)
-            if found.memory.is_said and len(message.memory.content) < _AS_SHORT * len(
-                found.memory.content
-            ):
-                found = message
-            key = origin if found.memory.is_said or origin not in results else found.memory.id
-            if levels[number] >= search.min_relevance and key not in results:
-                results[key] = _result(found, pool, float(levels[number]))
-        return list(results.values())
+        matches, measured = self.weigh(pool, search.top_k)
+        table = relevance.inputs(matches, measured, ranking.scores(matches, measured, search.now))
+        order, levels = relevance.judge(store.db.folder.path, matches, table, search.bars)
+        passing = [
+            (matches.candidates[number], float(levels[number]))
+            for number in order
+            if levels[number] >= search.min_relevance
+        ]
+        return _distinct(passing, pool, 2 * search.top_k + 1)
+
+
+def _distinct(ranked: list[tuple[Candidate, float]], pool: Pool, most: int) -> list[Memory]:
+    """A message and the statements that were drawn from it are one result."""
+    by_id = {candidate.memory.id: candidate for candidate in pool.candidates}
+    results: dict[str, Memory] = {}
+    for found, level in ranked:
+        memory = found.memory
+        is_drawn = memory.source in (STATEMENT, "reflex") and bool(memory.sources)
+        origin = memory.sources[0] if is_drawn else memory.id
+        message = by_id.get(origin, found)
+        if memory.is_said and len(message.memory.content) < _AS_SHORT * len(memory.content):
+            found = message
+        key = origin if memory.is_said or origin not in results else memory.id
+        if key not in results:
+            results[key] = _result(found, pool, level)
+        if len(results) == most:
+            break
+    return list(results.values())
 
 
 def _answered(pool: Pool) -> list[Candidate]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiermem.models.vectors import Vectors
+from tiermem.recall import answering
 from tiermem.recall.candidates import Candidate, Pool
 from tiermem.records import FACT_TIERS, Memory
 from tiermem.text.sentences import question_share
@@ -18,6 +19,7 @@ Values = NDArray[np.float64]
 _ORDINARY_RANK = 47  # the similarity at this rank stands for "no better than many others"
 _SIMILARITY_STEP = 0.16
 _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across languages
+_ODDS_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _TELLS_TIME = re.compile(
     r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
@@ -75,6 +77,15 @@ class Matches:
             self.vectors @ meaning.calibration.damped(meaning.vector)
         )
         return np.where(self.embedded, scaled + _OTHER_LANGUAGE * self.foreign, guess)
+
+    @cached_property
+    def answers(self) -> Values | None:
+        """The log-odds that each answers the query. None without the default embedder."""
+        if not (meaning := self.pool.meaning) or not meaning.calibration.is_default:
+            return None
+        question = meaning.calibration.damped(meaning.vector)
+        odds = answering.odds(answering.fitted(), question, self.vectors)
+        return np.where(self.embedded, odds, _ODDS_OF_WORDS * (2 * self.coverage - 1))
 
     @cached_property
     def by_named_speaker(self) -> Values:

@@ -47,8 +47,6 @@ def _weights() -> dict[str, Vectors]:
 def judge(sentences: Sequence[str], vectors: Vectors | None) -> list[Verdict]:
     """`vectors` are the default embedder's. With another, the wording alone decides."""
     weights = _weights()
-    if vectors is not None and vectors.shape[1] != len(weights["both.meaning"]):
-        vectors = None  # an endpoint serves something else under that name
     model = "wording" if vectors is None else "both"
     inputs = [wording_inputs(sentence) for sentence in sentences]
     scores = np.array([weights[f"{model}.words"][row].sum(0) / len(row) ** 0.5 for row in inputs])

@@ -12,7 +12,6 @@ from tiermem.errors import RefusedError
 from tiermem.index.follower import Follower
 from tiermem.lifecycle import building, sameness
 from tiermem.lifecycle.writer import Writer
-from tiermem.models import downloads
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, from_blobs, unit
 from tiermem.recall.passages import passage
@@ -134,7 +133,7 @@ class Reader:
             except RefusedError:  # by an endpoint, with which the wording decides anyway
                 made = np.zeros((len(fresh), len(self._loaded.calibration.probe)), np.float32)
             self._vectors.update(zip(fresh, made, strict=True))
-        is_default = self._loaded.calibration.model == downloads.DEFAULT_MODEL
+        is_default = self._loaded.calibration.is_default
         vectors = np.array([self._vectors[text] for text in texts]) if is_default else None
         self._verdicts.update(zip(texts, judge(texts, vectors), strict=True))
 

@@ -1,0 +1,135 @@
+"""Fit the network that tells an answer from a text on the same subject, on data/answers.tsv.
+
+That file has invented people, each with facts, and behind each fact the questions that it answers.
+Each step shows the network a random part of one person's facts. It is to pick each question's fact,
+or none if that is not among them. So no question is unanswerable by its wording alone, but for
+those in data/unrelated.txt, which are about nobody.
+"""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+from harness import DATA, table
+from weighing import embedder
+
+from tiermem.models.calibration import calibrate
+from tiermem.models.vectors import blend
+from tiermem.recall import answering
+from tiermem.recall.query import parse
+
+HIDDEN, PASSES, DROPOUT, DECAY = 512, 24, 0.1, 0.3
+SCALE = 10  # of a cosine, at the start
+RATES = {"direct": 0.02, "inner": 0.02, "outer": 0.0026, "bias": 0.004}
+UNRELATED = 40  # in each step
+HELD_OUT = 8  # one person in so many
+CALIBRATION = calibrate("", embedder())
+
+
+class Person(NamedTuple):
+    facts: np.ndarray
+    questions: np.ndarray
+    answers: np.ndarray  # for each question and fact, whether that answers it
+
+
+def asked(questions: list[str]) -> np.ndarray:
+    """Their vectors, as a search makes them."""
+    passages = [parse(question, date.today()).passages([]) for question in questions]
+    texts = sorted(set().union(*passages))
+    vectors = dict(zip(texts, embedder().embed(texts), strict=True))
+    blends = [blend(np.array([vectors[text] for text in each]), each.values()) for each in passages]
+    return CALIBRATION.damped(np.array(blends))
+
+
+def people() -> Iterator[Person]:
+    for text in f"\n{(DATA / 'answers.tsv').read_text('utf-8')}".split("\n# ")[1:]:
+        rows = [line.split("\t") for line in text.splitlines()[1:]]
+        questions = sorted({question for row in rows for question in row[1:]})
+        facts = CALIBRATION.damped(embedder().embed([row[0] for row in rows]))
+        answers = np.array([[question in row[1:] for row in rows] for question in questions])
+        yield Person(facts, asked(questions), answers)
+
+
+def with_unrelated(person: Person, unrelated: np.ndarray, chance: np.random.Generator) -> Person:
+    questions = np.vstack([person.questions, chance.choice(unrelated, UNRELATED)])
+    return Person(person.facts, questions, np.pad(person.answers, ((0, UNRELATED), (0, 0))))
+
+
+def untrained(size: int, chance: np.random.Generator) -> answering.Weights:
+    """It gives the scaled cosine."""
+    weights = {
+        "direct": SCALE * np.eye(size, size + 1),
+        "inner": chance.normal(0, 1, (size, HIDDEN)),
+        "outer": np.zeros((HIDDEN, size + 1)),
+        "bias": np.append(np.zeros(size), -SCALE / 2),
+    }
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def gradients(weights: answering.Weights, person: Person, chance: np.random.Generator):
+    """Of the cross-entropy of the choice among the facts shown, and none."""
+    kept = chance.random(person.questions.shape, np.float32) > DROPOUT
+    questions = person.questions * kept / np.float32(1 - DROPOUT)
+    is_shown = chance.random(len(person.facts)) < chance.uniform(0.15, 0.8)
+    odds = np.exp(np.minimum(answering.odds(weights, questions, person.facts), 50)) * is_shown
+    errors = odds / (1 + odds.sum(axis=1, keepdims=True))
+    right = person.answers & is_shown
+    errors -= right / np.maximum(right.sum(axis=1, keepdims=True), 1)
+    on_output = np.c_[errors @ person.facts, errors.sum(axis=1)] / len(errors)
+    hidden = answering.hidden(weights, questions)
+    return {
+        "direct": questions.T @ on_output,
+        "inner": questions.T @ (on_output @ weights["outer"].T * (hidden > 0)),
+        "outer": hidden.T @ on_output,
+        "bias": on_output.sum(axis=0),
+    }
+
+
+def fit(examples: list[Person], unrelated: np.ndarray) -> answering.Weights:
+    """By Adam, with a falling rate and a pull back to the cosine."""
+    chance = np.random.default_rng(1)
+    weights = untrained(examples[0].facts.shape[1], chance)
+    start = {name: values.copy() for name, values in weights.items()}
+    means, squares = ({n: np.zeros_like(v) for n, v in weights.items()} for _ in range(2))
+    order = np.concatenate([chance.permutation(len(examples)) for _ in range(PASSES)])
+    for step, number in enumerate(order, 1):
+        left = 1 - step / len(order)
+        person = with_unrelated(examples[number], unrelated, chance)
+        for name, gradient in gradients(weights, person, chance).items():
+            means[name] += 0.1 * (gradient - means[name])
+            squares[name] += 0.01 * (gradient**2 - squares[name])
+            size = np.sqrt(squares[name] / (1 - 0.99**step)) + 1e-8
+            weights[name] -= left * RATES[name] * means[name] / size
+            if name in ("direct", "outer"):
+                weights[name] -= left * 0.002 * DECAY * (weights[name] - start[name])
+    return weights
+
+
+def answered(weights: answering.Weights, examples: list[Person]) -> str:
+    """With every other fact left out, at the bar under which 75% of their questions get nothing."""
+    found, wrong = [], []
+    for person in examples:
+        odds = answering.odds(weights, person.questions, person.facts[::2])
+        for row, answers in zip(odds, person.answers[:, ::2], strict=True):
+            if answers.any():
+                found.append(row.max() if answers[np.argsort(-row)[:3]].any() else -np.inf)
+            else:
+                wrong.append(row.max())
+    return f"{100 * np.mean(np.array(found) > np.quantile(wrong, 0.75)):.1f}"
+
+
+def main() -> None:
+    everyone = list(people())
+    unrelated = asked((DATA / "unrelated.txt").read_text("utf-8").splitlines())
+    unseen = everyone[::HELD_OUT]
+    seen = [person for number, person in enumerate(everyone) if number % HELD_OUT]
+    cosine = untrained(everyone[0].facts.shape[1], np.random.default_rng(1))
+    rows = [["cosine", answered(cosine, unseen)], ["fitted", answered(fit(seen, unrelated), unseen)]]
+    table([["people that the fit has not seen", "answered, %"], *rows])
+    weights = fit(everyone, unrelated)
+    np.savez_compressed(answering.WEIGHTS, **{k: v.astype(np.float16) for k, v in weights.items()})
+
+
+if __name__ == "__main__":
+    main()

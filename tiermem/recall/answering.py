@@ -1,0 +1,43 @@
+"""Whether a text answers a question, and is not merely on its subject.
+
+An embedder puts "what is my blood type" close to "User has asthma", and "can I order the prawns"
+far from "User is allergic to shellfish". A small network turns a question's vector into the one
+that an answer would have. benchmarks/fit_answering.py fits it, for the default embedder alone.
+"""
+
+import os
+from functools import cache
+
+import numpy as np
+
+from tiermem.models.vectors import Vectors
+from tiermem.system import files
+
+WEIGHTS = os.path.join(files.PACKAGE, "fitted", "answering.npz")
+
+Weights = dict[str, Vectors]
+
+
+@cache
+def fitted() -> Weights:
+    with np.load(WEIGHTS) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored}
+
+
+def hidden(weights: Weights, questions: Vectors) -> Vectors:
+    active: Vectors = np.maximum(questions @ weights["inner"] - 0.5, 0)
+    return active
+
+
+def expected(weights: Weights, questions: Vectors) -> Vectors:
+    """The answer's vector, and in a last column what speaks for any text being one."""
+    return (
+        questions @ weights["direct"] + hidden(weights, questions) @ weights["outer"]
+    ) + weights["bias"]
+
+
+def odds(weights: Weights, questions: Vectors, texts: Vectors) -> Vectors:
+    """The log-odds of each text against there being no answer. All vectors are damped ones."""
+    answers = expected(weights, questions)
+    found: Vectors = answers[..., :-1] @ texts.T + answers[..., -1:]
+    return found

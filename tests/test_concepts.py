@@ -22,11 +22,38 @@ def names(concepts):
             "金融科技精英论坛的地点是北京，我们用Python和C++。",
             {"金融科技精英论坛", "北京", "Python", "C++"},
         ),
+        ("José flew from Malmö to see Zoë on Tues.", {"José", "Malmö", "Zoë"}),
+        ("差了点儿，还是广东深圳好，深圳大学也在。", {"广东", "深圳", "广东深圳", "深圳大学"}),
         ("ok thanks, see you tomorrow. 好的，谢谢", set()),
     ],
 )
 def test_what_is_a_concept(text, expected):
     assert {mention.name for mention in extract(text)} == expected
+
+
+@pytest.mark.contract
+def test_a_message_counts_for_its_speaker_and_not_for_whom_it_greets(memory):
+    for speaker, text in [
+        ("Melanie", "Hey Caroline! I joined a pottery class."),
+        ("Caroline", "Wow, Mel! I rang the adoption agency."),
+        ("Melanie", "Good luck, Caroline. Oliver says Caroline will be fine."),
+    ]:
+        memory.add(text, speaker=speaker, session="s")
+    around = names(memory.concepts.show("Caroline")["concepts"])
+    assert "adoption agency" in around and "pottery class" not in around
+    assert len(memory.concepts.memories("Caroline")) == 2
+    assert "Mel" not in names(memory.concepts.top())
+
+
+@pytest.mark.contract
+def test_a_frequent_concept_has_its_true_count_and_all_its_memories(memory):
+    with memory.transaction():
+        for number in range(350):
+            memory.add(f"ok {number}", "archive", entities=["Hub", "Ada" if number < 5 else "Bo"])
+    assert memory.concepts.show("Hub")["concept"]["count"] == 350
+    assert memory.concepts.memories("Hub", 20, 349)[0]["content"] == "ok 0"
+    assert memory.concepts.path("Hub", "Ada")["path"] == ["Hub", "Ada"]
+    assert names(memory.concepts.top(containing="D")) == ["Ada"]
 
 
 @pytest.mark.contract

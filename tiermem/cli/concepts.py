@@ -29,7 +29,9 @@ def _memories(memories: list[Json]) -> Iterator[str]:
     "concepts path 表弟 云杉科技",
     flag("action", choices=list(_NAMES), help="top, orphans, show NAME, path A B or link A B"),
     flag("names", nargs="*", type=text, metavar="NAME", help="concepts, in any case or width"),
-    flag("--limit", type=int, metavar="N", help="top, orphans: how many (default: 20)"),
+    flag(
+        "--limit", type=int, metavar="N", help="how many concepts, or memories of one (default: 20)"
+    ),
     flag("--depth", type=int, metavar="1..3", help="show: how far around it (default: 1)"),
     flag("--relation", metavar="WORD", help="link: related, causes, part-of or your own word"),
     flag("--weight", type=float, metavar="0..1", help="link: how strong (default: 0.8)"),
@@ -49,6 +51,8 @@ def concepts(call: Call) -> None:
         call.show({"concepts": found}, [*map(_concept, found)] or "None.")
     elif action == "show":
         around = graph.show(names[0], **call.given("depth"))
+        if call.args.limit is not None:
+            around["memories"] = graph.memories(names[0], call.args.limit)
         links = (f"  {_link(link)}" for link in around["links"])
         lines = [_concept(around["concept"]), *links, "Memories:", *_memories(around["memories"])]
         call.show(around, lines)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from tiermem.graph.network import Network
+from tiermem.lifecycle import fields
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Json, Scope
 from tiermem.store.jobs import CONCEPTS
@@ -29,10 +30,10 @@ class Concepts:
                     )
             yield Network(writer, self._scope)
 
-    def top(self, limit: int = 20) -> list[Json]:
+    def top(self, limit: int = 20, containing: str = "") -> list[Json]:
         """By how often each is mentioned and how much that matters, names and active ones ahead."""
         with self._network() as network:
-            return network.top(limit)
+            return network.top(limit, containing and fields.name(containing, "containing"))
 
     def orphans(self, limit: int = 20) -> list[Json]:
         """Concepts with no association."""
@@ -43,6 +44,11 @@ class Concepts:
         """A `concept`, the `concepts` and `links` around it, and its latest `memories`."""
         with self._network() as network:
             return network.show(name, depth)
+
+    def memories(self, name: str, limit: int = 20, offset: int = 0) -> list[Json]:
+        """Those that mention a concept, the latest first."""
+        with self._network() as network:
+            return network.memories(name, limit, offset)
 
     def path(self, first: str, second: str) -> Json:
         """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""

@@ -1,8 +1,9 @@
 """The people, places, products, identifiers and key terms in a text, found without an LLM."""
 
 import re
+import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from tiermem.store.concepts import Mention, concept_key
@@ -20,7 +21,10 @@ with warnings.catch_warnings(action="ignore", category=ResourceWarning):
 
 _READ, _MOST = 20_000, 16  # characters of one memory, and concepts kept of it
 _RANK = {"person": 0, "place": 0, "name": 0, "identifier": 0, "term": 1}
-_WORD = re.compile(r"(?a)[A-Za-z0-9]+(?:[-_./'’][A-Za-z0-9]+)*(?:\+\+|#)?|[^\s\w]")
+_WORD = re.compile(r"[^\W_]+(?:[-_./'’][^\W_]+)*(?:\+\+|#)?|[^\s\w]")
+_GREETING = r"(?i:\b(?:hey|hi|hello|thanks|thank you|bye|congrats|dear|wow|yeah|sorry)[,!]? )"
+# Turns of speech that the segmenter takes for nouns, or cuts wrongly.
+_SPOKEN = "[一有]?点儿|[会玩事劲样块地]儿|玩意儿|真是太?|别提|杠杠"
 _CODE = re.compile(
     r"(?=.*[A-Za-z])(?!\d+[a-z]{1,3}$)(?:.*[\d_+#]|.*[a-z][A-Z]|[A-Z]{3,}s?$|.{2,}\.\w\w)"
 )
@@ -40,12 +44,13 @@ _FILLERS = frozenset(
     monday tuesday wednesday thursday friday saturday sunday january february march april may june
     july august september october november december cannot let take get make see work name
     right word blast fam man woman show sign piece option choice tip spot plan photography aww aw
-    understanding strength view activity
+    understanding strength view activity mon tue tues wed weds thu thur thurs fri sat sun jan feb
+    mar apr jun jul aug sep sept oct nov dec yay yum ugh hmm phew gosh whew nah nope yea woohoo fyi
     东西 事情 时候 时间 地方 地点 问题 感觉 内容 情况 方面 样子 意思 办法 方式 用户 有点 有点儿 真心
     小时 日期 名字 姓名 名称 规模 持续时间 持续 年龄 效果 大家 朋友们 心情 人们 家伙 结果 原因 部分
     事儿 真是 感情 关系 特色 功能 整体 总体 种类 基本 机会 经验 技巧 魅力 活动 工作 生活 体验 交流
     联系 合作 发展 趋势 能力 程度 水平 状态 过程 条件 需求 目的 老家 家乡 单位 职位 职业 兴趣 爱好
-    谢谢 哈哈 哎呀 不错 给力 特别 确实 太棒了 性别 影响 缺点 优点 学历 浪费 真是太""".split()
+    谢谢 哈哈 哎呀 不错 给力 特别 确实 太棒了 性别 影响 缺点 优点 学历 浪费""".split()
 )
 
 
@@ -53,11 +58,24 @@ def extract(text: str, is_known: Callable[[str], bool] = lambda _: False) -> lis
     """Names first. `is_known` tells the keys of concepts that the user has already."""
     found: dict[str, Mention] = {}
     for sentence in sentences(text[:_READ]):
-        named = list(_english(re.sub(f"[{HAN}]+", " , ", sentence), not sentence.isascii()))
-        for name, kind in [*named, *([] if sentence.isascii() else _chinese(sentence, is_known))]:
+        latin, has_han = re.subn(f"[{HAN}]+", " , ", unicodedata.normalize("NFC", sentence))
+        named = list(_english(latin, bool(has_han)))
+        for name, kind in [*named, *(_chinese(sentence, is_known) if has_han else [])]:
             if 2 <= len(name) <= 60:
                 found.setdefault(concept_key(name), Mention(concept_key(name), name, kind))
     return sorted(found.values(), key=lambda mention: _RANK[mention.kind])[:_MOST]
+
+
+def without_address(text: str, listeners: Iterable[str]) -> str:
+    """The text less the names by which it greets or calls on its listeners, as in "Wow, Mel!"."""
+    names = {name.split()[0] for name in listeners}
+    called = {name[:size] for name in names for size in range(min(3, len(name)), len(name) + 1)}
+    text = re.sub(rf"({_GREETING})[A-Z]\w+(?=\s*(?:[,.!?–—-]|$))", r"\1", text[:_READ])
+    if not called:
+        return text
+    either = "|".join(map(re.escape, sorted(called)))
+    text = re.sub(rf"(^|[,.!?，。！？] ?|{_GREETING})(?:{either})\b(?!['’]| [a-z])", r"\1", text)
+    return re.sub(rf"\b(?:{either})(?=!)", "", text)
 
 
 def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
@@ -98,7 +116,13 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
 
 def _chinese(sentence: str, is_known: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """A run of nouns is one concept: 金融 科技 论坛 is an event, not three subjects."""
+    sentence = re.sub(_SPOKEN, "，", sentence)
     tagged = [(w, _HAN_KINDS.get(tag) if is_han(w) else None) for w, tag in rjieba.tag(sentence)]
+    for word, kind in tagged:  # but a place counts also as part of a longer name
+        if kind == "place" and word not in _FILLERS:
+            yield re.sub("(?<=..)[省市]$", "", word), kind
+        if kind in ("place", "name") and word[3:] and rjieba.tag(word[:2]) == [(word[:2], "ns")]:
+            yield word[:2], "place"
     for is_noun, group in groupby(tagged, lambda pair: pair[1] is not None):
         run = list(group) if is_noun else []
         while run and (run[-1][0] in _FILLERS or run[-1][0] in "们时"):
@@ -111,7 +135,7 @@ def _chinese(sentence: str, is_known: Callable[[str], bool]) -> Iterator[tuple[s
             )
         elif len(run) > 1:
             yield name, "name" if len(name) > 4 or run[0][1] not in ("term", "deed") else "term"
-        elif run and run[0][1] != "deed" and not re.fullmatch(r"(.)\1.", name):
+        elif run and run[0][1] not in ("deed", "place") and not re.fullmatch(r"(.)\1.", name):
             # The segmenter may give a name's third character to the next word.
             longer = sentence[(start := sentence.find(name)) : start + 3]
             cut_short = run[0][1] == "person" and len(name) == 2 and is_known(longer)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from tiermem.errors import InputError, NotFoundError
@@ -19,9 +19,12 @@ _LONGEST_PATH = 6
 _NEIGHBOURS = (12, 4, 2)  # shown for each concept, at each depth
 _DIRECTED = ("causes", "part-of")
 _PAGE = 5000
+_SAMPLE = 300  # a concept with more mentions is described and linked by its latest so many
+
+Meeting = tuple[str, str, int | Link]  # two concepts, and their shared memories or stated link
 
 
-def weight(together: int, first: int, second: int) -> float:
+def weight(together: int, first: float, second: float) -> float:
     """From 0 to 1. Low for a concept that appears everywhere, and for a single meeting."""
     return round(together / math.sqrt(first * second) * together / (together + 1), 3)
 
@@ -32,18 +35,19 @@ class Network:
     def __init__(self, writer: Writer, scope: Scope) -> None:
         self._writer, self._scope, self._concepts = writer, scope, writer.store.concepts
         self._counts: dict[str, int] = {}
-        self._seqs: dict[str, set[int]] = defaultdict(set)
+        self._has_all_counts = False
 
-    def top(self, limit: int) -> list[Json]:
-        limit = int(fields.number(limit, "limit", 1, 1000))
-        self._counts = self._concepts.counts(self._scope)
-        often = sorted(self._counts, key=lambda c: (-self._counts[c], c))[: 3 * limit]
+    def top(self, limit: int, containing: str) -> list[Json]:
+        limit, part = int(fields.number(limit, "limit", 1, 1000)), concept_key(containing)
+        mentioned = [key for key, count in self._all_counts().items() if count and part in key]
+        often = sorted(mentioned, key=lambda c: (-self._counts[c], c))[: 3 * limit]
 
         def score(concept: Json) -> float:
             size = concept["count"] * (1 if concept["type"] == "term" else 2)
             return float(size * (0.5 + concept["importance"]) * (1 + concept["activation"]))
 
-        described = self._describe([*often, *self._stated_names, *list(self._recalled)[:limit]])
+        others = [*self._stated_names, *list(self._recalled)[:limit]]
+        described = self._describe([*often, *(key for key in others if part in key)])
         return sorted(described.values(), key=score, reverse=True)[:limit]
 
     def orphans(self, limit: int) -> list[Json]:
@@ -74,16 +78,19 @@ class Network:
                 described[concept] | {"depth": level} for concept, level in reached.items()
             ],
             "links": [self._named(edge, described) for edge in edges.values()],
-            "memories": self._memories(self._seqs[start], 20),
+            "memories": self._memories([start], 20),
         }
+
+    def memories(self, name: str, limit: int, offset: int) -> list[Json]:
+        skipped = int(fields.number(offset, "offset", 0, 1e9))
+        return self._memories([self._find(name)], fields.count(limit, "limit", 1000), skipped)
 
     def path(self, first: str, second: str) -> Json:
         start, goal = self._find(first), self._find(second)
         chain = self._strongest(start, goal)
         described = self._describe([start, goal, *(far for _, far, _ in chain)], active=False)
         steps = [
-            self._named(edge, described)
-            | {"memories": self._memories(self._seqs[a] & self._seqs[b], 3)}
+            self._named(edge, described) | {"memories": self._memories([a, b], 3)}
             for a, b, edge in chain
         ]
         order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
@@ -125,8 +132,26 @@ class Network:
     def _count(self, concepts: Iterable[str]) -> None:
         missing = list(set(concepts) - self._counts.keys())
         self._counts |= dict.fromkeys(missing, 0)
-        for start in range(0, len(missing), _PAGE):
-            self._counts |= self._concepts.counts(self._scope, missing[start : start + _PAGE])
+        if len(missing) > _SAMPLE:
+            self._all_counts()
+        elif missing and not self._has_all_counts:
+            self._counts |= self._concepts.counts(self._scope, missing)
+
+    def _all_counts(self) -> dict[str, int]:
+        if not self._has_all_counts:
+            self._counts |= self._concepts.counts(self._scope)
+            self._has_all_counts = True
+        return self._counts
+
+    def _batches(self, concepts: Sequence[str], most: float) -> Iterator[tuple[list[str], int]]:
+        """The concepts, with the key from which on their mentions are read."""
+        self._count(concepts)
+        rare = [concept for concept in concepts if self._counts[concept] <= most]
+        yield from ((rare[start : start + _PAGE], 0) for start in range(0, len(rare), _PAGE))
+        for concept in concepts:
+            if self._counts[concept] > most:
+                border = self._concepts.latest(self._scope, [concept], 1, int(most) - 1)
+                yield [concept], min(border, default=0)
 
     def _lookup(self, name: str) -> str | None:
         key = concept_key(name)
@@ -136,29 +161,32 @@ class Network:
     def _find(self, name: str) -> str:
         if found := self._lookup(fields.name(name, "A concept")):
             return found
-        counts, key = self._concepts.counts(self._scope), concept_key(name)
-        similar = sorted((c for c in counts if key in c or c in key), key=lambda c: -counts[c])
+        counts, key = self._all_counts(), concept_key(name)
+        similar = [c for c, count in counts.items() if count and (key in c or c in key)]
+        similar.sort(key=lambda concept: -counts[concept])
         hint = f"Similar: {', '.join(similar[:5])}." if similar else "`concepts top` lists some."
         raise NotFoundError(f"There is no concept {name!r}. {hint}")
 
-    def _meetings(self, concepts: Sequence[str]) -> list[tuple[str, str, int | Link]]:
+    def _meetings(self, concepts: Sequence[str], most: float = _SAMPLE) -> list[Meeting]:
         """Each concept's neighbours, with the link stated or the number of shared memories."""
-        pages = (concepts[start : start + _PAGE] for start in range(0, len(concepts), _PAGE))
-        found: list[tuple[str, str, int | Link]] = [
-            row for page in pages for row in self._concepts.together(self._scope, page)
-        ]
+        found: list[Meeting] = []
+        for batch, start in self._batches(concepts, most):
+            found += self._concepts.together(self._scope, batch, start)
         ends = set(concepts)
         for link in self._links:
             found += [(a, b, link) for a, b in (link[:2], link[1::-1]) if a in ends]
         return found
 
-    def _weighed(self, meetings: list[tuple[str, str, int | Link]]) -> list[tuple[str, str, Json]]:
+    def _weighed(
+        self, meetings: list[Meeting], most: float = _SAMPLE
+    ) -> list[tuple[str, str, Json]]:
         self._count(concept for meeting in meetings for concept in meeting[:2])
 
         def edge(a: str, b: str, basis: int | Link) -> Json:
             if isinstance(basis, Link):
                 return _edge(basis)
-            level = weight(basis, self._counts[a], self._counts[b])
+            read = min(1, most / self._counts[a])  # the share of its mentions
+            level = weight(basis, self._counts[a] * read, max(basis, self._counts[b] * read))
             return _edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
 
         return [(a, b, edge(a, b, basis)) for a, b, basis in meetings]
@@ -169,14 +197,13 @@ class Network:
     def _strongest(self, start: str, goal: str) -> list[tuple[str, str, Json]]:
         """Searches from both ends, and weighs only the edges that lie on a shortest path."""
         seen, frontiers = ({start}, {goal}), [{start}, {goal}]
-        layers: tuple[list[list[tuple[str, str, int | Link]]], ...] = ([], [])
+        layers: tuple[list[list[Meeting]], ...] = ([], [])
         while not (middle := frontiers[0] & frontiers[1]):
             side = min((0, 1), key=lambda s: len(frontiers[s]))
             if not frontiers[side] or len(layers[0]) + len(layers[1]) >= _LONGEST_PATH:
                 return []
-            layers[side].append(
-                [m for m in self._meetings(list(frontiers[side])) if m[1] not in seen[side]]
-            )
+            meetings = self._meetings(list(frontiers[side]), math.inf)
+            layers[side].append([m for m in meetings if m[1] not in seen[side]])
             frontiers[side] = {far for _, far, _ in layers[side][-1]}
             seen[side].update(frontiers[side])
         for half in layers:
@@ -186,9 +213,8 @@ class Network:
                 needed = {near for near, _, _ in layer}
         back = [[(far, near, basis) for near, far, basis in layer] for layer in reversed(layers[1])]
         best: dict[str, tuple[float, list[tuple[str, str, Json]]]] = {start: (1.0, [])}
-        for near, far, edge in self._weighed(
-            [m for layer in layers[0] + back for m in sorted(layer, key=str)]
-        ):
+        on_paths = [m for layer in layers[0] + back for m in sorted(layer, key=str)]
+        for near, far, edge in self._weighed(on_paths, math.inf):
             if (strength := best[near][0] * max(edge["weight"], 1e-4)) > best.get(far, (0,))[0]:
                 best[far] = (strength, [*best[near][1], (near, far, edge)])
         return best[goal][1]
@@ -213,9 +239,11 @@ class Network:
     def _describe(self, concepts: Iterable[str], active: bool = True) -> dict[str, Json]:
         keys = list(dict.fromkeys(concepts))
         rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
-        for concept, name, kind, seq, importance in self._concepts.mentions(self._scope, keys):
-            rows[concept].append((name, kind, importance))
-            self._seqs[concept].add(seq)
+        for batch, start in self._batches(keys, _SAMPLE):
+            for concept, name, kind, importance in self._concepts.mentions(
+                self._scope, batch, start
+            ):
+                rows[concept].append((name, kind, importance))
         activation, described = self._activation(keys) if active else {}, {}
         for key in keys:
             seen = rows[key] or [(self._stated_names.get(key, key), "name", 0.5)]
@@ -223,7 +251,7 @@ class Network:
             described[key] = {
                 "name": Counter(names).most_common(1)[0][0],
                 "type": Counter(kinds).most_common(1)[0][0],
-                "count": len(rows[key]),
+                "count": self._counts[key],
                 "importance": max(importances),
                 "activation": round(activation.get(key, 0), 3),
             }
@@ -232,8 +260,9 @@ class Network:
     def _named(self, edge: Json, described: dict[str, Json]) -> Json:
         return edge | {end: described[edge[end]]["name"] for end in ("source", "target")}
 
-    def _memories(self, seqs: set[int], limit: int) -> list[Json]:
-        found = self._writer.store.memories.among(self._scope, Filter(), sorted(seqs)[-limit:])
+    def _memories(self, concepts: Sequence[str], limit: int, offset: int = 0) -> list[Json]:
+        seqs = self._concepts.latest(self._scope, concepts, limit, offset)
+        found = self._writer.store.memories.among(self._scope, Filter(), seqs)
         now = self._writer.clock()
         return [with_retention(memory, now).to_json() for memory in reversed(found)]
 

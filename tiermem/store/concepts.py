@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import visibility
-from tiermem.store.database import Clause, Database, Row, marks
+from tiermem.store.database import Clause, Database, Row, marks, unindexed
 
 
 class Mention(NamedTuple):
@@ -40,14 +40,17 @@ def stated(memory: Memory) -> list[Mention]:
 
 
 def _visible(scope: Scope, table: str = "mentions") -> Clause:
-    """By the list of what is hidden, which is short as a rule."""
+    """By the list of what is hidden, which is short as a rule. Each part has an index."""
     where, values = visibility.where(scope, Filter())
-    hidden = f'SELECT seq FROM memories WHERE "user" = ? AND NOT ({where})'
-    return f'{table}."user" = ? AND {table}.memory NOT IN ({hidden})', [
-        scope.user,
-        scope.user,
-        *values,
-    ]
+    users = 'SELECT seq FROM memories WHERE "user" = ?'
+    unshared = unindexed(f"NOT ({where})")
+    hidden = (
+        f"{users} AND state <> 'active' UNION ALL {users} AND agent < ? AND {unshared} "
+        f"UNION ALL {users} AND agent > ? AND {unshared}"
+    )
+    others = [scope.user, scope.agent, *values]
+    clause = f'{table}."user" = ? AND {table}.memory NOT IN ({hidden})'
+    return clause, [scope.user, scope.user, *others, *others]
 
 
 class Concepts:
@@ -77,24 +80,37 @@ class Concepts:
         sql = f"SELECT concept, count(*) FROM mentions WHERE {visible} {chosen} GROUP BY concept"
         return dict(self._db.execute(sql, [*values, *(concepts or ())]))
 
-    def mentions(self, scope: Scope, concepts: Sequence[str]) -> list[Row]:
-        """Concept, spelling, kind, memory and its importance."""
+    def latest(
+        self, scope: Scope, concepts: Sequence[str], limit: int, offset: int = 0
+    ) -> list[int]:
+        """The keys of the visible memories that mention all of the concepts, the latest first."""
         visible, values = _visible(scope)
-        return self._db.execute(
-            "SELECT concept, name, mentions.kind, memory, importance "
-            f"FROM mentions CROSS JOIN memories WHERE seq = memory AND {visible} "
-            f"AND concept IN ({marks(concepts)})",
-            [*values, *concepts],
+        also = " AND EXISTS (SELECT 1 FROM mentions b WHERE b.memory = mentions.memory"
+        also = f"{also} AND b.concept = ?)" * (len(concepts) - 1)
+        return self._db.column(
+            f"SELECT memory FROM mentions WHERE {visible} AND concept = ?{also} "
+            "ORDER BY memory DESC LIMIT ? OFFSET ?",
+            [*values, *concepts, limit, offset],
         )
 
-    def together(self, scope: Scope, concepts: Sequence[str]) -> list[Row]:
-        """Each of the concepts, another, and how many visible memories mention both."""
+    def mentions(self, scope: Scope, concepts: Sequence[str], start: int = 0) -> list[Row]:
+        """Concept, spelling, kind and the memory's importance, from the key `start` on."""
+        visible, values = _visible(scope)
+        return self._db.execute(
+            "SELECT concept, name, mentions.kind, importance "
+            f"FROM mentions CROSS JOIN memories WHERE seq = memory AND {visible} "
+            f"AND concept IN ({marks(concepts)}) AND memory >= ?",
+            [*values, *concepts, start],
+        )
+
+    def together(self, scope: Scope, concepts: Sequence[str], start: int = 0) -> list[Row]:
+        """Each of the concepts, another, and how many memories from `start` on have both."""
         visible, values = _visible(scope, "a")
         return self._db.execute(
             "SELECT a.concept, b.concept, count(*) FROM mentions a CROSS JOIN mentions b "
             f"WHERE b.memory = a.memory AND b.concept <> a.concept AND {visible} "
-            f"AND a.concept IN ({marks(concepts)}) GROUP BY 1, 2",
-            [*values, *concepts],
+            f"AND a.concept IN ({marks(concepts)}) AND a.memory >= ? GROUP BY 1, 2",
+            [*values, *concepts, start],
         )
 
     def recalled(self, scope: Scope, since: float) -> list[Row]:
@@ -102,9 +118,10 @@ class Concepts:
         where, values = visibility.where(scope, Filter())
         return self._db.execute(
             f"SELECT concept, recalled_at FROM (SELECT seq, recalled_at FROM memories "
-            f"WHERE {where} AND recalled_at > ? ORDER BY recalled_at DESC LIMIT 200) AS recent "
+            f'WHERE "user" = ? AND recalled_at > ? AND {unindexed(where)} '
+            "ORDER BY recalled_at DESC LIMIT 200) AS recent "
             "CROSS JOIN mentions WHERE memory = seq",
-            [*values, since],
+            [scope.user, since, *values],
         )
 
     def lonely(self, scope: Scope) -> tuple[int, list[str]]:

@@ -3,7 +3,7 @@
 import time
 
 from tiermem.records import STATEMENT, Memory
-from tiermem.store.concepts import Mention, stated
+from tiermem.store.concepts import Mention, concept_key, stated
 from tiermem.store.jobs import CONCEPTS
 from tiermem.store.tables import Store
 from tiermem.worker.shared import Shared
@@ -31,10 +31,18 @@ def step(shared: Shared) -> bool:
 
 def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list[Mention]:
     """A summary names all of a conversation at once, which would link everything in it."""
-    from tiermem.graph.extraction import extract
+    from tiermem.graph.extraction import extract, without_address
 
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)
 
-    is_repeated = memory.kind == "summary" or memory.source == STATEMENT
-    return stated(memory) + ([] if is_repeated else extract(memory.content, is_known))
+    if memory.kind == "summary" or memory.source == STATEMENT:
+        return stated(memory)
+    if not memory.speaker:
+        return stated(memory) + extract(memory.content, is_known)
+    # A message is about whoever speaks, and not about whom it addresses.
+    around = store.messages.neighbours([memory.seq])[memory.seq]
+    others = {m.speaker for m in store.memories.by_seqs([seq for seq in around if seq])}
+    text = without_address(memory.content, filter(None, others - {memory.speaker}))
+    speaker = Mention(concept_key(memory.speaker), memory.speaker, "person")
+    return [speaker, *stated(memory), *extract(text, is_known)]

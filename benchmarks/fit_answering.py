@@ -125,7 +125,10 @@ def main() -> None:
     unseen = everyone[::HELD_OUT]
     seen = [person for number, person in enumerate(everyone) if number % HELD_OUT]
     cosine = untrained(everyone[0].facts.shape[1], np.random.default_rng(1))
-    rows = [["cosine", answered(cosine, unseen)], ["fitted", answered(fit(seen, unrelated), unseen)]]
+    rows = [
+        ["cosine", answered(cosine, unseen)],
+        ["fitted", answered(fit(seen, unrelated), unseen)],
+    ]
     table([["people that the fit has not seen", "answered, %"], *rows])
     weights = fit(everyone, unrelated)
     np.savez_compressed(answering.WEIGHTS, **{k: v.astype(np.float16) for k, v in weights.items()})

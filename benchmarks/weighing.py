@@ -21,16 +21,19 @@ def embedder():
 
 class Weigher:
     def __init__(self, folder: str) -> None:
-        self._store = open_store(Config(Folder(folder)), None)
+        self.store = open_store(Config(Folder(folder)), None)
         self._searcher, self._index = Searcher(), Follower()
-        self._calibration = Calibration(**self._store.meta.get("calibration"))
+        self._calibration = Calibration(**self.store.meta.get("calibration"))
 
     def _meaning(self, passages: dict[str, float]):
         vector = blend(embedder().embed(list(passages)), passages.values())
-        nearest = self._index.nearest(self._store, "", vector)
+        nearest = self._index.nearest(self.store, "", vector)
         return lambda: Meaning(vector, self._calibration, nearest)
+
+    def pool(self, search: Finding):
+        return self._searcher.pool(self.store, search, self._meaning)
 
     def weigh(self, search: Finding):
         """None if there is no candidate."""
-        pool = self._searcher.pool(self._store, search, self._meaning)
+        pool = self.pool(search)
         return self._searcher.weigh(pool, search.top_k) if pool.candidates else None

@@ -6,18 +6,23 @@ from mcp import Client, StdioServerParameters
 
 def test_the_tools_through_a_real_client(mm):
     mm.long("The kettle of another user", "--user", "bob")
+    for text in ("Did Marek call?", "he still owes me 400"):
+        mm.short(text, "--session", "chat", "--user", "alice")
     program, *args = mm.command("mcp", "--user", "alice")
 
     async def session():
         server = StdioServerParameters(command=program, args=args, env=dict(os.environ))
         async with Client(server) as client:
 
-            async def call(name, **arguments):
+            async def call(name, /, **arguments):
                 result = await client.call_tool(name, arguments)
                 return result.content[0].text if result.is_error else result.structured_content
 
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert list(tools) == ["remember", "search", "context", "update", "forget", "status"]
+            assert " ".join(tools) == (
+                "remember search context update profile sessions get preview_forget forget pause "
+                "resume status"
+            )
             assert tools["search"].annotations.read_only_hint
             assert tools["forget"].annotations.destructive_hint
             assert not tools["remember"].annotations.destructive_hint
@@ -36,5 +41,19 @@ def test_the_tools_through_a_real_client(mm):
             assert await call("forget", id=stored["id"])
             assert "No memory has the id" in await call("forget", id=stored["id"])
             assert (await call("status"))["counts"]["long"] == 1
+
+            await call("remember", content="User is in Oslo", expires="3 days")
+            assert "expires" in str((await call("profile"))["results"])
+            assert [s["name"] for s in (await call("sessions"))["sessions"]] == ["chat"]
+            first, second = (await call("sessions", name="chat"))["messages"]
+            assert (await call("get", id=first["id"], around=1))["after"] == [second]
+            preview = await call("preview_forget", about="Marek")
+            assert preview["matches"] == [first, second]
+            assert "preview_forget" in await call("forget")
+            await call("forget", ids=preview["ids"])
+            assert (await call("sessions"))["sessions"] == []
+            assert len((await call("pause"))["paused"]) == 1
+            assert "paused" in await call("remember", content="not now")
+            assert (await call("resume"))["paused"] == []
 
     asyncio.run(session())

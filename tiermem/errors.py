@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PAUSED = "The user has paused memory here, so nothing is stored or recalled until they resume it."
+
 
 class TiermemError(Exception):
     """The root of the package's errors."""

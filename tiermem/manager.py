@@ -5,11 +5,12 @@ Each command is a process of its own, so a method imports what only it needs.
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from tiermem.errors import InputError, StoreError
+from tiermem.errors import InputError, NotFoundError, StoreError
 from tiermem.folder import locating, opening
 from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
@@ -21,6 +22,7 @@ from tiermem.records import (
     EVERY_VERSION,
     ONLY_THERE,
     PROJECT_TAG,
+    STATES,
     TIERS,
     Clock,
     Filter,
@@ -32,12 +34,14 @@ from tiermem.records import (
     Progress,
     Scope,
     Time,
+    project_of,
 )
 from tiermem.worker import process
 from tiermem.worker.client import Client
-from tiermem.worker.protocol import Caller, Worker
+from tiermem.worker.protocol import Caller, OnTopic, Worker
 
 if TYPE_CHECKING:
+    from tiermem.folder.pauses import Pauses
     from tiermem.folder.projects import Project
     from tiermem.graph.exploring import Concepts
     from tiermem.lifecycle.writer import Writer
@@ -158,6 +162,7 @@ class MemoryManager:
         sources: Sequence[str] | None = None,
         supersedes: str | None = None,
         project: str | None = None,
+        expires: Time | None = None,
         keep_secrets: bool = False,
     ) -> Memory | None:
         """Store a memory. Returns None if nothing is left of the text once it is cleaned."""
@@ -229,6 +234,7 @@ class MemoryManager:
         entities: Names | None = None,
         emotions: Json | None = None,
         metadata: Json | None = None,
+        expires: Time | None = None,
         keep_secrets: bool = False,
     ) -> Memory:
         """Change the fields that are given. An earlier text stays in `history`."""
@@ -263,12 +269,34 @@ class MemoryManager:
         self._name_leftovers()
         return [memory.id for memory in named]
 
-    def preview_forget(self, *ids: str) -> Json:
-        """What `forget` would do: the memories `erased`, `trimmed` and `kept`, and the `links`."""
+    def preview_forget(
+        self,
+        *ids: str,
+        about: str | None = None,
+        session: str | None = None,
+        project: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        seen_from: str | None = None,
+    ) -> Json:
+        """What forgetting these memories would do, or those that meet all the conditions given.
+
+        It has the memories `erased`, `trimmed` and `kept`, the `links`, and the `ids` that make
+        `forget` do just that. What is `related` may be on the topic too, and stays. `project` takes
+        only that project's own memories; `seen_from` those that a search there can find.
+        """
+        conditions = _given(locals(), "ids", "seen_from")
         from tiermem.lifecycle import erasure
 
+        if bool(ids) == bool(conditions):
+            raise InputError("Give ids, or else a topic, a session, a project or dates.")
+        selected, doubtful = self._selected(conditions, seen_from) if conditions else ([], [])
         with self._writer() as writer:
-            return erasure.forgetting(writer.store, self._own(writer, ids)).to_json(self.scope)
+            named = self._own(writer, ids) or erasure.roots(writer.store, selected)
+            plan = erasure.forgetting(writer.store, named)
+        erased = {memory.seq for memory in plan.erased}
+        related = [memory.to_json() for memory in doubtful if memory.seq not in erased]
+        return plan.to_json(self.scope) | {"ids": [m.id for m in named], "related": related}
 
     def import_files(
         self,
@@ -358,12 +386,50 @@ class MemoryManager:
         shared: bool = False,
         project: str | None = None,
     ) -> Memories:
-        """Newest first."""
+        """Newest first, with what has expired."""
         wanted = self._filter(locals(), "limit", "offset", "trash")
-        wanted = wanted._replace(states=("trashed",)) if trash else wanted
-        page = fields.count(limit, "limit"), int(fields.number(offset, "offset", 0, 1e9))
+        wanted = wanted._replace(states=("trashed" if trash else "active",), current_at=None)
+        page = _page(limit, offset)
         with self._writer() as writer:
             return self._shown(writer.store.memories.find(self.scope, wanted, *page))
+
+    def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
+        """All that is held to be true of the user now, in the order of each one's `group`."""
+        wanted = self._filter({"project": project, "type": self._writers.config.enabled_tiers()})
+        return self._shown(self._worker.profile(self._asking("profile"), wanted, _page(limit)[0]))
+
+    def sessions(
+        self,
+        limit: int | None = 20,
+        offset: int = 0,
+        *,
+        project: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> Sequence[Json]:
+        """The latest first: `name`, `messages`, `first`, `last`, `project` and `opening`."""
+        wanted = self._filter(locals(), "limit", "offset")
+        from tiermem.recall.conversations import listing
+
+        with self._writer() as writer:
+            return listing(writer.store, self.scope, wanted, *_page(limit, offset))
+
+    def conversation(
+        self,
+        session: str,
+        limit: int | None = None,
+        offset: int = 0,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> Memories:
+        """A session's messages, oldest first. Its name may be shortened while it is unique."""
+        wanted, page = self._filter({"since": since, "until": until}), _page(limit, offset)
+        from tiermem.recall.conversations import full_name
+
+        with self._writer() as writer:
+            name = full_name(writer.store, self.scope, _session(session))
+            return self._shown(writer.store.messages.in_order(self.scope, name, wanted, *page))
 
     def context(
         self,
@@ -414,10 +480,35 @@ class MemoryManager:
         with self._writer() as writer:
             return dict(writer.store.memories.days(self.scope))
 
-    def get(self, id: str) -> Memory:
-        """An id may be shortened while it is unique."""
+    def projects(self) -> dict[str, int]:
+        """How many memories each project has, the fullest first."""
+        counts = Counter[str]()
         with self._writer() as writer:
-            return self._shown([writer.store.memories.get(self.scope, id)])[0]
+            for tags, count in writer.store.memories.tag_counts(self.scope):
+                if name := project_of(tags):
+                    counts[name] += count
+        return dict(counts.most_common())
+
+    def owners(self) -> Sequence[Scope]:
+        """The folder's agents and users, but for those that this manager was told not to be."""
+        with self._writer() as writer:
+            found = sorted({self.scope, *writer.store.memories.scopes()})
+        agent, user = self.scope if self._is_a_nodes else self._named
+        return [s for s in found if agent in (None, s.agent) and user in (None, s.user)]
+
+    def get(self, id: str, around: int | None = None) -> Memory:
+        """An id may be shortened while it is unique.
+
+        `around` fills its `before` and `after` with so many messages of its conversation.
+        """
+        from tiermem.recall.conversations import with_surroundings
+
+        with self._writer() as writer:
+            memory = self._shown([writer.store.memories.get(self.scope, id)])[0]
+            if around is None:
+                return memory
+            count = int(fields.number(around, "around", 0, 1000))
+            return with_surroundings(writer.store, self.scope, memory, count)
 
     def history(self, id: str) -> Memories:
         """Every version of a memory that the caller may see, oldest first."""
@@ -428,19 +519,28 @@ class MemoryManager:
             seqs = [version.seq for version in memories.by_chains([self.get(id).chain])]
             return self._shown(in_order(memories.among(self.scope, EVERY_VERSION, seqs)))
 
-    def export(self) -> Iterator[Json]:
-        """All that the caller may see, with history and trash, as `import_files` reads it."""
+    def export(self, project: str | None = None) -> Iterator[Json]:
+        """All that the caller may see, with history and trash, as `import_files` reads it.
+
+        With `project`, that project's own memories, and none of those that hold everywhere.
+        """
         from tiermem.transfer.exporting import records
 
+        names = None if project is None else self._project(project).names
         with self._writer() as writer:
-            seqs = writer.store.memories.seqs(self.scope, EVERY_VERSION)
+            wanted = EVERY_VERSION._replace(project=names, only_project=True)
+            seqs = writer.store.memories.seqs(self.scope, wanted)
         return records(self._writers, self.scope, sorted(seqs))
 
-    def status(self, session: str | None = None) -> Json:
+    def status(self, session: str | None = None, concepts: bool = True) -> Json:
+        """Counting the `concepts` is most of the work in a large store."""
         from tiermem.worker.status import report
 
         with self._writer() as writer:
-            return report(writer, self.scope, _session(session))
+            found = report(writer, self.scope, _session(session))
+            return found | (
+                {"concepts": writer.store.concepts.totals(self.scope)} if concepts else {}
+            )
 
     @property
     def concepts(self) -> "Concepts":
@@ -457,6 +557,25 @@ class MemoryManager:
         from tiermem.pipeline.inspector import Inspector
 
         return Inspector(self._writer, self.scope, self._wake)
+
+    # Switching off
+
+    def pause(self, project: str | None = None) -> None:
+        """Have this user's hooks neither record nor recall: everywhere, or in one project."""
+        chosen = None if project is None else self._project(project)
+        with self._writer() as writer, writer.transaction():
+            self._pauses().begin(chosen, writer.clock())
+
+    def resume(self, project: str | None = None) -> bool:
+        """End that pause, and no other. False if there was none."""
+        chosen = None if project is None else self._project(project)
+        with self._writer() as writer, writer.transaction():
+            return self._pauses().end(chosen, writer.clock())
+
+    def is_paused(self, project: str | None = None) -> bool:
+        """Everywhere, or in that project."""
+        names = () if project is None else self._project(project).own_names
+        return any(pause.covers(names) for pause in self._pauses().open())
 
     # Upkeep
 
@@ -598,6 +717,24 @@ class MemoryManager:
     def _own(self, writer: "Writer", ids: Sequence[str]) -> Memories:
         return [*{m.id: m for m in (writer.own(self.scope, id) for id in ids)}.values()]
 
+    def _selected(self, conditions: Json, seen_from: str | None) -> OnTopic:
+        """The caller's own memories that meet the conditions, with history and trash."""
+        from tiermem.recall.conversations import full_name
+
+        is_own = "project" in conditions and bool(fields.text(conditions["project"], "project"))
+        wanted = self._filter({"project": seen_from} | conditions, "about")
+        wanted = wanted._replace(states=STATES, shared=False, current_at=None, only_project=is_own)
+        with self._writer() as writer:
+            memories = writer.store.memories
+            if wanted.session and not memories.seqs(self.scope, Filter(session=wanted.session), 1):
+                with suppress(NotFoundError):
+                    name = full_name(writer.store, self.scope, wanted.session)
+                    wanted = wanted._replace(session=name)
+            if "about" not in conditions:
+                return memories.find(self.scope, wanted)[::-1], []
+        topic = fields.name(conditions["about"], "The topic")
+        return self._worker.on_topic(self._asking("preview_forget"), topic, wanted)
+
     def _shown(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()
         return [with_retention(memory, now) for memory in memories]
@@ -629,6 +766,11 @@ class MemoryManager:
         from tiermem.folder.projects import resolve
 
         return resolve(fields.text(given, "project"), self._writers.config.folder)
+
+    def _pauses(self) -> "Pauses":
+        from tiermem.folder.pauses import Pauses
+
+        return Pauses(self._writers.config.folder, self.scope.user)
 
     def _in_project(self, given: Json) -> Json:
         """The fields of a new memory, with its `project` as a tag."""
@@ -679,6 +821,11 @@ def _given(arguments: Json, *others: str) -> Json:
     """Of a method's `locals()` at its start, the arguments that were given, less the others."""
     left_out = ("self", *others)
     return {k: value for k, value in arguments.items() if value is not None and k not in left_out}
+
+
+def _page(limit: int | None, offset: int = 0) -> tuple[int, int]:
+    most = 10**9 if limit is None else fields.count(limit, "limit")
+    return most, int(fields.number(offset, "offset", 0, 1e9))
 
 
 def _session(given: str | None) -> str:

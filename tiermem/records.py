@@ -83,7 +83,7 @@ class Memory(NamedTuple):
     # What export keeps besides the fields above. Times are seconds since the epoch.
     chain: str  # the same for all versions of a memory
     valid_from: float
-    valid_until: float | None
+    valid_until: float | None  # when it was replaced or, if it is active, when it expires
     stated_at: float  # when it was last said
     stability: float  # days
     recalled_at: float | None
@@ -107,6 +107,9 @@ class Memory(NamedTuple):
     relevance: float | None = None
     excerpt: str | None = None  # the matching part of a long text
     later: tuple[Any, ...] = ()  # memories that may have outdated it, and are no results themselves
+    group: str | None = None  # its part of the profile
+    before: tuple[Any, ...] | None = None  # the messages around it, if they were asked for
+    after: tuple[Any, ...] | None = None
 
     @property
     def scope(self) -> Scope:
@@ -126,11 +129,26 @@ class Memory(NamedTuple):
         """Who said it. A turn keeps that in whatever tier it is."""
         return self.speaker or self.role
 
+    @property
+    def expires(self) -> str | None:
+        if self.state != "active" or self.valid_until is None:
+            return None
+        from tiermem.text.times import stamp
+
+        return stamp(self.valid_until)
+
+    def has_expired(self, now: float) -> bool:
+        return self.state == "active" and self.valid_until is not None and self.valid_until <= now
+
     def to_json(self) -> Json:
         shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}
-        found = {"relevance": self.relevance, "excerpt": self.excerpt}
-        shown |= {name: value for name, value in found.items() if value is not None}
-        shown |= {"later": [memory.to_json() for memory in self.later]} if self.later else {}
+        for name in ("relevance", "excerpt", "group", "expires"):
+            if (value := getattr(self, name)) is not None:
+                shown[name] = value
+        others = {"later": self.later or None, "before": self.before, "after": self.after}
+        for name, memories in others.items():
+            if memories is not None:
+                shown[name] = [memory.to_json() for memory in memories]
         return {k: list(v) if isinstance(v, tuple) else v for k, v in shown.items()}
 
 
@@ -152,12 +170,19 @@ class Filter(NamedTuple):
     as_of: float | None = None
     shared: bool | None = None  # True: other agents' only. False: own only
     project: tuple[str, ...] | None = None  # by its names: its own, those of none, and core
+    only_project: bool = False  # its own alone
+    current_at: float | None = None  # not what has expired by then
     labels: tuple[str, ...] = ()
     about: tuple[str, str] | None = None  # its text names a day from the first up to the second
     states: tuple[str, ...] = ("active",)
 
 
 EVERY_VERSION = Filter(states=STATES)
+
+
+def project_of(tags: Iterable[str]) -> str | None:
+    """Its name, with the hash that tells it from others of that name."""
+    return next((tag.removeprefix(PROJECT_TAG) for tag in project_tags(tags)), None)
 
 
 def project_tags(tags: Iterable[str]) -> list[str]:

@@ -4,11 +4,12 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from tiermem.errors import InputError
 from tiermem.manager import MemoryManager
-from tiermem.records import Json, Notify
+from tiermem.records import Json
 from tiermem.text.quoting import one_line
 
 LITERAL = "\0"  # put before an argument to keep argparse from reading it as a flag
@@ -74,12 +75,12 @@ class Call:
         self._memory = self._memory or MemoryManager(self.args.dir, **self.options())
         return self._memory
 
-    def opener(self) -> Callable[[Notify], MemoryManager]:
+    def opener(self) -> Callable[..., MemoryManager]:
         """For a server, which opens a manager for each request. A wrong key fails now."""
         with self.memory as memory:
             memory.window()
         options = self.given("agent", "user", "key_file")
-        return lambda notify: MemoryManager(self.args.dir, notify=notify, **options)
+        return partial(MemoryManager, self.args.dir, **options)
 
     def given(self, *names: str) -> Json:
         values = {name: getattr(self.args, name, None) for name in names}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch
-from tiermem.records import Memory
+from tiermem.records import Json, Memory
 
 _SEARCH = (
     *flags.QUERY,
@@ -17,6 +17,11 @@ _SEARCH = (
 
 def _query(call: Call) -> str | None:
     return flags.one_text(call.args.words, call.args.query, "--query")
+
+
+def _options(call: Call) -> Json:
+    chosen = call.given("top_k", "min_relevance", "mode") | flags.filters(call)
+    return chosen | {"project": flags.project_in_use(call)}
 
 
 def show_all(call: Call, memories: Sequence[Memory], none: str, key: str = "results") -> None:
@@ -32,15 +37,13 @@ def search(call: Call) -> None:
     """Find memories by meaning and keywords, in every tier and both languages."""
     if (query := _query(call)) is None:
         raise UsageError("Say what to search for.")
-    options = call.given("top_k", "min_relevance", "mode") | flags.filters(call)
-    show_all(call, call.memory.search(query, **options), "Nothing relevant.")
+    show_all(call, call.memory.search(query, **_options(call)), "Nothing relevant.")
 
 
 @command("recall", 'recall "architecture decisions"', *_SEARCH)
 def recall(call: Call) -> None:
     """Search, and strengthen what is found. With no query, the newest ten."""
-    options = call.given("top_k", "min_relevance", "mode") | flags.filters(call)
-    show_all(call, call.memory.recall(_query(call), **options), "Nothing relevant.")
+    show_all(call, call.memory.recall(_query(call), **_options(call)), "Nothing relevant.")
 
 
 @command(
@@ -58,7 +61,7 @@ def context(call: Call) -> None:
     if (query := _query(call)) is None and call.args.matches_only:
         raise UsageError("--matches-only needs a query.")
     options = call.given("budget", "session", "matches_only")
-    block = call.memory.context(query, project=flags.project(call), **options)
+    block = call.memory.context(query, project=flags.project_in_use(call), **options)
     call.show(block, block["text"].splitlines())
 
 
@@ -91,11 +94,20 @@ def list_memories(call: Call) -> None:
         call.notify(f"These are the newest {limit:,}. --limit shows more.")
 
 
-@command("get", "get 3f2a", flags.ID)
+@command(
+    "get",
+    "get 3f2a --around 3",
+    flags.ID,
+    flag("--around", type=int, metavar="N", help="with the N messages before and after it"),
+)
 def get(call: Call) -> None:
-    """Show one memory in full."""
-    memory = call.memory.get(call.args.id)
-    call.show(memory.to_json(), render.details(memory))
+    """Show one memory in full, or in its conversation."""
+    memory = call.memory.get(call.args.id, call.args.around)
+    if memory.before or memory.after:
+        lines = render.conversation([*(memory.before or ()), memory, *(memory.after or ())], memory)
+    else:
+        lines = render.details(memory)
+    call.show(memory.to_json(), lines)
 
 
 @command("history", "history 3f2a", flags.ID)

@@ -3,6 +3,7 @@
 import os
 
 from tiermem.cli.command import Call, Flag, UsageError, flag, switch, text
+from tiermem.errors import PAUSED, InputError
 from tiermem.records import PRIVACIES, TIERS, Json
 
 
@@ -24,14 +25,14 @@ QUERY = (
     flag("words", nargs="*", type=text, metavar="QUERY", help="a question or keywords"),
     flag("--query", "-q", type=text, metavar="TEXT", help="the query, as a flag"),
 )
+SINCE = flag("--since", metavar="TIME", help='from this time or day: 2026-04-01 or "last week"')
+UNTIL = flag("--until", metavar="TIME", help="up to this time, or the end of this day")
 FILTERS = (
     tier(f"only this tier: {', '.join(TIERS)}"),
     flag("--tag", action="append", metavar="TAG", help="only with this tag; may be repeated"),
     flag("--session", metavar="NAME", help="only this conversation"),
-    flag(
-        "--since", metavar="TIME", help='from this time or day, such as 2026-04-01 or "last week"'
-    ),
-    flag("--until", metavar="TIME", help="up to this time, or the end of this day"),
+    SINCE,
+    UNTIL,
     flag("--as-of", metavar="TIME", help="as memory stood then, before later corrections"),
     flag("--kind", metavar="WORD", help="only this kind"),
     flag("--min-importance", type=float, metavar="0..1", help="only this important or more"),
@@ -55,6 +56,13 @@ def project(call: Call) -> str | None:
     from tiermem.folder.projects import of_skill
 
     return of_skill()
+
+
+def project_in_use(call: Call) -> str | None:
+    """For what an agent does of its own accord, which a pause stops as it does the hooks."""
+    if "MEMORY_MANAGER_SKILL" in os.environ and call.memory.is_paused("."):
+        raise InputError(PAUSED)
+    return project(call)
 
 
 def one_text(words: list[str], flagged: str | None, name: str) -> str | None:

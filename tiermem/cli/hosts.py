@@ -98,7 +98,7 @@ def mcp(call: Call) -> None:
 @command(
     "serve",
     "serve --port 8765",
-    flag("--port", type=int, default=0, metavar="N", help="on 127.0.0.1 (default: any free one)"),
+    flag("--port", type=int, metavar="N", help="on 127.0.0.1 (default: the last one, if free)"),
 )
 def serve(call: Call) -> None:
     """Open a local page to search, browse and correct memories, with a JSON API."""
@@ -109,4 +109,4 @@ def serve(call: Call) -> None:
         call.show({"url": url}, f"Open {url} (Ctrl-C stops it)")
         sys.stdout.flush()
 
-    app.serve(call.opener(), call.args.port, announce)
+    app.serve(call.opener(), Folder(call.memory.dir), call.args.port, announce)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -20,8 +21,8 @@ COMMON = (
     switch("--json", "print one JSON object"),
     switch("--debug", "show a traceback on failure"),
 )
-_FIRST = ("init", "add", "search", "context", "window", "summary", "status", "install")
-_MODULES = ("finding", "writing", "folder", "upkeep", "concepts", "nodes", "hosts")
+_FIRST = ("init", "install", "add", "search", "profile", "forget", "context", "status")
+_MODULES = ("finding", "writing", "reviewing", "folder", "upkeep", "concepts", "nodes", "hosts")
 _TEXT_FLAGS = ("--content", "-c", "--query", "-q")
 
 
@@ -66,7 +67,8 @@ def overview() -> str:
     common = (f"  {(n[0] + ' ' + o.get('metavar', '')):<16} {o['help']}" for n, o in COMMON)
     return "\n".join(
         [
-            f"usage: {PROGRAM} COMMAND [options]\n\nLocal, bilingual memory for AI agents.\n",
+            f"usage: {PROGRAM} COMMAND [options], or {PROGRAM} --version\n",
+            "Local, bilingual memory for AI agents.\n",
             "commands:",
             *lines,
             "\nfor every command:",
@@ -75,6 +77,15 @@ def overview() -> str:
             f'  {PROGRAM} search "which port is staging on"',
         ]
     )
+
+
+def _version(as_json: bool) -> str:
+    from tiermem import __version__
+    from tiermem.store.schema import MIGRATIONS
+
+    if as_json:
+        return json.dumps({"version": __version__, "format": len(MIGRATIONS)})
+    return f"{PROGRAM} {__version__} (store format {len(MIGRATIONS)})"
 
 
 def _command_position(argv: Sequence[str]) -> int:
@@ -102,6 +113,9 @@ def _protected(command: Command, arguments: list[str]) -> list[str]:
 
 def _parse(argv: list[str]) -> tuple[Command, argparse.Namespace] | None:
     position = _command_position(argv)
+    if "--version" in argv[:position]:
+        print(_version(as_json="--json" in argv))
+        return None
     if position >= len(argv) or argv[position] == "help":
         if position >= len(argv) and not {"-h", "--help"} & set(argv):
             print(overview(), file=sys.stderr)

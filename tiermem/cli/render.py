@@ -1,8 +1,10 @@
 """Results as lines of text, for a person and a model alike."""
 
+import time
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from tiermem.records import Json, Memory
+from tiermem.records import Json, Memory, project_of
 
 _LONGEST = 1200  # characters shown of a memory in a list
 
@@ -19,9 +21,24 @@ def line(memory: Memory, viewer: str | None = None) -> str:
     who = memory.who
     notes = [memory.id[:8], memory.type, memory.day]
     notes += [memory.state] * (memory.state != "active")
+    notes += _expiry(memory)
     notes += [f"from {memory.agent}"] * (viewer not in (None, memory.agent))
     notes += [] if memory.relevance is None else [f"{memory.relevance:.2f}"]
     return f"[{' '.join(notes)}] {who + ': ' if who else ''}{text}"
+
+
+def _expiry(memory: Memory) -> list[str]:
+    word = "expired" if memory.has_expired(time.time()) else "expires"
+    return [f"{word} {_minute(memory.expires)}"] if memory.expires else []
+
+
+def _minute(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Behind a bar, so that none can pose as a field or a memory."""
+    return (f"  | {line.removesuffix(chr(13))}" for line in text.split("\n"))
 
 
 def with_later(memory: Memory, viewer: str) -> Iterator[str]:
@@ -34,25 +51,71 @@ def listed(memories: Sequence[Memory]) -> list[Json]:
 
 
 def whole(memory: Memory) -> Iterator[str]:
-    """The text keeps its lines, behind a bar so that none can pose as a field or a memory."""
     yield f"[{memory.id} {memory.type} {memory.day}]"
-    yield from (f"  | {text.removesuffix(chr(13))}" for text in memory.content.split("\n"))
+    yield from _lines(memory.content)
 
 
 def details(memory: Memory) -> Iterator[str]:
     yield from whole(memory)
     for name, value in memory.to_json().items():
-        if name not in ("id", "content", "type") and value not in (None, [], {}):
+        if name not in ("id", "content", "type", "before", "after") and value not in (None, [], {}):
             yield f"  {name}: {', '.join(value) if isinstance(value, list) else value}"
+
+
+def profile(held: Sequence[Memory], viewer: str) -> Iterator[str]:
+    for group, memories in groupby(held, lambda memory: memory.group or ""):
+        yield f"{group.capitalize()}:"
+        for memory in memories:
+            text = memory.content[:_LONGEST] + "…" * (len(memory.content) > _LONGEST)
+            notes = [_origin(memory, viewer), *_project(project_of(memory.tags)), *_expiry(memory)]
+            yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"
+            yield from (f"    may have changed: {line(later, viewer)}" for later in memory.later)
+
+
+def _origin(memory: Memory, viewer: str) -> str:
+    if memory.agent != viewer:
+        return f"shared by {memory.agent}"
+    if memory.sources or memory.role:
+        return f"said in {(memory.sources or [memory.id])[0][:8]}"
+    return f"from {memory.source[:80]}" if memory.source else "added"
+
+
+def _project(name: str | None) -> list[str]:
+    from tiermem.folder.projects import label
+
+    return [f"in {label(name)}"] if name else []
+
+
+def session(found: Json) -> str:
+    notes = [_minute(found["last"]), count(found["messages"], "message")]
+    opening = " ".join(found["opening"].split())[:80]
+    return f"{found['name']}  [{', '.join(notes + _project(found['project']))}] {opening}"
+
+
+def conversation(messages: Sequence[Memory], marked: Memory | None = None) -> Iterator[str]:
+    from tiermem.text.times import stamp
+
+    for message in messages:
+        who = message.who or message.kind
+        mark = "  <- this one" if message is marked else ""
+        yield f"[{message.id[:8]} {_minute(stamp(message.at))}] {who}{mark}"
+        yield from _lines(message.content)
+
+
+def pause(found: Json) -> str:
+    place = f"in {found['project']}" if found["project"] else "everywhere"
+    return f"{place} since {_minute(found['since'])}"
 
 
 def forgetting(preview: Json) -> Iterator[str]:
     verbs = {"erased": "Would erase", "trimmed": "Would shorten to", "kept": "Would keep"}
+    verbs["related"] = "May be related, and would stay"
     for key, verb in verbs.items():
         for memory in preview[key]:
             state = "" if memory["state"] == "active" else f" {memory['state']}"
-            text = memory["content"][:_LONGEST]
-            yield f"{verb} [{memory['id'][:8]} {memory['type']}{state}] {text}"
+            who, text = memory["speaker"] or memory["role"], memory["content"][:_LONGEST]
+            place = f"{memory['id'][:8]} {memory['type']} {memory['timestamp'][:10]}{state}"
+            yield f"{verb} [{place}] {who + ': ' if who else ''}{text}"
     for link in preview["links"]:
         yield f"Would remove the link {' '.join(link)}"
 
@@ -66,6 +129,7 @@ def status(report: Json) -> Iterator[str]:
     yield row("folder", report["dir"] + "".join(f" ({trait})" for trait in traits))
     yield row("config", f"{report['config'] or 'none'} (defaults: {report['defaults']})")
     yield row("owner", f"agent {report['agent']}, user {report['user']}")
+    yield from (row("paused", f"{pause(found)}; `resume` ends it") for found in report["paused"])
     yield ""
     yield f"{'tier':<8}{'count':>8}{'used':>7}{'importance':>12}{'retention':>11}"
     for name, tier in report["tiers"].items():
@@ -102,3 +166,4 @@ def status(report: Json) -> Iterator[str]:
     yield from (row("degraded", text) for text in report["degraded"])
     if report["last_error"]:
         yield row("last error", report["last_error"])
+        yield row("", report["remedy"])

@@ -18,12 +18,13 @@ _FIELDS = (
     flag("--tags", type=text, metavar="A,B", help="labels to filter by"),
     flag("--entities", type=text, metavar="A,B", help="the people and things that it is about"),
     flag("--emotions", metavar="V,A", help="valence (-1 to 1) and arousal (0 to 1)"),
+    flag("--expires", metavar="TIME", help="when it stops being current: 2026-07-01, 3d or never"),
     flags.KEEP_SECRETS,
 )
 
 
 def _fields(call: Call) -> Json:
-    given = call.given("type", "importance", "kind", "tags", "entities", "keep_secrets")
+    given = call.given("type", "importance", "kind", "tags", "entities", "expires", "keep_secrets")
     if (emotions := call.args.emotions) is not None:
         if emotions.count(",") != 1:
             raise UsageError("--emotions takes valence and arousal, as in --emotions=-0.5,0.8.")
@@ -71,7 +72,7 @@ def add(call: Call) -> None:
     names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
     given = call.given(*names) | _fields(call)
     content = _stdin() if content is None else content
-    project = flags.project(call)
+    project = flags.project_in_use(call)
     if project and call.args.project is None:
         from tiermem.folder.projects import for_new_memory
 
@@ -114,17 +115,6 @@ def share(call: Call) -> None:
     call.show(memory.to_json(), f"{memory.id[:8]} is {memory.privacy}{named}")
 
 
-@command("forget", "forget 3f2a 9c01", flags.IDS, flags.DRY_RUN)
-def forget(call: Call) -> None:
-    """Erase memories for good, with all that was made from them."""
-    if call.args.dry_run:
-        preview = call.memory.preview_forget(*call.args.ids)
-        call.show(preview, render.forgetting(preview))
-        return
-    ids = call.memory.forget(*call.args.ids)
-    call.show({"forgotten": ids}, f"Forgot {', '.join(id[:8] for id in ids)}")
-
-
 @command(
     "import",
     "import chat.jsonl",
@@ -152,11 +142,18 @@ def import_files(call: Call) -> None:
     "export memories.jsonl",
     flag("file", nargs="?", metavar="FILE", help="where to write (default: standard output)"),
     flag("--format", choices=("jsonl", "markdown"), help="markdown is for reading, not for import"),
+    flags.PROJECT,
+    flags.EVERYWHERE,
 )
 def export(call: Call) -> None:
-    """Write out all that this agent and user can see, with history and trash."""
-    path, records = call.args.file, call.memory.export()
+    """Write out all that this agent and user can see, with history and trash.
+
+    With --project, only that project's own memories.
+    """
+    path, records = call.args.file, call.memory.export(flags.project(call))
     to_file = path not in (None, "-")
+    if flags.project(call) and call.args.project is None:
+        call.notify("This is the project here alone. --everywhere exports all.")
     if to_file and Folder(call.memory.dir).is_ours(path):
         raise InputError(f"{path} is one of the memory folder's own files. Export to another.")
     if call.args.json and not to_file:

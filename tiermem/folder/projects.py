@@ -25,6 +25,21 @@ class Project(NamedTuple):
     names: tuple[str, ...]  # all that its memories may be tagged with
     is_repository: bool = False
 
+    @property
+    def label(self) -> str:
+        return label(self.name)
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        """Without the plain name of a folder, which another folder may have too."""
+        is_by_name = any(name.endswith(ANY_HASH) for name in self.names)
+        return self.names if is_by_name else self.names[:-1] or self.names
+
+
+def label(name: str) -> str:
+    """A project's name without its hash."""
+    return re.sub("-[0-9a-f]{4}$", "", name)
+
 
 def _plain(path: str) -> str:
     return re.sub(r"[^\w.-]", "_", os.path.basename(path)[:60])

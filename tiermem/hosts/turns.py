@@ -58,10 +58,18 @@ class Turns:
             "scheduled": list,
             "secrets": list,
             "brief_owed": bool,
+            "prompt_skipped": bool,
+            "was_paused": bool,
         }
         self._state = files.read_state(self._path, **shape)
+        self._is_paused = self._memory.is_paused(project)
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
+        if self._is_paused or (role != "user" and self._state.get("prompt_skipped")):
+            self._save(was_paused=True, prompt_skipped=True)  # a reply may repeat its prompt
+            return
+        if self._state.get("prompt_skipped"):
+            self._save(prompt_skipped=False)
         if role == "user" and derived_id(text.strip()) in self._state.get("scheduled", []):
             return
         secrets = self._state.get("secrets", [])
@@ -101,13 +109,16 @@ class Turns:
                     os.unlink(entry.path)
 
     def compacted(self, summary: str) -> None:
-        if summary.strip():
+        """A summary may tell of what was said during a pause."""
+        if summary.strip() and not self._is_paused and not self._state.get("was_paused"):
             self._memory.record_compaction(summary, self._session, self._project)
 
     def brief(self, *, lasting: bool) -> str:
         """`lasting` says that the host keeps a block in its conversation for later turns."""
         if lasting:
             self._save(brief_owed=True)
+        if self._is_paused:
+            return ""
         block = self._block(None, self._state.get("shown", {}) if lasting else {})
         self._brief = block.shown
         self._note(block, lasting)
@@ -118,6 +129,9 @@ class Turns:
 
         The store's code loads while the worker searches.
         """
+        if self._is_paused:
+            self.record("user", prompt)
+            return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:
             import tiermem.lifecycle.turns

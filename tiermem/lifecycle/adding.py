@@ -23,6 +23,8 @@ def prepare(writer: Writer, scope: Scope, given: Json, keep_secrets: bool) -> Me
     writer.tell(intake.notices)
     if memory:
         writer.config.require_tier(memory.type)
+        if memory.has_expired(writer.clock()):
+            writer.notify(f"It has expired already, at {memory.expires}.")
     else:
         writer.notify("Not stored: nothing is left of the text.")
     return memory
@@ -36,7 +38,7 @@ def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memo
         writer.set_counts(counted)
         if "timestamp" not in given:
             memory = placed_last(writer, memory)
-        memory = _on_its_sources_day(writer, memory)
+        memory = _like_its_sources(writer, memory)
         if given.get("supersedes"):
             stored = _supersede(writer, writer.own(memory.scope, given["supersedes"]), memory)
         else:
@@ -66,9 +68,12 @@ def placed_last(writer: Writer, memory: Memory) -> Memory:
     return memory._replace(placed_at=latest) if latest > memory.at else memory
 
 
-def _on_its_sources_day(writer: Writer, memory: Memory) -> Memory:
-    """The worker's time zone is that of whoever called last, and must not date a summary."""
-    days = [m.day for m in writer.store.memories.by_ids(memory.sources) if m.at == memory.at]
+def _like_its_sources(writer: Writer, memory: Memory) -> Memory:
+    """A fact expires with its one source. The worker's time zone must not date a summary."""
+    sources = writer.store.memories.by_ids(memory.sources)
+    if len(sources) == 1 and sources[0].expires and memory.kind != "summary":
+        memory = memory._replace(valid_until=memory.valid_until or sources[0].valid_until)
+    days = [source.day for source in sources if source.at == memory.at]
     return memory._replace(day=days[0]) if days else memory
 
 
@@ -122,6 +127,7 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
     changes |= {
         k: getattr(memory, k) for k in ("privacy", "kind", "emotions", "source") if k in given
     }
+    changes["valid_until"] = memory.valid_until
     if known.sources:  # it was distilled, and now stands on its own
         changes |= {"sources": (), "source": memory.source}
     return writer.change(known, **changes)
@@ -147,5 +153,5 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
     if new.valid_from < old.valid_from - 1 and not postdated:
         raise InputError(f"The correction is dated before {old.id[:8]} ({old.timestamp}).")
     start = new.valid_from if postdated else max(new.valid_from, old.valid_from)
-    writer.change(old, state="superseded", valid_until=start)
+    writer.change(old, state="superseded", valid_until=min(start, old.valid_until or start))
     return writer.insert(new._replace(chain=old.chain, valid_from=start))

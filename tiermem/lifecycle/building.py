@@ -34,6 +34,10 @@ def is_id(value: object) -> bool:
     return isinstance(value, str) and re.fullmatch("[0-9a-f]{16}", value) is not None
 
 
+def expiry(given: object, now: float) -> float | None:
+    return None if given is None or str(given).lower() == "never" else times.ahead(given, now)
+
+
 def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
     """Only `content` is required. A missing, null or blank field takes its default."""
     content = fields.text(record.get("content"))
@@ -83,7 +87,7 @@ def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
         state=state,
         chain=given.get("chain", id),
         valid_from=time("valid_from", at if "timestamp" in given else now),
-        valid_until=time("valid_until"),
+        valid_until=time("valid_until", expiry(given.get("expires"), now)),
         stated_at=time("stated_at", at if "timestamp" in given else now),
         stability=read("stability", fields.number, first_stability(importance), 0.01, 1e6),
         recalled_at=time("recalled_at"),

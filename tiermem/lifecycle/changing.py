@@ -7,9 +7,19 @@ from tiermem.lifecycle import building, fields
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory
+from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory, new_id
 
-_CHANGEABLE = ("content", "type", "importance", "kind", "tags", "entities", "emotions", "metadata")
+_CHANGEABLE = (
+    "content",
+    "type",
+    "importance",
+    "kind",
+    "tags",
+    "entities",
+    "emotions",
+    "metadata",
+    "expires",
+)
 
 
 def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> Memory:
@@ -22,7 +32,8 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if not checked:
         raise InputError(f"Nothing is left of the new text. {' '.join(intake.notices)}")
     writer.tell(intake.notices)
-    changes = {name: getattr(checked, name) for name in given}
+    names = ("valid_until" if name == "expires" else name for name in given)
+    changes = {name: getattr(checked, name) for name in names}
     content = changes.pop("content", memory.content)
     if changes.get("type", memory.type) != memory.type:
         writer.config.require_tier(checked.type)
@@ -37,7 +48,7 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if content != memory.content and memory.source in (DISTILLED, STATEMENT):
         # The user's word now, which no distilled fact may replace.
         changes["source"] = None
-    changed = writer.change(memory, **changes)
+    changed = _edit(writer, memory, **changes)
     if content == memory.content:
         return changed
     if changed.sources:  # the words that it was drawn from no longer stand behind it
@@ -66,4 +77,9 @@ def share(
         left = tuple(dict.fromkeys(memory.shared_with + agents))
         level = level or ("public" if memory.privacy == "public" else None)
     level = level or ("restricted" if left else "private")
-    return writer.change(memory, privacy=level, shared_with=left)
+    return _edit(writer, memory, privacy=level, shared_with=left)
+
+
+def _edit(writer: Writer, memory: Memory, **changes: object) -> Memory:
+    writer.store.meta.set("edit", new_id())  # an open page learns of it from the `revision`
+    return writer.change(memory, **changes)

@@ -83,12 +83,12 @@ def _promotion(memory: Memory, enabled: tuple[str, ...]) -> tuple[Memory, str] |
 
 
 def _duplicates(memories: list[Memory]) -> list[tuple[Memory, list[Memory]]]:
-    """The same memories that also have the same readers."""
+    """The same memories that also have the same readers, and expire together."""
     groups: dict[object, list[Memory]] = {}
     for memory in memories:
         if memory.kind == "summary":
             continue
-        audience = (memory.privacy, frozenset(memory.shared_with))
+        audience = (memory.privacy, frozenset(memory.shared_with), memory.valid_until)
         groups.setdefault((identity(memory), audience), []).append(memory)
     found = []
     for group in groups.values():

@@ -48,7 +48,8 @@ class Plan(NamedTuple):
 
     def to_json(self, scope: Scope) -> Json:
         """Another agent's note may go with its source, and still is not the scope's to read."""
-        lists = {"erased": self.erased, "trimmed": [n for _, n in self.trimmed], "kept": self.kept}
+        erased = sorted(self.erased, key=lambda memory: (memory.at, memory.seq))
+        lists = {"erased": erased, "trimmed": [n for _, n in self.trimmed], "kept": self.kept}
         shown: Json = {k: [m.to_json() for m in v if m.scope == scope] for k, v in lists.items()}
         return shown | {
             "links": [[k.source_name, k.relation, k.target_name] for _, k in self.unlinked]
@@ -74,14 +75,16 @@ def forgetting(store: Store, named: Sequence[Memory]) -> Plan:
         return Plan()
     erased = _with_earlier_versions(store, named)
     trimmed, kept = _trim(store, list(erased.values()))
-    emptied = [old for old, new in trimmed.values() if not new.content]
-    erased |= {message.seq: message for message in emptied}
+    emptied = {seq: old for seq, (old, new) in trimmed.items() if not new.content}
+    emptied = {seq: message for seq, message in emptied.items() if seq not in erased}
+    erased |= emptied
     # `update` hands the id on to the new text, while what was made from the old still names it.
     gone = [v.id for m in named for v in _versions(store, m) if v.at == m.at and v.seq > m.seq]
-    gone += [m.id for m in erased.values() if m not in emptied]
+    gone += [m.id for m in erased.values() if m.seq not in emptied]
     shortened = [old.id for old, _ in trimmed.values() if old.role]
     derived, rewritten = _made_from(store, named[0].user, gone, shortened, erased)
     erased |= derived
+    lost = {*gone, *shortened, *(memory.id for memory in derived.values())}
     changes = [pair for seq, pair in trimmed.items() if seq not in erased]
     remaining = [m for m in [*kept, *rewritten] if m.seq not in erased and m.seq not in trimmed]
     return Plan(
@@ -89,10 +92,16 @@ def forgetting(store: Store, named: Sequence[Memory]) -> Plan:
         trimmed=changes,
         restored=_predecessors(store, derived.values(), erased),
         unlinked=_links(store, named[0].scope, erased, changes),
-        void=[*gone, *shortened, *(memory.id for memory in derived.values())],
-        resummarised=_summarised(derived.values()),
+        void=list(lost),
+        resummarised=_summarised(m for m in erased.values() if not lost.isdisjoint(m.sources)),
         kept=list({memory.seq: memory for memory in remaining}.values()),
     )
+
+
+def roots(store: Store, selected: Sequence[Memory]) -> list[Memory]:
+    """Less what goes anyway, as made from the others. To name a fact would trim other messages."""
+    ids = {memory.id for memory in selected}
+    return [m for m in selected if ids.isdisjoint(m.sources) or _was_rewritten(store, m)]
 
 
 def rewording(store: Store, memory: Memory, content: str) -> Plan:
@@ -179,7 +188,8 @@ def _made_from(
     found = store.memories.by_sources(gone)
     found += [memory for memory in store.memories.by_sources(changed) if not _is_fact(memory)]
     while found:
-        fresh = {m.seq: m for m in found if m.user == user and m.seq not in known | derived}
+        new = (m for m in found if m.seq not in known and m.seq not in derived)
+        fresh = {memory.seq: memory for memory in new if memory.user == user}
         for memory in list(fresh.values()):
             if _was_rewritten(store, memory):
                 rewritten.append(fresh.pop(memory.seq))
@@ -193,7 +203,7 @@ def _trim(
 ) -> tuple[dict[int, tuple[Memory, Memory]], list[Memory]]:
     """Take each fact's words out of what said it. Also returns what has them for its own part."""
     trimmed: dict[int, tuple[Memory, Memory]] = {}
-    kept = []
+    kept, erased_keys = [], {memory.seq for memory in erased}
 
     def shorten(old: Memory, **changes: Any) -> None:
         if (new := current(old)._replace(**changes)) != current(old):
@@ -224,7 +234,7 @@ def _trim(
             shorten(old, content=rest)
         for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
             rest = excision.without(_quote(current(old)), words)  # another fact may quote it too
-            if old.source == STATEMENT and old.seq not in {memory.seq for memory in erased}:
+            if old.source == STATEMENT and old.seq not in erased_keys:
                 shorten(old, content=rest)
             elif old.source != STATEMENT:
                 shorten(old, metadata=old.metadata | {"quote": rest})

@@ -53,6 +53,7 @@ def known_fact(store: Store, memory: Memory) -> Memory | None:
         return None
     for known in worded_alike(store, memory):
         is_current = known.type in FACT_TIERS and known.state == "active"
+        is_current = is_current and not known.has_expired(memory.stated_at)
         if is_current and identity(known) == identity(memory):
             return known
     return None

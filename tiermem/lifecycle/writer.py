@@ -107,11 +107,10 @@ class Writer:
         return stored
 
     def index_again(self, memory: Memory) -> None:
-        """For a row whose keywords an earlier format has cut otherwise."""
+        """For a row whose keywords and concepts an earlier format has cut otherwise."""
         self.store.keywords.remove(memory)
         self.store.keywords.add(memory)
-        if not memory.content.isascii():
-            self.store.jobs.owe(CONCEPTS, memory.seq)
+        self.store.jobs.owe(CONCEPTS, memory.seq)
 
     def _announce(self, message: Memory) -> None:
         if message.role == "user" and message.state == "active":

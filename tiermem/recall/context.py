@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from tiermem.lifecycle.writer import Writer
-from tiermem.recall import block, brief, relevance
+from tiermem.recall import block, brief, profile, relevance
 from tiermem.recall.block import Block, Group, Line
 from tiermem.recall.currency import news, news_of, successors
 from tiermem.recall.passages import gist, passage, shortened
@@ -21,6 +21,7 @@ _MATCHES, _HOOK_MATCHES = 12, 4
 _NEWS = 0.3  # the least relevance of what is shown only as it may have changed a match
 _HOOK_BYTES = 1300
 _WINDOW_BYTES = 1500
+_PROFILE = 200  # memories that are read when the user asks what is remembered
 
 
 class Choosing:
@@ -29,6 +30,7 @@ class Choosing:
         self._now, self._request, self._wanted = now, request, request.search.wanted
         text = request.search.text
         self._asks_for_days = 0 < len(text) < 100 and parse(text, times.local(now).date()).only_time
+        self._asks_for_profile = profile.is_asked_for(text)
 
     def _is_unseen(self, memory: Memory) -> bool:
         """False for what the host's own conversation shows."""
@@ -54,7 +56,9 @@ class Choosing:
         )
         window = self._writer.window(self._scope, request.session) if has_window else []
         latest = [
-            [Line(block.WINDOW, m, shortened(m.content, _WINDOW_BYTES))] for m in window[::-1]
+            [Line(block.WINDOW, m, shortened(m.content, _WINDOW_BYTES))]
+            for m in window[::-1]
+            if not m.has_expired(self._now)
         ]
         matches = [group for group in matches if group[0].memory.id not in {m.id for m in window}]
         # A core memory is a rule, and half a rule may say the opposite.
@@ -76,12 +80,11 @@ class Choosing:
     def _quiet(self, matches: Sequence[Group], count: Count) -> Block:
         """Sized in bytes, as loading the token counter would hold up a worker's first answer."""
         budget = self._request.budget
-        made = (
-            Block(budget, count)
-            if budget < _HOOK_BYTES
-            else Block(_HOOK_BYTES, lambda t: len(t.encode()))
-        )
-        made.take([*self._changed(), *matches], _HOOK_BYTES)
+        if budget < _HOOK_BYTES or self._asks_for_profile:
+            made = Block(budget, count)
+        else:
+            made = Block(budget := _HOOK_BYTES, lambda text: len(text.encode()))
+        made.take([*self._changed(), *matches], budget)
         return made
 
     def _changed(self) -> Iterator[Group]:
@@ -99,6 +102,9 @@ class Choosing:
     def _matches(self, find: Callable[[Finding], list[Memory]]) -> Iterator[Group]:
         request, store = self._request, self._store
         if is_filler(request.search.text):
+            return
+        if self._asks_for_profile:
+            yield from self._profile()
             return
         recent = store.messages.windowed(self._scope, request.session)[-6:]
         least = request.search.min_relevance
@@ -128,6 +134,11 @@ class Choosing:
                 yield lines + [
                     self._line(m, passage(m, weights), lines[0].heading) for m in following
                 ]
+
+    def _profile(self) -> Iterator[Group]:
+        held = profile.held(self._store, self._scope, self._wanted, self._now, _PROFILE)
+        for memory in filter(self._is_new, held):
+            yield [self._line(m, passage(m, {})) for m in (memory, *memory.later)]
 
     def _is_known(self, memory: Memory) -> bool:
         """Whether the session has had it, or the statements that make up most of it."""

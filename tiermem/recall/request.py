@@ -63,6 +63,7 @@ def make_filter(
         as_of=moment(as_of, end=True),
         shared=True if shared else None,
         project=project,
+        current_at=now,
     )
     if wanted.since is not None and wanted.until is not None and wanted.since > wanted.until:
         raise InputError("--since is later than --until.")

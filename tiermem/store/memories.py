@@ -214,6 +214,13 @@ class Memories:
         sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
         return self._db.execute(sql, values)
 
+    def tag_counts(self, scope: Scope) -> list[tuple[tuple[str, ...], int]]:
+        """Each list of tags that is in use, with its count."""
+        where, values = visibility.where(scope, Filter())
+        sql = f"SELECT tags, count(*) FROM memories WHERE tags <> '' AND {unindexed(where)}"
+        rows = self._db.execute(f"{sql} GROUP BY tags", values)
+        return [(visibility.unpack(tags), count) for tags, count in rows]
+
     def newest_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM memories"))
 

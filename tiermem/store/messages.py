@@ -4,11 +4,24 @@ from collections.abc import Sequence
 
 from tiermem.records import Filter, Memory, Owed, Scope
 from tiermem.store import visibility
-from tiermem.store.database import Database, Row, marks, unindexed
+from tiermem.store.database import Clause, Database, Row, marks, unindexed
 from tiermem.store.memories import Memories
 
 _IN_SESSION = '"user" = ? AND agent = ? AND session = ?'
 _SAID_IN_SESSION = f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION}"
+
+
+def _narrowed(scope: Scope, wanted: Filter) -> Clause:
+    """The scope's own messages, by time and project. Without a project an index has it all."""
+    where = "role IS NOT NULL AND state = 'active' AND \"user\" = ? AND agent = ?"
+    values: list[object] = [scope.user, scope.agent]
+    for sign, moment in ((">=", wanted.since), ("<=", wanted.until)):
+        if moment is not None:
+            where, values = f"{where} AND at {sign} ?", [*values, moment]
+    if wanted.project is not None:
+        own, patterns = visibility.of_project(wanted.project)
+        where, values = f"{where} AND ({own})", [*values, *patterns]
+    return where, values
 
 
 class Messages:
@@ -65,6 +78,44 @@ class Messages:
         steps = [step("<", "DESC", 1), step("<", "DESC", 0), step(">", "", 0), step(">", "", 1)]
         sql = f"SELECT seq, {', '.join(steps)} FROM memories m WHERE seq IN ({marks(seqs)})"
         return {row[0]: row[1:] for row in self._db.execute(sql, seqs)}
+
+    def beside(self, message: Memory, count: int, *, later: bool) -> list[Memory]:
+        """So many of its session's messages after it, or before it. Oldest first."""
+        sign, order = (">", "ASC") if later else ("<", "DESC")
+        found = self._memories.select(
+            f"{_SAID_IN_SESSION} AND (at, seq) {sign} (?, ?) "
+            f"ORDER BY at {order}, seq {order} LIMIT ?",
+            [message.user, message.agent, message.session, message.at, message.seq, count],
+        )
+        return found if later else found[::-1]
+
+    def in_order(
+        self, scope: Scope, session: str, wanted: Filter, limit: int, offset: int = 0
+    ) -> list[Memory]:
+        """One of the scope's own sessions."""
+        where, values = _narrowed(scope, wanted)
+        return self._memories.select(
+            f"{where} AND session = ? ORDER BY at, seq LIMIT ? OFFSET ?",
+            [*values, session, limit, offset],
+        )
+
+    def sessions(self, scope: Scope, wanted: Filter, limit: int, offset: int = 0) -> list[Row]:
+        """Each one's name, number of messages, and first and last time. The latest first."""
+        where, values = _narrowed(scope, wanted)
+        return self._db.execute(
+            f"SELECT session, count(*), min(at), max(at) FROM memories WHERE {where} "
+            "GROUP BY session ORDER BY 4 DESC, max(seq) DESC LIMIT ? OFFSET ?",
+            [*values, limit, offset],
+        )
+
+    def names_like(self, scope: Scope, start: str) -> list[str]:
+        """Up to two of the scope's sessions, of those whose names start so."""
+        where, values = _narrowed(scope, Filter())
+        return self._db.column(
+            f"SELECT DISTINCT session FROM memories WHERE {where} AND substr(session, 1, ?) = ? "
+            "ORDER BY session LIMIT 2",
+            [*values, len(start), start],
+        )
 
     def owed_by_session(self, states: Sequence[int], scope: Scope | None = None) -> list[Row]:
         """Agent, user, session, owed, count, tokens and the earliest time of each group."""

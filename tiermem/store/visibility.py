@@ -42,6 +42,7 @@ def where(scope: Scope, wanted: Filter) -> Clause:
 
     if wanted.as_of is None:
         narrow(f"state IN ({marks(wanted.states)})", *wanted.states)
+        narrow("(valid_until IS NULL OR valid_until > ?)", wanted.current_at)
     else:
         narrow("state <> 'trashed' AND valid_from <= ?", wanted.as_of)
         narrow("(valid_until IS NULL OR valid_until > ?)", wanted.as_of)
@@ -51,7 +52,10 @@ def where(scope: Scope, wanted: Filter) -> Clause:
         narrow(_holds("tags"), pack((tag,)))
     if wanted.shared is not None:
         narrow("agent <> ?" if wanted.shared else "agent = ?", scope.agent)
-    if wanted.project is not None:
+    if wanted.project is not None and wanted.only_project:
+        own, patterns = of_project(wanted.project)
+        narrow(f"({own})", *patterns)
+    elif wanted.project is not None:
         own, patterns = of_project(wanted.project)
         holds = _holds("tags")
         everywhere = f"NOT {holds} OR type = 'core' AND NOT {holds}"

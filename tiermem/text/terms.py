@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import Stemmer
@@ -158,16 +159,18 @@ def highlighted(text: str, query: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether it matches a term of the query."""
     wanted = set(query_terms(query))
     singles = not any(is_pair(term) for term in wanted)
-    pieces: list[tuple[str, bool]] = []
     plain = simplified(text) if len(simplified(text)) == len(text) else text
-    for match in re.finditer(rf"(?s)[{HAN}]|[^\W_{HAN}]+(?:\+\+|#)?|.", text):
-        piece, at = match[0], match.start()
-        if is_han(piece):
-            forms = {plain[max(at - 1, 0) : at + 1], plain[at : at + 2]} - {plain[at]}
-            hit = plain[at] in wanted if singles else not wanted.isdisjoint(forms)
-        else:
-            hit = not wanted.isdisjoint(index_terms(piece))
-        if pieces and pieces[-1][1] == hit:
-            piece = pieces.pop()[0] + piece
-        pieces.append((piece, hit))
-    return pieces
+
+    @cache
+    def is_wanted(word: str) -> bool:
+        return not wanted.isdisjoint(index_terms(word))
+
+    def is_hit(match: re.Match[str]) -> bool:
+        if not is_han(match[0]):
+            return is_wanted(match[0])
+        at = match.start()
+        pairs = {plain[max(at - 1, 0) : at + 1], plain[at : at + 2]} - {plain[at]}
+        return plain[at] in wanted if singles else not wanted.isdisjoint(pairs)
+
+    tokens = re.finditer(rf"(?s)[{HAN}]|[^\W_{HAN}]+(?:\+\+|#)?|.", text)
+    return [("".join(match[0] for match in run), hit) for hit, run in groupby(tokens, is_hit)]

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from tiermem.errors import InputError
 
 _MILLISECONDS = 1e11  # as seconds, this would lie in the year 5138
+_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def local(moment: float) -> datetime:
@@ -57,6 +58,25 @@ def bound(value: object, now: float, *, end: bool) -> float:
         if end and not has_time
         else moment.timestamp()
     )
+
+
+def ahead(value: object, now: float) -> float:
+    """The first moment of a time or a day to come: a date, "friday", "in 3 days" or "12h"."""
+    text = str(value).strip().lower()
+    if span := re.fullmatch(
+        r"(?:in )?(\d{1,5}) ?(m|h|d|w)(?:ins?|inutes?|ours?|ays?|eeks?)?", text
+    ):
+        return now + int(span[1]) * _SECONDS[span[2]]
+    try:
+        return parse(value).timestamp()
+    except InputError:
+        from tiermem.text.dates import named_days
+
+        for words in (text, f"on {text}"):
+            spans, rest = named_days(words, local(now).date(), ahead=True)
+            if spans and rest.strip() in ("", "on"):
+                return day_start(max(spans).start)
+        raise
 
 
 def _spelled(text: str) -> datetime:

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from tiermem.errors import TiermemError, WorkerError, by_name
 from tiermem.lifecycle.writers import Writers
 from tiermem.recall.request import Block, Context, Search
-from tiermem.records import Memory
+from tiermem.records import Filter, Memory
 from tiermem.worker import process, protocol
-from tiermem.worker.protocol import Caller, Worker
+from tiermem.worker.protocol import Caller, OnTopic, Worker
 
 T = TypeVar("T")
 # Makes an engine for one call. It is told whether the folder's worker lock is held.
@@ -51,6 +51,12 @@ class Client:
 
     def context(self, caller: Caller, request: Context) -> Block:
         return self._call(Worker.context, caller, request, quick=True)
+
+    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
+        return self._call(Worker.profile, caller, wanted, limit, quick=True)
+
+    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
+        return self._call(Worker.on_topic, caller, topic, wanted, quick=True)
 
     def find_concepts(self, caller: Caller) -> None:
         return self._call(Worker.find_concepts, caller)

@@ -12,10 +12,10 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.pipeline.node import Memories
 from tiermem.recall.request import Block, Context, Search
-from tiermem.records import Clock, Memory
+from tiermem.records import Clock, Filter, Memory
 from tiermem.store.tables import open_store
 from tiermem.worker.background import Background
-from tiermem.worker.protocol import Caller
+from tiermem.worker.protocol import Caller, OnTopic
 from tiermem.worker.searching import Searching
 from tiermem.worker.shared import Shared
 from tiermem.worker.waiting import Waiting
@@ -108,6 +108,14 @@ class Engine:
     def context(self, caller: Caller, request: Context) -> Block:
         with self._reading(caller) as writer:
             return self._searching.context(writer, caller, request, self._work.counter.exact)
+
+    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
+        with self._reading(caller) as writer:
+            return self._searching.profile(writer, caller, wanted, limit)
+
+    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
+        with self._reading(caller) as writer:
+            return self._searching.on_topic(writer, caller, topic, wanted)
 
     def find_concepts(self, caller: Caller) -> None:
         with self._answering(caller), self._work.hurrying():

@@ -13,6 +13,8 @@ from tiermem.records import Filter, Memory, Notify, Progress, Scope
 
 PULSE_SECONDS = 0.25  # a worker sends a line this often while it works on a request
 
+OnTopic = tuple[list[Memory], list[Memory]]  # what is on it, and what may be
+
 
 class Caller(NamedTuple):
     scope: Scope
@@ -36,6 +38,11 @@ class Worker(Protocol):
     def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]: ...
 
     def context(self, caller: Caller, request: Context) -> Block: ...
+
+    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]: ...
+
+    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
+        """All that is about it, and not just the best matches."""
 
     def find_concepts(self, caller: Caller) -> None:
         """Catch up with a small backlog."""

@@ -196,6 +196,7 @@ class Reader:
             "importance": round(0.7 + chance / 10, 3),
             "stability": 365,
             "metadata": message.metadata,
+            "valid_until": message.valid_until,
         }
         record["tags"] = [] if picking.holds_everywhere(text, label) else project_tags(message.tags)
         statement = building.build(record, message.scope, self._writer.clock())

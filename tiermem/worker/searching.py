@@ -1,4 +1,4 @@
-"""Answering `search` and `context` inside the worker."""
+"""Answering the requests that read memories, inside the worker."""
 
 import time
 from collections.abc import Callable
@@ -10,16 +10,17 @@ from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
+from tiermem.recall import profile
 from tiermem.recall.candidates import Meaning
 from tiermem.recall.context import Choosing
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.search import Finding, Searcher
-from tiermem.records import DAY, Memory
+from tiermem.records import DAY, Filter, Memory
 from tiermem.store.jobs import INDEX, READ
 from tiermem.system.threads import Task
 from tiermem.text import tokens
 from tiermem.worker.embedding import Embedding
-from tiermem.worker.protocol import Caller
+from tiermem.worker.protocol import Caller, OnTopic
 from tiermem.worker.shared import Shared
 
 _SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
@@ -112,6 +113,10 @@ class Searching:
     def search(
         self, writer: Writer, caller: Caller, request: Search, strengthen: bool
     ) -> list[Memory]:
+        if profile.is_asked_for(request.text):
+            writer.notify("These are the weightiest of what is held true. `profile` shows all.")
+            held = self.profile(writer, caller, request.wanted, request.top_k)
+            return [memory._replace(relevance=1.0) for memory in held]
         results = self._find(writer, Finding(*request, caller.scope, caller.now))
         if strengthen:
             return writer.strengthen(results, caller.now, deliberate=True, wait=10)
@@ -146,6 +151,17 @@ class Searching:
             matches = [memory for memory in shown if memory.relevance is not None]
             writer.strengthen(matches, caller.now, deliberate=False, wait=0.2)
         return Block(text, 0 if is_hosts else count(text), {m.id: m.seq for m in shown})
+
+    def profile(self, writer: Writer, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
+        self._await_fresh(writer)
+        return profile.held(writer.store, caller.scope, wanted, caller.now, limit)
+
+    def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
+        from tiermem.recall import topics  # it loads the tagger
+
+        search = Finding(topic, wanted, topics.NEAREST, 0, caller.scope, caller.now)
+        pool = self.searcher.pool(writer.store, search, partial(self._begin, writer))
+        return topics.Topic(writer.store, caller.scope, wanted, pool).memories()
 
     def _await_fresh(self, writer: Writer) -> None:
         jobs = writer.store.jobs

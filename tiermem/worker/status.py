@@ -5,8 +5,9 @@ import os
 from tiermem.folder import host_calls
 from tiermem.folder.config import Config
 from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
+from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import TIERS, Json, Owed, Scope
+from tiermem.records import TIERS, Json, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.troubles import SERVICES
@@ -15,6 +16,14 @@ from tiermem.text import times, tokens
 from tiermem.worker.process import running_pid
 
 GET_A_MODEL = "For summaries by a model, run `init --llm zhipu|openai|ollama|URL`."
+_REMEDIES = {
+    "llm": "Check that the LLM's endpoint runs, and its address, model and key in config.yaml. "
+    "Messages are kept, and are summarised once it answers.",
+    "embedder": "Check the connection, or the embedding settings in config.yaml. Until then "
+    "memories are kept, and found by keywords.",
+}
+_HOOK_REMEDY = "If it keeps failing, run `install` for that host again. This clears after a day."
+_OTHER_REMEDY = "Check that the disk has room, then try again with `sync`. Nothing stored is lost."
 _UNSUMMARISED = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
 
 
@@ -87,7 +96,15 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
             "tokens": sum(message.tokens for message in window),
             "max_tokens": config["short_term.max_tokens"],
         },
-        "concepts": store.concepts.totals(scope),
+        "paused": [
+            {"project": pause.project, "since": times.stamp(pause.since)}
+            for pause in Pauses(folder, scope.user).open()
+        ],
+        "revision": derived_id(
+            store.memories.newest_seq(),
+            [store.meta.get(name) for name in ("erasure", "edit")],
+            sorted(row[:3] for row in figures),
+        ),
         "unsummarised": sum(row[4] for row in owed),
         "tokens_until_summary": max(0, config["medium_term.summary_threshold"] - counting),
         "pending": pending(writer, scope),
@@ -135,7 +152,11 @@ def _health(writer: Writer, scope: Scope) -> Json:
     errors += [
         (c["error_at"], f"the {name} hook", c["error"]) for name, c in hosts if c.get("error")
     ]
-    last_error = "{1} at {0}: {2}".format(*max(errors)) if errors else None
-    if failed and not last_error:
-        last_error = f"{failed[-1].node}: {failed[-1].error}"
-    return {"last_error": last_error, "degraded": degraded}
+    last_error = remedy = None
+    if errors:
+        at, name, error = max(errors)
+        last_error = f"{name} at {at}: {error}"
+        remedy = _REMEDIES.get(name, _HOOK_REMEDY if name.endswith("hook") else _OTHER_REMEDY)
+    elif failed:
+        last_error, remedy = f"{failed[-1].node}: {failed[-1].error}", _OTHER_REMEDY
+    return {"last_error": last_error, "remedy": remedy, "degraded": degraded}

@@ -1,0 +1,141 @@
+"""Commands with which a person sees what is remembered, takes it back, and switches it off."""
+
+import os
+import sys
+
+from tiermem.cli import flags, render
+from tiermem.cli.command import Call, UsageError, command, flag, switch, text
+from tiermem.records import Json
+
+
+@command("profile", "profile", flags.PROJECT, flags.EVERYWHERE)
+def profile(call: Call) -> None:
+    """Show all that is held to be true of the user now, each with its source."""
+    held = call.memory.profile(flags.project(call))
+    call.show({"results": render.listed(held)}, render.profile(held, call.memory.scope.agent))
+    if not held and not call.args.json:
+        call.notify("Nothing yet. Facts come from conversations, and from `add --type long`.")
+
+
+@command(
+    "sessions",
+    "sessions show 7b1e",
+    flag("action", nargs="?", choices=["show"], help="show NAME: its messages, oldest first"),
+    flag("name", nargs="?", type=text, metavar="NAME", help="a session's name, or its start"),
+    flag("--limit", type=int, metavar="N", help="how many at most (default: 20, or all messages)"),
+    flags.SINCE,
+    flags.UNTIL,
+    flags.PROJECT,
+    flags.EVERYWHERE,
+)
+def sessions(call: Call) -> None:
+    """List conversations, latest first, or show one."""
+    args, dates = call.args, call.given("since", "until")
+    if args.action:
+        if args.name is None:
+            raise UsageError("Say which session to show. `sessions` lists them.")
+        messages = call.memory.conversation(args.name, args.limit, **dates)
+        call.show({"messages": render.listed(messages)}, render.conversation(messages))
+        return
+    limit = 20 if args.limit is None else args.limit
+    found = call.memory.sessions(limit + (limit > 0), project=flags.project(call), **dates)
+    call.show({"sessions": found[:limit]}, map(render.session, found[:limit]))
+    if len(found) > limit:
+        call.notify(f"These are the latest {limit:,}. --limit shows more.")
+    elif not found and not args.json:
+        call.notify("No conversations.")
+
+
+@command(
+    "forget",
+    'forget --about "the loan to Marek"',
+    flag("ids", nargs="*", metavar="ID", help="a memory's id, or its start"),
+    flag("--about", type=text, metavar="TEXT", help="all that is on this topic"),
+    flag("--session", metavar="NAME", help="all of this conversation"),
+    flags.PROJECT,
+    flags.EVERYWHERE,
+    flags.SINCE,
+    flags.UNTIL,
+    switch("--yes", "erase what these conditions select, without asking"),
+    flags.DRY_RUN,
+)
+def forget(call: Call) -> None:
+    """Erase memories for good, with all that was made from them.
+
+    Ids are erased at once. A topic, a session, a project and dates may be combined. What they
+    select is listed, and erased only with --yes or a yes on a terminal.
+    """
+    args, ids = call.args, call.args.ids
+    conditions = call.given("about", "session", "project", "since", "until")
+    if bool(ids) == bool(conditions):
+        raise UsageError("Give ids, or else --about, --session, --project, --since or --until.")
+    if conditions:
+        _forget_selected(call, conditions)
+    elif args.dry_run:
+        preview = call.memory.preview_forget(*ids)
+        call.show(preview, render.forgetting(preview))
+    else:
+        ids = call.memory.forget(*ids)
+        call.show({"forgotten": ids}, f"Forgot {', '.join(id[:8] for id in ids)}")
+
+
+def _forget_selected(call: Call, conditions: Json) -> None:
+    args, is_skill = call.args, "MEMORY_MANAGER_SKILL" in os.environ
+    if args.yes and is_skill:
+        raise UsageError("Leave out --yes. Show the user the list, then `forget` the ids under it.")
+    here = None if "project" in conditions else flags.project(call)
+    preview = call.memory.preview_forget(**conditions, seen_from=here)
+    ids, erased = preview["ids"], [memory["id"] for memory in preview["erased"]]
+    if here:
+        call.notify("Other projects were left out. --everywhere takes them in.")
+    many = render.count(len(erased), "memory")
+    if args.dry_run or not args.yes:
+        lines = [*render.forgetting(preview)] or ["Nothing matches."]
+        if ids and is_skill:
+            lines.append(f"Once the user agrees: forget {' '.join(id[:12] for id in ids)}")
+        call.show(preview | {"matches": preview["erased"]}, lines)
+        if not ids or args.dry_run or is_skill:
+            return
+        if args.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            return call.notify(f"Nothing was erased. --yes erases these {many}.")
+        if not _agrees(f"Erase {many} for good? [y/N] "):
+            return call.notify("Nothing was erased.")
+    call.memory.forget(*ids)
+    call.show({"forgotten": erased}, f"Forgot {many}" if ids else "Nothing matches.")
+
+
+def _agrees(question: str) -> bool:
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes", "是", "好")
+
+
+@command("pause", "pause --project .", flags.PROJECT, flags.EVERYWHERE)
+def pause(call: Call) -> None:
+    """Stop recording and recalling: everywhere, or with --project there."""
+    project = flags.project(call)
+    call.memory.pause(project)
+    is_name = project is not None and project != "." and not os.path.isabs(project)
+    if is_name and not call.memory.sessions(1, project=project):
+        call.notify(
+            f"No conversation is known of a project {project!r}. Is that its folder's name?"
+        )
+    _show_pauses(call)
+
+
+@command("resume", "resume", flags.PROJECT, flags.EVERYWHERE)
+def resume(call: Call) -> None:
+    """End a pause. Without --project: the one for everywhere, or else this project's."""
+    args = call.args
+    if args.project is not None or args.everywhere:
+        ended = call.memory.resume(flags.project(call))
+    else:
+        ended = call.memory.resume() or call.memory.resume(".")
+    if not ended:
+        call.notify("There was no such pause.")
+    _show_pauses(call)
+
+
+def _show_pauses(call: Call) -> None:
+    paused = call.memory.status(concepts=False)["paused"]
+    lines = [f"Paused {render.pause(pause)}." for pause in paused]
+    call.show({"paused": paused}, lines or "Memory is on everywhere.")

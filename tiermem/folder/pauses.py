@@ -1,0 +1,64 @@
+"""Where a user has switched memory off. A plain file, which a hook reads without the store.
+
+A pause that has ended is kept, so that importing a host's transcripts leaves out what it covered.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tiermem.errors import StoreError
+from tiermem.folder.layout import Folder
+from tiermem.folder.projects import Project
+from tiermem.records import derived_id
+from tiermem.system import files
+
+
+class Pause(NamedTuple):
+    project: str | None  # as the user knows it. None is everywhere
+    names: Sequence[str]  # all that the project's memories may be tagged with
+    since: float
+    until: float | None = None
+
+    def covers(self, names: Sequence[str]) -> bool:
+        return self.project is None or self.is_of(names)
+
+    def is_of(self, names: Sequence[str]) -> bool:
+        return any(fnmatchcase(a, b) or fnmatchcase(b, a) for a in names for b in self.names)
+
+
+class Pauses:
+    def __init__(self, folder: Folder, user: str) -> None:
+        self._path = folder.runtime(f"pauses-{derived_id(user)}.json")
+
+    def all(self) -> list[Pause]:
+        if not os.path.exists(self._path):
+            return []
+        try:
+            return [Pause(*entry) for entry in json.loads(files.read_text(self._path))]
+        except (ValueError, TypeError):  # taking that for "none" would record what is private
+            raise StoreError(f"{self._path} is damaged. Remove it, and `pause` again.") from None
+
+    def open(self) -> list[Pause]:
+        return [pause for pause in self.all() if pause.until is None]
+
+    def begin(self, project: Project | None, now: float) -> None:
+        """Call it under the write lock, as `end` too."""
+        new = Pause(project and project.label, project.own_names if project else (), now)
+        if not any((p.project, [*p.names]) == (new.project, [*new.names]) for p in self.open()):
+            files.write_text(self._path, json.dumps([*self.all(), new]))
+
+    def end(self, project: Project | None, now: float) -> bool:
+        """Whether there was such a pause."""
+
+        def is_meant(pause: Pause) -> bool:
+            is_same = pause.is_of(project.own_names) if project else pause.project is None
+            return is_same and pause.until is None
+
+        before = self.all()
+        after = [pause._replace(until=now) if is_meant(pause) else pause for pause in before]
+        if after != before:
+            files.write_text(self._path, json.dumps(after))
+        return after != before

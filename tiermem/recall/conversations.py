@@ -1,0 +1,56 @@
+"""Reading conversations as they went: the list of them, one of them, and what lies around."""
+
+from tiermem.errors import InputError, NotFoundError
+from tiermem.records import Filter, Json, Memory, Scope, project_of
+from tiermem.store.tables import Store
+from tiermem.text import times
+
+_OPENING = 200  # characters
+
+
+def listing(store: Store, scope: Scope, wanted: Filter, limit: int, offset: int) -> list[Json]:
+    found = []
+    for name, count, first, last in store.messages.sessions(scope, wanted, limit, offset):
+        start = store.messages.in_order(scope, name, wanted, 3)
+        opening = next((message for message in start if message.role == "user"), start[0])
+        found.append(
+            {
+                "name": name,
+                "messages": count,
+                "first": times.stamp(first),
+                "last": times.stamp(last),
+                "project": project_of(opening.tags),
+                "opening": opening.content[:_OPENING],
+            }
+        )
+    return found
+
+
+def full_name(store: Store, scope: Scope, given: str) -> str:
+    """A host's names are long, so the start of one is enough while it is unique."""
+    if store.messages.in_order(scope, given, Filter(), 1):
+        return given
+    names = store.messages.names_like(scope, given)
+    if len(names) > 1:
+        raise InputError(f"More than one session's name starts with {given!r}. Give more of it.")
+    if not names:
+        raise NotFoundError(f"No session is called {given!r}. `sessions` lists them.")
+    return names[0]
+
+
+def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) -> Memory:
+    """What was made from a message stands just after that."""
+    sources = [] if memory.role else store.memories.by_ids(memory.sources[-1:])
+    anchor = next((m for m in [memory, *sources] if m.role), None)
+    if not anchor:
+        return memory._replace(before=(), after=())
+
+    def visible(messages: list[Memory]) -> tuple[Memory, ...]:
+        seqs = set(store.memories.admitted(scope, Filter(), [m.seq for m in messages]))
+        return tuple(message for message in messages if message.seq in seqs)
+
+    before = store.messages.beside(anchor, count, later=False)
+    if anchor is not memory:
+        before = [*before, anchor][-max(count, 1) :]
+    after = store.messages.beside(anchor, count, later=True)
+    return memory._replace(before=visible(before), after=visible(after))

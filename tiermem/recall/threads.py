@@ -1,0 +1,134 @@
+"""Threads: the runs of a conversation that stay on one subject."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tiermem.models.vectors import Vectors, from_blobs, unit
+from tiermem.recall.candidates import Pool
+from tiermem.records import Memory
+from tiermem.store.tables import Store
+from tiermem.text import cues
+from tiermem.text.people import names, relations
+from tiermem.text.prose import is_filler
+from tiermem.text.terms import content_terms, fold, is_word
+
+# The log-odds that an exchange carries on from the one before. benchmarks/topics.py fits them.
+WEIGHTS = {
+    "person": 1.6,
+    "points": 0.6,
+    "joins": 3.6,
+    "asks": -3.4,
+    "alike": 8.0,
+    "shared": 1.0,
+    "length": -3.9,
+    "bias": 9.9,
+}
+_BREAK = 3600.0  # seconds without a word, which end a thread
+_LONGEST = 12  # messages in one exchange
+_WORDINGS = {
+    "person": r"^.{0,40}(?:\b(?:s?he|hi[ms]|her|they|them|their)\b|(?<!其)[他她它])",
+    "points": r"\b(?:it|its|that|those|there)\b|[那这]",
+    "joins": r"^(?:(?:and|but|so|well|ok|yes|yep|yeah|no|what if)\b|那|可|但|还|要是|嗯|是)",
+    "asks": r"^(?:how|what|why|write|give)\b|怎么|啥|什么|帮我|推荐",
+}
+_TURNS_AWAY = re.compile(
+    r"\W*(?:(?:ok|okay|right|oh|thanks|cool|好的?|行|嗯)\W*)*(?:anyway|unrelated|separately|btw"
+    r"|by the way|(?:on )?(?:a |an)?(?:different|other|new) (?:thing|note|topic|question|subject)"
+    r"|changing|switching|back to|moving on|对了|另外|换个|不说这|先不说|说回|说点别|顺便)"
+)
+
+
+class Run(NamedTuple):
+    """An exchange, which is a turn of the user's with the replies to it, or several in a row."""
+
+    messages: list[Memory]
+    vector: Vectors | None
+    rare: frozenset[str]  # its words that few memories have
+
+
+def odds(weights: Mapping[str, float], inputs: Mapping[str, float]) -> float:
+    return weights["bias"] + sum(weights[name] * value for name, value in inputs.items())
+
+
+class Threads:
+    def __init__(self, store: Store, pool: Pool) -> None:
+        self._store, self._pool = store, pool
+
+    def around(self, memory: Memory) -> Run:
+        """Its thread. What is no current message stands alone."""
+        if not memory.role or memory.state != "active":
+            return self.run([memory])
+        exchanges = [self.exchange(memory)]
+        for later in (True, False):
+            edge = exchanges[0]
+            while other := self._beside(edge, later):
+                if not self._carries_on(*((edge, other) if later else (other, edge))):
+                    break
+                exchanges.append(edge := other)
+        said = {message.seq: message for run in exchanges for message in run.messages}
+        return self.run(sorted(said.values(), key=lambda message: (message.at, message.seq)))
+
+    def exchange(self, message: Memory) -> Run:
+        said, beside = [message], self._store.messages.beside
+        for earlier in beside(message, _LONGEST, later=False)[::-1]:
+            if said[0].role != "assistant":
+                break
+            said.insert(0, earlier)
+        for reply in beside(message, _LONGEST, later=True):
+            if reply.role != "assistant":
+                break
+            said.append(reply)
+        return self.run(said)
+
+    def run(self, messages: list[Memory]) -> Run:
+        pool, vector = self._pool, None
+        rows = self._store.vectors.of([message.seq for message in messages[:500]])
+        if pool.meaning and rows:
+            parts = pool.meaning.calibration.damped(from_blobs([row.vector for row in rows]))
+            vector = unit(parts.sum(axis=0))
+        words = {
+            term for m in messages for term in content_terms(m.content[:1000]) if is_word(term)
+        }
+        pool.count(words)
+        few = 4 + pool.total / 200
+        return Run(messages, vector, frozenset(word for word in words if pool.counts[word] <= few))
+
+    def alike(self, run: Run, others: Iterable[Vectors | None]) -> float:
+        """Its greatest similarity to any of them. Without vectors, that of unrelated talk."""
+        vectors = [vector for vector in others if vector is not None]
+        if run.vector is None or not vectors or not self._pool.meaning:
+            return 0.3
+        return float(self._pool.meaning.calibration.scaled(np.array(vectors) @ run.vector).max())
+
+    def inputs(self, first: Run, second: Run) -> dict[str, float]:
+        turn = fold(second.messages[0].content[:300])
+        found = {name: float(bool(re.search(words, turn))) for name, words in _WORDINGS.items()}
+        return found | {
+            "alike": self.alike(second, [first.vector]),
+            "shared": min(2, len(first.rare & second.rare)),
+            "length": math.log(min(max(len(turn.encode()), 25), 60)),
+        }
+
+    def _beside(self, run: Run, later: bool) -> Run | None:
+        edge = run.messages[-1 if later else 0]
+        found = self._store.messages.beside(edge, 1, later=later)
+        return self.exchange(found[0]) if found and abs(found[0].at - edge.at) < _BREAK else None
+
+    def _carries_on(self, first: Run, second: Run) -> bool:
+        turn = second.messages[0].content
+        if _TURNS_AWAY.match(fold(turn[:100])):
+            return False
+        if is_filler(turn) or _speaks_of_whom_it_has_not_named(turn):
+            return True
+        return odds(WEIGHTS, self.inputs(first, second)) > 0
+
+
+def _speaks_of_whom_it_has_not_named(turn: str) -> bool:
+    """As "he still owes me 400" does."""
+    pronoun = cues.pattern("pronoun").search(turn[:200].lower())
+    before = turn[: pronoun.start()] if pronoun else ""
+    return bool(pronoun) and len(before.encode()) < 60 and not (names(before) or relations(before))

@@ -1,0 +1,133 @@
+"""All that is on a topic, for forgetting it.
+
+A search wants the few best matches. This wants every one, with the turns that carry on about it
+without naming it. So it judges whole threads: by the topic's name, and then by those found.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tiermem.graph.extraction import extract
+from tiermem.recall.candidates import Pool
+from tiermem.recall.signals import Matches
+from tiermem.recall.threads import Run, Threads, odds
+from tiermem.records import Filter, Memory, Scope
+from tiermem.store.tables import Store
+from tiermem.text.people import names
+from tiermem.text.terms import fold, is_pair
+
+# The log-odds that a thread is on the topic. benchmarks/topics.py fits them.
+WEIGHTS = {
+    "alike": 3.7,
+    "name": 2.7,
+    "answers": 1.8,
+    "like_found": 1.4,
+    "shared": 0.5,
+    "bias": -2.1,
+}
+NEAREST = 50
+_DOUBTFUL, _MOST_DOUBTFUL = -2.5, 5  # the least log-odds, and how many threads
+_PAGE = 500
+_NO_ANSWER = -10.0
+
+
+class Topic:
+    def __init__(self, store: Store, scope: Scope, wanted: Filter, pool: Pool) -> None:
+        self._store, self._scope, self._wanted, self._pool = store, scope, wanted, pool
+        self._threads = Threads(store, pool)
+        self._matches = Matches(pool) if pool.candidates else None
+        self._runs: dict[int, Run] = {}  # by the key of each memory in one
+        concepts = extract(f"on {pool.query.text}")  # so that its first word begins no sentence
+        self._names = [concept.concept for concept in concepts if concept.kind != "term"]
+        spelled = (name.lower() for c in pool.candidates for name in _capitalised(c.memory))
+        self._names += set(spelled).intersection(fold(pool.query.text).split())
+
+    def memories(self) -> tuple[list[Memory], list[Memory]]:
+        """Those that are on it, and those that may be. Each list is oldest first."""
+        named, found = self.named()
+        others = self.others(found)
+        for _ in range(2):  # what the first round finds may lead to more
+            found += [run for run in others if odds(WEIGHTS, self.inputs(run, found)) > 0]
+            others = self.others(found)
+        judged = sorted((-odds(WEIGHTS, self.inputs(r, found)), n) for n, r in enumerate(others))
+        doubtful = [others[n] for against, n in judged[:_MOST_DOUBTFUL] if -against > _DOUBTFUL]
+        chosen = {m.seq for m in named} | {m.seq for run in found for m in run.messages}
+        maybe = {m.seq for run in doubtful for m in run.messages} - chosen
+        return self._admitted(chosen), self._admitted(maybe)
+
+    def _admitted(self, seqs: set[int]) -> list[Memory]:
+        among = self._store.memories.among
+        found = [m for page in _pages(list(seqs)) for m in among(self._scope, self._wanted, page)]
+        return sorted(found, key=lambda memory: (memory.at, memory.seq))
+
+    def named(self) -> tuple[list[Memory], list[Run]]:
+        """The memories that have all of its words, and the threads that they stand for.
+
+        A reply or a summary may name it in passing, and so stands for nothing but itself.
+        """
+        named = [*self._pool.excluded, *self._with_all_words()]
+        own = [m for m in named if m.role != "assistant" and m.kind != "summary"]
+        return named, self._runs_of(own)
+
+    def others(self, found: Sequence[Run]) -> list[Run]:
+        """The threads of the topic's nearest memories, and of those with the found ones' words."""
+        rare = dict.fromkeys(sorted({word for run in found[:20] for word in run.rare}), 1.0)
+        near = self._store.memories.by_seqs(self._pool.matching(rare, NEAREST))
+        if self._matches:
+            best = np.argsort(-self._matches.match)[: 2 * NEAREST]
+            near += [self._matches.memories[number] for number in best]
+        taken = {run.messages[0].seq for run in found}
+        runs = self._runs_of([memory for memory in near if memory.kind != "summary"])
+        return [run for run in runs if run.messages[0].seq not in taken]
+
+    def inputs(self, run: Run, found: Sequence[Run]) -> dict[str, float]:
+        meaning, matches = self._pool.meaning, self._matches
+        topic = meaning.calibration.damped(meaning.vector) if meaning else None
+        seqs, answers = {message.seq for message in run.messages}, _NO_ANSWER
+        if matches:
+            is_in = np.array([memory.seq in seqs for memory in matches.memories])
+            # With another embedder, this is about what the network makes of a similarity.
+            each = 14 * matches.similarity - 10 if matches.answers is None else matches.answers
+            answers = each.max(where=is_in, initial=_NO_ANSWER)
+        return {
+            "alike": self._threads.alike(run, [topic]),
+            "name": float(
+                any(name in fold(m.content) for m in run.messages for name in self._names)
+            ),
+            "answers": float(answers) / 5,
+            "like_found": self._threads.alike(run, (other.vector for other in found)),
+            "shared": min(3, max((len(run.rare & other.rare) for other in found), default=0)) / 3,
+        }
+
+    def _runs_of(self, memories: Sequence[Memory]) -> list[Run]:
+        """A fact that was drawn from a message has that message's thread."""
+        runs = {}
+        for memory in memories:
+            sources = self._store.memories.by_ids(memory.sources[:1])
+            for one in [memory, *(source for source in sources if source.role)]:
+                if one.seq not in self._runs:
+                    run = self._threads.around(one)
+                    self._runs |= dict.fromkeys((message.seq for message in run.messages), run)
+                runs[id(self._runs[one.seq])] = self._runs[one.seq]
+        return list(runs.values())
+
+    def _with_all_words(self) -> Iterator[Memory]:
+        """However many they are. A pair of characters that no memory has is seldom a word."""
+        pool, store = self._pool, self._store
+        words = {term for term in pool.query.weights if pool.counts[term] or not is_pair(term)}
+        if not words or (any(map(is_pair, pool.query.weights)) and not any(map(is_pair, words))):
+            return
+        rarest = {min(words, key=pool.counts.__getitem__): 1.0}
+        for seqs in _pages(store.keywords.matching(self._scope, self._wanted, rarest, 2**31)):
+            held = store.keywords.of(self._scope.user, seqs)
+            yield from store.memories.by_seqs([seq for seq in seqs if words <= set(held[seq])])
+
+
+def _capitalised(memory: Memory) -> list[str]:
+    """People type "marek" for Marek."""
+    return names(memory.content[:1000].encode("ascii", "ignore").decode())
+
+
+def _pages(seqs: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (seqs[start : start + _PAGE] for start in range(0, len(seqs), _PAGE))

@@ -1,168 +1,214 @@
 """The JSON API: a thin front on MemoryManager."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends, Header, Query, Request
 
-from tiermem.errors import NotFoundError
+from tiermem.errors import NotFoundError, NotOwnerError
 from tiermem.manager import MemoryManager
-from tiermem.records import Json, Memory, Notify
+from tiermem.records import Json, Memory, Scope
 from tiermem.text.terms import highlighted
+from tiermem.web import shapes
+from tiermem.web.shapes import listed, whole
 
-Tier = Literal["short", "medium", "long", "core", "archive"]
-Privacy = Literal["private", "restricted", "public"]
-OpenMemory = Callable[[Notify], MemoryManager]
+OpenMemory = Callable[..., MemoryManager]
 
-_PREVIEW = 500
 _SOURCES_SHOWN = 50
+_SAID = 4000  # characters shown of a message in its conversation
+api = APIRouter(prefix="/api")
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Asking:
+    """One request's manager, as requests run on threads. Its notices join the result."""
+
+    def __init__(self, open_memory: OpenMemory, agent: str | None, user: str | None) -> None:
+        self._notices: list[str] = []
+        self.memory = open_memory(notify=self._notices.append)
+        if agent is None and user is None:
+            return
+        with self.memory as usual:
+            owner = Scope(unquote(agent or usual.scope.agent), unquote(user or usual.scope.user))
+            if owner not in usual.owners():
+                raise NotOwnerError("This server shows no memory of that agent and user.")
+        self.memory = open_memory(notify=self._notices.append, agent=owner.agent, user=owner.user)
+
+    def answer(self, result: Memory | Json) -> Json:
+        return (whole(result) if isinstance(result, Memory) else result) | {
+            "notices": self._notices
+        }
 
 
-class Filters(_Strict):
-    type: Tier | None = None
-    tags: str | None = Field(None, description="With commas; all must be present")
-    session: str | None = None
-    kind: str | None = None
-    since: str | None = None
-    until: str | None = None
-    shared: bool = False
-    token: str | None = Field(None, exclude=True, description="In place of the header")
+def _asking(
+    request: Request,
+    memory_agent: Annotated[str | None, Header(description="Percent-encoded")] = None,
+    memory_user: Annotated[str | None, Header(description="Percent-encoded")] = None,
+) -> Iterator[Asking]:
+    asking = Asking(request.app.state.open_memory, memory_agent, memory_user)
+    with asking.memory:
+        yield asking
 
 
-class Listing(Filters):
-    trash: bool = False
-    limit: int = Field(50, ge=1, le=500)
-    offset: int = Field(0, ge=0)
+Call = Annotated[Asking, Depends(_asking)]
 
 
-class Search(Filters):
-    q: str = Field(serialization_alias="query")
-    top_k: int = Field(20, ge=1, le=200)
-    min_relevance: float | None = Field(None, ge=0, le=1)
-    as_of: str | None = None
+@api.get("/status")
+def status(call: Call, concepts: bool = True) -> Any:
+    """Counts, backlog and health, as `status --json` gives them."""
+    return call.answer(call.memory.status(concepts=concepts))
 
 
-class Change(_Strict):
-    content: str | None = None
-    type: Tier | None = None
-    importance: float | None = Field(None, ge=0, le=1)
-    kind: str | None = None
-    tags: list[str] | None = None
-    entities: list[str] | None = None
+@api.get("/owners")
+def owners(call: Call) -> Any:
+    """The agents and users whom the headers Memory-Agent and Memory-User may name."""
+    return call.answer({"owners": [owner._asdict() for owner in call.memory.owners()]})
 
 
-class Addition(Change):
-    content: str
-    role: str | None = None
-    session: str | None = None
-    supersedes: str | None = None
+@api.get("/projects")
+def projects(call: Call) -> Any:
+    return call.answer({"projects": call.memory.projects()})
 
 
-class Sharing(_Strict):
-    to: list[str] = []
-    privacy: Privacy | None = None
-    revoke: bool = False
+@api.get("/profile")
+def profile(call: Call, project: str | None = None, limit: int | None = None) -> Any:
+    """What is held to be true of the user now, each with its `group`."""
+    return call.answer({"results": [listed(held) for held in call.memory.profile(project, limit)]})
 
 
-def _whole(memory: Memory) -> Json:
-    curve = ("day", "at", "stability", "recalled_at", "valid_from")
-    return memory.to_json() | {name: getattr(memory, name) for name in curve}
+@api.get("/search")
+def search(call: Call, wanted: Annotated[shapes.Search, Query()]) -> Any:
+    """The best matches, with highlights."""
+    found = call.memory.search(**wanted.model_dump(by_alias=True))
+    return call.answer({"results": [listed(hit, wanted.q) for hit in found]})
 
 
-def _listed(memory: Memory, query: str = "") -> Json:
-    """`content` is cut short here, and `pieces` is that text with the query's matches marked."""
-    text = memory.excerpt or memory.content[:_PREVIEW]
-    cut = {"content": text, "truncated": text != memory.content, "sources": []}
-    return _whole(memory) | cut | {"pieces": highlighted(text, query) if query else [(text, False)]}
+@api.get("/memories")
+def list_memories(call: Call, wanted: Annotated[shapes.Listing, Query()]) -> Any:
+    """Newest first."""
+    return call.answer({"results": [listed(m) for m in call.memory.list(**wanted.model_dump())]})
 
 
-def router(open_memory: OpenMemory) -> APIRouter:
-    api = APIRouter(prefix="/api")
+@api.get("/days")
+def days(call: Call) -> Any:
+    """How many memories each local date has, the latest first."""
+    return call.answer({"days": call.memory.days()})
 
-    def answer(action: Callable[[MemoryManager], Any]) -> Any:
-        """Requests run on threads, so each has its own manager. Notices join the result."""
-        notices: list[str] = []
-        with open_memory(notices.append) as memory:
-            result = action(memory)
-        return (_whole(result) if isinstance(result, Memory) else result) | {"notices": notices}
 
-    @api.get("/status")
-    def status() -> Any:
-        """Counts, backlog and health, as `status --json` gives them."""
-        return answer(lambda memory: memory.status())
+@api.get("/sessions")
+def sessions(call: Call, wanted: Annotated[shapes.Sessions, Query()]) -> Any:
+    """Conversations, the latest first."""
+    return call.answer({"sessions": call.memory.sessions(**wanted.model_dump())})
 
-    @api.get("/search")
-    def search(wanted: Annotated[Search, Query()]) -> Any:
-        """The best matches, with highlights."""
-        options = wanted.model_dump(by_alias=True)
-        return answer(
-            lambda m: {"results": [_listed(hit, wanted.q) for hit in m.search(**options)]}
-        )
 
-    @api.get("/memories")
-    def list_memories(wanted: Annotated[Listing, Query()]) -> Any:
-        """Newest first."""
-        return answer(lambda m: {"results": [_listed(x) for x in m.list(**wanted.model_dump())]})
+@api.get("/conversation")
+def conversation(call: Call, wanted: Annotated[shapes.Conversation, Query()]) -> Any:
+    """A session's messages, oldest first."""
+    said = call.memory.conversation(**wanted.model_dump())
+    return call.answer({"messages": [listed(message, size=_SAID) for message in said]})
 
-    @api.get("/days")
-    def days() -> Any:
-        """How many memories each local date has, the latest first."""
-        return answer(lambda memory: {"days": memory.days()})
 
-    @api.post("/memories", status_code=201)
-    def add(addition: Addition) -> Any:
-        return answer(lambda memory: memory.add(**addition.model_dump()) or {"id": None})
+@api.post("/memories", status_code=201)
+def add(call: Call, addition: shapes.Addition) -> Any:
+    return call.answer(call.memory.add(**addition.model_dump()) or {"id": None})
 
-    @api.get("/memories/{id}")
-    def get(id: str) -> Any:
-        """One memory in full, with its `history` and the memories that it was `made_from`."""
 
-        def opened(memory: MemoryManager) -> Json:
-            found, sources = memory.get(id), []
-            for source in found.sources[:_SOURCES_SHOWN]:
-                with suppress(NotFoundError):
-                    sources.append(memory.get(source))
-            history = [_listed(version) for version in memory.history(found.id)]
-            made_from = [_listed(source) for source in sorted(sources, key=lambda m: (m.at, m.seq))]
-            return _whole(found) | {"history": history, "made_from": made_from}
+@api.get("/memories/{id}")
+def get(call: Call, id: str, around: int = 0, q: str = "") -> Any:
+    """One memory in full, with its `history` and the memories that it was `made_from`."""
+    found, sources = call.memory.get(id, around), []
+    for source in found.sources[:_SOURCES_SHOWN]:
+        with suppress(NotFoundError):
+            sources.append(call.memory.get(source))
+    others = {
+        "history": call.memory.history(found.id),
+        "made_from": sorted(sources, key=lambda source: (source.at, source.seq)),
+        "before": found.before or (),
+        "after": found.after or (),
+    }
+    shown = whole(found) | {key: [listed(m) for m in memories] for key, memories in others.items()}
+    return call.answer(shown | ({"pieces": highlighted(found.content, q)} if q else {}))
 
-        return answer(opened)
 
-    @api.patch("/memories/{id}")
-    def update(id: str, change: Change) -> Any:
-        return answer(lambda memory: memory.update(id, **change.model_dump()))
+@api.patch("/memories/{id}")
+def update(call: Call, id: str, change: shapes.Change) -> Any:
+    return call.answer(call.memory.update(id, **change.model_dump()))
 
-    @api.delete("/memories/{id}")
-    def forget(id: str) -> Any:
-        """Erase a memory for good."""
-        return answer(lambda memory: {"forgotten": memory.forget(id)})
 
-    @api.post("/memories/{id}/share")
-    def share(id: str, sharing: Sharing) -> Any:
-        return answer(lambda memory: memory.share(id, **sharing.model_dump()))
+@api.delete("/memories/{id}")
+def forget(call: Call, id: str) -> Any:
+    """Erase a memory for good."""
+    return call.answer({"forgotten": call.memory.forget(id)})
 
-    @api.post("/memories/{id}/restore")
-    def restore(id: str) -> Any:
-        """Bring a memory back from the trash."""
-        return answer(lambda memory: memory.restore(id)[0])
 
-    @api.get("/concepts")
-    def top_concepts(limit: int = 30) -> Any:
-        return answer(lambda memory: {"concepts": memory.concepts.top(limit)})
+@api.post("/forget/preview")
+def preview_forget(call: Call, selection: shapes.Selection) -> Any:
+    """What forgetting would do, and the `ids` that make it do that. Nothing changes."""
+    conditions = selection.model_dump(exclude={"ids"})
+    return call.answer(call.memory.preview_forget(*selection.ids, **conditions))
 
-    @api.get("/concepts/show")
-    def show_concept(name: str, depth: int = 1) -> Any:
-        """A concept with its network and memories."""
-        return answer(lambda memory: memory.concepts.show(name, depth))
 
-    @api.get("/concepts/path")
-    def concept_path(a: str, b: str) -> Any:
-        return answer(lambda memory: memory.concepts.path(a, b))
+@api.post("/forget")
+def forget_many(call: Call, named: shapes.Ids) -> Any:
+    """Erase memories for good."""
+    return call.answer({"forgotten": call.memory.forget(*named.ids)})
 
-    return api
+
+@api.post("/memories/{id}/share")
+def share(call: Call, id: str, sharing: shapes.Sharing) -> Any:
+    return call.answer(call.memory.share(id, **sharing.model_dump()))
+
+
+@api.put("/memories/{id}/share")
+def set_readers(call: Call, id: str, readers: shapes.Readers) -> Any:
+    """Share it with these, and with no others."""
+    with call.memory.transaction():
+        changed = call.memory.share(id, revoke=True)
+        if readers.to or readers.privacy == "public":
+            changed = call.memory.share(id, **readers.model_dump())
+    return call.answer(changed)
+
+
+@api.post("/memories/{id}/restore")
+def restore(call: Call, id: str) -> Any:
+    """Bring a memory back from the trash."""
+    return call.answer(call.memory.restore(id)[0])
+
+
+@api.post("/pause")
+def pause(call: Call, place: shapes.Place) -> Any:
+    call.memory.pause(place.project)
+    return call.answer({})
+
+
+@api.post("/resume")
+def resume(call: Call, place: shapes.Place) -> Any:
+    return call.answer({"resumed": call.memory.resume(place.project)})
+
+
+@api.post("/sync")
+def sync(call: Call) -> Any:
+    """Try all background work now, also what has failed, and wait for it."""
+    return call.answer({"pending": call.memory.sync()})
+
+
+@api.get("/concepts")
+def top_concepts(call: Call, limit: int = 30, containing: str = "") -> Any:
+    return call.answer({"concepts": call.memory.concepts.top(limit, containing)})
+
+
+@api.get("/concepts/show")
+def show_concept(call: Call, name: str, depth: int = 1) -> Any:
+    """A concept with its network and latest memories."""
+    return call.answer(call.memory.concepts.show(name, depth))
+
+
+@api.get("/concepts/memories")
+def concept_memories(call: Call, name: str, limit: int = 20, offset: int = 0) -> Any:
+    return call.answer({"results": call.memory.concepts.memories(name, limit, offset)})
+
+
+@api.get("/concepts/path")
+def concept_path(call: Call, a: str, b: str) -> Any:
+    return call.answer(call.memory.concepts.path(a, b))

@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import json
 import os
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
@@ -15,8 +17,9 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from tiermem import errors
+from tiermem.folder.layout import Folder
 from tiermem.system import files
-from tiermem.web.api import OpenMemory, router
+from tiermem.web.api import OpenMemory, api
 
 _STATUS = {
     errors.NotFoundError: 404,
@@ -25,7 +28,7 @@ _STATUS = {
     errors.ConfigError: 409,
 }
 _LARGEST_BODY = 8 * 2**20  # a text of 1 MB, however it is escaped
-_SCRIPTS = ("dom.js", "detail.js", "graph.js", "views.js")
+_SCRIPTS = "dom api cards editing detail lists talk forgetting graph health main".split()
 
 
 def _failure(status: int, message: str) -> Response:
@@ -41,7 +44,7 @@ def _page() -> tuple[str, str]:
     def allowed(text: str) -> str:
         return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
-    style, script = read("style.css"), "\n".join(map(read, _SCRIPTS))
+    style, script = read("style.css"), "\n".join(read(f"{name}.js") for name in _SCRIPTS)
     html = read("index.html").replace("/*style*/", style).replace("/*script*/", script)
     return html, (
         f"default-src 'none'; style-src {allowed(style)}; script-src {allowed(script)}; "
@@ -53,7 +56,8 @@ def _page() -> tuple[str, str]:
 def build(open_memory: OpenMemory, token: str, port: int) -> FastAPI:
     # FastAPI's own documentation pages load from a CDN.
     app = FastAPI(title="memory-manager", version="1", docs_url=None, redoc_url=None)
-    app.include_router(router(open_memory), dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.state.open_memory = open_memory
+    app.include_router(api, dependencies=[Depends(HTTPBearer(auto_error=False))])
     hosts, (html, policy) = [f"{name}:{port}" for name in ("127.0.0.1", "localhost")], _page()
 
     def refusal(request: Request) -> Response | None:
@@ -66,6 +70,8 @@ def build(open_memory: OpenMemory, token: str, port: int) -> FastAPI:
         if not secrets.compare_digest(
             (given or request.query_params.get("token", "")).encode(), token.encode()
         ):
+            if request.url.path == "/" and "text/html" in headers.get("accept", ""):
+                return HTMLResponse(html, 401)  # it holds no data, and leads back from a bookmark
             return _failure(
                 401, "The token is missing or wrong. Open the link that `serve` printed."
             )
@@ -106,12 +112,26 @@ def build(open_memory: OpenMemory, token: str, port: int) -> FastAPI:
     return app
 
 
-def serve(open_memory: OpenMemory, port: int, announce: Callable[[str], None]) -> None:
-    """Run until interrupted. Port 0 takes any free one."""
+def _listen(port: int | None, path: str) -> socket.socket:
+    """Without a port, the one in the file if that is free, so that bookmarks keep working."""
+    if port is None:
+        with suppress(OSError, OverflowError, KeyError):
+            return socket.create_server(("127.0.0.1", files.read_state(path, port=int)["port"]))
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server(("127.0.0.1", port or 0))
     except (OSError, OverflowError) as error:
         raise errors.InputError(f"Port {port} cannot be used ({error}). Give another.") from None
+    if port or not files.read_state(path, port=int):
+        with suppress(OSError):
+            files.write_text(path, json.dumps({"port": listener.getsockname()[1]}), durable=False)
+    return listener
+
+
+def serve(
+    open_memory: OpenMemory, folder: Folder, port: int | None, announce: Callable[[str], None]
+) -> None:
+    """Run until interrupted. Port 0 takes any free one."""
+    listener = _listen(port, folder.runtime("page.json"))
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     config = uvicorn.Config(build(open_memory, token, port), log_level="warning", access_log=False)
     announce(f"http://127.0.0.1:{port}/?token={token}")

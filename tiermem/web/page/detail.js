@@ -1,15 +1,19 @@
 // The panel for one memory.
 
-const closeDetail = () => go({ ...route(), open: null });
+const AROUND = 4;
+// The open forms by memory. One outlives the panel, so that no click or key loses what was typed.
+const drafts = new Map();
+const hasTyping = (draft) => Boolean(draft?.dataset.typed);
+const closeDetail = () => go({ ...route(), open: null, at: null });
 
 function curve(memory) {
-  if (memory.type === "core") return h("p", { class: "faint" }, "Core memories never fade.");
+  if (memory.type === "core") return faint("Core memories never fade.");
   const age = Math.max(0, (Date.now() / 1000 - (memory.recalled_at ?? memory.at)) / 86400);
   const span = Math.max(3 * memory.stability, 1.15 * age);
   const point = (days) => [8 + (330 * days) / span, 88 - 76 * Math.exp(-days / memory.stability)];
   const line = `M${Array.from({ length: 121 }, (_, step) => point((span * step) / 120)).join("L")}`;
   const [x, y] = point(age);
-  return h(
+  const drawing = h(
     "svg",
     { viewBox: "0 0 346 108", role: "img", "aria-label": "Retention curve" },
     h("path", { class: "area", d: `${line}V88H8Z` }),
@@ -20,95 +24,83 @@ function curve(memory) {
     h("text", { x: 8, y: 104 }, memory.recalled_at ? "last recalled" : "stored"),
     h("text", { x: 338, y: 104, "text-anchor": "end" }, `${number(Math.round(span))} days later`),
   );
+  return [drawing, faint("A faded memory is still kept and found, unless you prune it.")];
 }
 
-async function change(done, path, method, body) {
-  try {
-    const result = await api(path, {}, method, body);
-    toast(done);
-    if (method === "DELETE" || path === "memories") go({ ...route(), open: result.id });
-    render(true);
-  } catch (error) {
-    toast(error.message);
+// `done` takes the id of the memory to show next, or null for none.
+function openDraft(build, memory) {
+  function done(next = memory.id) {
+    drafts.delete(memory.id);
+    if (route().open !== memory.id) return;
+    if (next === memory.id && next !== "new") return showDetail();
+    location.replace(link({ ...route(), open: next === "new" ? null : next, at: null }));
   }
-}
-
-const names = (text) => text.split(/[,，]/).map((name) => name.trim()).filter(Boolean);
-const saveOrCancel = (cancel) => h("div", { class: "row" }, h("button", { class: "primary" }, "Save"), button("Cancel", cancel));
-
-function editor(memory, cancel) {
-  const save = ({ content, type, importance, tags }) => {
-    // A textarea rewrites line breaks, and a new tier brings its own importance.
-    const edited = content.replaceAll("\r", "") !== memory.content.replaceAll("\r", "");
-    const body = { type, tags: names(tags), content: edited ? content : undefined };
-    if (importance && Number(importance) !== memory.importance) body.importance = Number(importance);
-    change("Saved.", memory.id ? `memories/${memory.id}` : "memories", memory.id ? "PATCH" : "POST", body);
-  };
-  return form(
-    { class: "stack" },
-    save,
-    h("textarea", { name: "content", "aria-label": "Text", required: true }, memory.content),
-    choice("Tier", "type", memory.type, TIERS),
-    field("Importance", "importance", memory.importance, { type: "number", min: 0, max: 1, step: "any" }),
-    field("Tags, with commas", "tags", memory.tags.join(", ")),
-    saveOrCancel(cancel),
-  );
-}
-
-function sharing(memory, cancel) {
-  const path = `memories/${memory.id}/share`;
-  const save = async ({ privacy, to }) => {
-    const kept = privacy === "restricted" ? names(to) : [];
-    const dropped = memory.shared_with.filter((agent) => !kept.includes(agent));
-    if (kept.length && dropped.length) await change("Sharing changed.", path, "POST", { to: dropped, privacy, revoke: true });
-    change("Sharing changed.", path, "POST", { to: kept, privacy: privacy === "restricted" && !kept.length ? "private" : privacy });
-  };
-  const levels = { private: "This agent only", restricted: "The agents named below", public: "All of this user's agents" };
-  return form(
-    { class: "stack" },
-    save,
-    choice("Who sees it", "privacy", memory.privacy, levels),
-    field("Agents, with commas", "to", memory.shared_with.join(", ")),
-    saveOrCancel(cancel),
-  );
+  const draft = build(memory, done);
+  draft.addEventListener("input", () => (draft.dataset.typed = "true"));
+  drafts.set(memory.id, draft);
+  return draft;
 }
 
 function actions(memory) {
-  const path = `memories/${memory.id}`;
-  const buttons = h("div", { class: "row" });
-  const box = h("div", {}, buttons);
-  const cancel = () => box.replaceChildren(buttons);
-  const swap = (build) => () => box.replaceChildren(build(memory, cancel));
-  const confirming = () =>
-    h(
-      "div",
-      {},
-      h("p", {}, "This erases the memory, its earlier versions and what was made from it. It cannot be undone."),
-      h("div", { class: "row" }, button("Erase for good", () => change("Forgotten.", path, "DELETE"), "danger"), button("Cancel", cancel)),
-    );
+  const path = memoryPath(memory.id);
   const current = memory.state === "active";
-  buttons.append(
-    ...present([
-      current && button("Edit", swap(editor)),
-      current && memory.type !== "core" && button("Move to core", () => change("Moved to core.", path, "PATCH", { type: "core" })),
-      current && button("Share", swap(sharing)),
-      memory.state === "trashed" && button("Restore", () => change("Restored.", `${path}/restore`, "POST"), "primary"),
-      button("Forget", swap(confirming), "danger"),
-    ]),
+  const opens = (label, build, kind) =>
+    button(label, () => {
+      show(box, openDraft(build, memory));
+      box.querySelector("textarea, select")?.focus();
+    }, kind);
+  const buttons = row(
+    current && !memory.role && memory.kind !== "summary" && opens("It has changed", successor, "primary"),
+    current && opens("Edit", editor),
+    current && memory.type !== "core" && action("Move to core", () => change(path, "PATCH", { type: "core" })),
+    current && opens("Share", sharing),
+    memory.state === "trashed" && action("Restore", () => change(`${path}/restore`, "POST"), "primary"),
+    opens("Forget", ({ id }, done) => confirmation({ ids: [id] }, () => done(null), () => done()), "danger"),
   );
+  const box = h("div", {}, drafts.get(memory.id) ?? buttons);
   return box;
 }
 
-async function detail(id) {
-  const heading = (...parts) => h("div", { class: "row spread" }, h("div", { class: "row faint" }, parts), button("Close", closeDetail));
-  if (id === "new") return [heading("A new memory"), editor({ content: "", type: "long", tags: [] }, closeDetail)];
-  const [memory, { agent }] = await Promise.all([api(`memories/${encodeURIComponent(id)}`), health]);
+// A marker stands where the card's passage began, so that a match deep in a long text is in view.
+function fullText(memory, start) {
+  let left = start;
+  const marker = h("span", { class: "start" });
+  const pieces = (memory.pieces ?? [[memory.content, false]]).map(([text, hit]) => {
+    const characters = left > 0 ? [...text] : [];
+    const before = left;
+    left -= characters.length;
+    if (before <= 0 || left > 0) return marked([[text, hit]]);
+    return [marked([[characters.slice(0, before).join(""), hit]]), marker, marked([[characters.slice(before).join(""), hit]])];
+  });
+  return h("p", { class: "text full", lang: language(memory.content) }, pieces);
+}
+
+async function surroundings(memory) {
+  const said = [...memory.before, memory.role && { ...memory, pieces: null }, ...memory.after].filter(Boolean);
+  if (said.length === 0) return null;
+  const day = memory.role ? memory.day : memory.before.at(-1).day;
+  const [summaries, days] = await Promise.all([daySummaries(day, memory.session), neighbouringDays(day)]);
+  const whole = h("a", { class: "chip", href: link({ view: "day", day, open: memory.id }) }, "The whole day");
+  return [h("h2", {}, "Conversation"), summaries.map(card), h("div", { class: "talk" }, said.map(turn)), row(days[0], whole, days[1])];
+}
+
+async function details(id) {
+  const { q, at, view } = route();
+  const memory = await api(memoryPath(id), { around: AROUND, q }).catch((error) => {
+    if (error.status !== 404) throw error;
+    drafts.delete(id);
+  });
+  if (!memory) return faint("This memory is no longer stored.");
+  const isOwn = !health || memory.agent === health.agent;
+  const isInView = memory.role && (view === "day" || view === "session");
+  const sources = memory.made_from.filter((source) => !memory.before.some((message) => message.id === source.id));
   return [
-    heading(badge(memory), when(memory), memory.state !== "active" && h("span", { class: "badge" }, memory.state)),
-    h("p", { class: "text", lang: language(memory.content) }, memory.content),
-    memory.agent === agent ? actions(memory) : h("p", { class: "faint" }, `Shared by ${memory.agent}, which alone can change it.`),
-    h("h2", {}, "Retention"),
-    curve(memory),
+    h("div", { class: "row faint" }, badge(memory), minute(memory.timestamp), memory.state !== "active" && h("span", { class: "badge" }, memory.state), expiry(memory)),
+    fullText(memory, Number(at ?? 0)),
+    isOwn ? actions(memory) : faint(`Shared by ${memory.agent}, which alone can change it.`),
+    memory.history.length > 1 && [h("h2", {}, "History"), memory.history.toReversed().map(card)],
+    memory.kind !== "summary" && !isInView && (await surroundings(memory)),
+    sources.length > 0 && [h("h2", {}, `Sources (${memory.sources.length})`), sources.map(card)],
     h("h2", {}, "Details"),
     facts({
       Id: memory.id,
@@ -116,12 +108,27 @@ async function detail(id) {
       Importance: memory.importance,
       Recalls: memory.access_count,
       "Said by": memory.speaker ?? memory.role,
-      Session: h("a", { class: "long", href: link({ session: memory.session }) }, memory.session),
+      Session: (memory.role || memory.sources.length > 0) && h("a", { class: "long", href: link({ view: "session", session: memory.session }) }, memory.session),
       Source: memory.source,
       Tags: memory.tags.join(", "),
-      Sharing: [memory.privacy, ...memory.shared_with].join(", "),
+      "Seen by": readers(memory),
     }),
-    memory.history.length > 1 && [h("h2", {}, "History"), memory.history.toReversed().map(card)],
-    memory.made_from.length > 0 && [h("h2", {}, `Sources (${memory.sources.length})`), memory.made_from.map(card)],
+    h("h2", {}, "Retention"),
+    curve(memory),
   ];
+}
+
+function showDetail() {
+  const { open } = route();
+  $("detail").hidden = !open;
+  if (!open) return show($("detail"));
+  const top = h("div", { class: "row spread" }, h("span", { class: "faint" }, open === "new" ? "A new memory" : "Memory"), button("Close", closeDetail));
+  if (open === "new") return show($("detail"), top, drafts.get(open) ?? openDraft(addition, { id: open }));
+  const body = region(() => details(open), { class: "body" });
+  body.addEventListener("filled", ({ target }) => {
+    const text = target === body && body.querySelector(".full");
+    const place = text && (text.querySelector(".start") ?? text.querySelector("mark"));
+    if (place) text.scrollTop = place.offsetTop - 40;
+  });
+  show($("detail"), top, body);
 }

@@ -1,12 +1,16 @@
-// Building elements, calling the API and reading the address. The page's scripts are one module.
+// Building elements. The page's scripts are one module.
 
 const SVG = new Set(["svg", "path", "line", "circle", "text", "marker", "title", "svg:a"]);
 const TIERS = { core: "Core", long: "Long term", medium: "Medium term", short: "Short term", archive: "Archive" };
-const token = new URLSearchParams(location.search).get("token");
 const $ = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
 const percent = (share) => `${Math.round(100 * share)}%`;
+const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+const memories = (count) => counted(count, "memory", "memories");
 const present = (children) => children.flat(9).filter((child) => child || child === 0);
+const names = (text) => text.split(/[,，]/).map((name) => name.trim()).filter(Boolean);
+const minute = (timestamp) => new Date(timestamp).toLocaleString("sv").slice(0, 16);
+const language = (text) => (/[\u4e00-\u9fff]/.test(text) ? "zh-Hans" : null);
 
 // Children that are strings become text nodes. Nothing on this page is ever parsed as HTML.
 function h(tag, attributes, ...children) {
@@ -17,8 +21,12 @@ function h(tag, attributes, ...children) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value || value === 0) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  for (const child of present(children)) element.append(child);
   return element;
+}
+
+function show(container, ...content) {
+  container.replaceChildren(...present(content));
 }
 
 function toast(message) {
@@ -27,49 +35,17 @@ function toast(message) {
   setTimeout(() => element.remove(), 6000);
 }
 
-const encoded = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
-
-async function api(path, query = {}, method = "GET", body = undefined) {
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const request = { method, headers, body: body && JSON.stringify(body) };
-  const response = await fetch(`/api/${path}?${encoded(query)}`, request).catch(() => {
-    throw new Error("The server does not answer. Start `serve` again and open its new link.");
-  });
-  const result = await response.json();
-  if (!response.ok) throw new Error(result.error);
-  result.notices.forEach(toast);
-  return result;
-}
-
-// What is shown lives in the address, so that Back and Reload work.
-const route = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const link = (values) => `#${encoded(values)}`;
-const go = (values) => (location.hash = link(values));
-
-// Replaces a container's content, unless a later call has overtaken this one.
-async function fill(container, build) {
-  const turn = (container.turn = {});
-  const content = await build().catch((error) => h("p", { class: "empty problem" }, error.message));
-  if (container.turn === turn) container.replaceChildren(...present([content]));
-}
-
-function form(attributes, submit, ...children) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    submit(Object.fromEntries(new FormData(event.target)));
-  };
-  return h("form", { ...attributes, onsubmit }, children);
-}
-
 const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
 const field = (label, name, value, extra = {}) => h("label", {}, label, h("input", { type: "text", name, value, ...extra }));
-const when = (memory) => new Date(memory.timestamp).toLocaleString("sv").slice(0, 16);
-const language = (text) => (/[\u4e00-\u9fff]/.test(text) ? "zh-Hans" : null);
-const badge = (memory) => h("span", { class: `badge ${memory.type}` }, memory.type);
+const row = (...children) => h("div", { class: "row" }, children);
+const faint = (...children) => h("p", { class: "faint" }, children);
+const empty = (...children) => h("div", { class: "empty" }, children);
+const problem = (message) => h("p", { class: "problem", role: "alert" }, message);
+const heading = (title, ...beside) => h("div", { class: "row spread" }, h("h1", {}, title), row(beside));
 
-function choice(label, name, value, options) {
+function choice(label, name, value, options, extra = {}) {
   const option = ([key, text]) => h("option", { value: key || " ", selected: key === (value ?? "") }, text);
-  return h("label", {}, label, h("select", { name, "aria-label": label }, Object.entries(options).map(option)));
+  return h("label", {}, label, h("select", { name, "aria-label": label, ...extra }, Object.entries(options).map(option)));
 }
 
 function facts(entries) {
@@ -77,21 +53,52 @@ function facts(entries) {
   return h("dl", {}, shown.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 }
 
-function card(memory) {
-  const pieces = memory.pieces ?? [[memory.content.slice(0, 500), false]];
-  const notes = [when(memory), memory.speaker ?? memory.role, memory.session !== "default" && memory.session, memory.state !== "active" && memory.state];
-  return h(
-    "a",
-    { class: "card memory", href: link({ ...route(), open: memory.id }), "data-id": memory.id, "aria-current": route().open === memory.id },
-    h("p", { class: "text", lang: language(memory.content) }, pieces.map(([text, hit]) => (hit ? h("mark", {}, text) : text)), memory.truncated && "…"),
-    h(
-      "div",
-      { class: "row faint" },
-      badge(memory),
-      notes.filter(Boolean).join(" · "),
-      memory.privacy !== "private" && h("span", { class: "badge" }, memory.privacy),
-      memory.tags.map((tag) => h("span", { class: "badge" }, tag)),
-      memory.relevance !== undefined && h("span", { class: "end" }, `relevance ${memory.relevance.toFixed(2)}`),
-    ),
-  );
+// It submits once at a time. A failure is shown under the inputs, which keep what was typed.
+function form(attributes, submit, ...children) {
+  const failure = h("div", { class: "failure" });
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (element.ariaBusy) return;
+    const values = Object.fromEntries(new FormData(element));
+    element.ariaBusy = "true";
+    show(failure);
+    try {
+      await submit(values);
+    } catch (error) {
+      show(failure, problem(error.message));
+    }
+    element.ariaBusy = null;
+  }
+  const element = h("form", { ...attributes, onsubmit }, children, failure);
+  return element;
+}
+
+// A button that changes something.
+const action = (label, act, kind) => form({ class: "inline" }, act, h("button", { class: kind }, label));
+
+// A part of the page that is built from the store's data, and built again when that changes.
+function region(build, attributes = {}) {
+  const element = h("div", { ...attributes, "data-region": "true" });
+  element.refresh = async () => {
+    const turn = (element.turn = {});
+    const content = await build(element).catch((error) => empty(problem(error.message), button("Try again", element.refresh)));
+    if (element.turn !== turn) return; // a later call has overtaken this one
+    show(element, content);
+    element.dispatchEvent(new Event("filled", { bubbles: true }));
+  };
+  element.refresh();
+  return element;
+}
+
+// A region for a long list. `load(limit, offset)` gives items, and `draw` gets all that are loaded.
+function paged(size, load, draw, attributes) {
+  let pages = 1;
+  return region(async (element) => {
+    const parts = await Promise.all(Array.from({ length: pages }, (_, page) => load(size, page * size)));
+    const more = () => {
+      pages += 1;
+      element.refresh();
+    };
+    return [await draw(parts.flat()), parts.at(-1).length === size && button("Show more", more)];
+  }, attributes);
 }

@@ -51,24 +51,63 @@ function drawing(network) {
   return h("svg", { class: "graph", viewBox: "0 0 880 510" }, h("marker", arrow, h("path", { d: "M0 0L10 5L0 10Z" })), network.links.map(edge), network.concepts.map(node));
 }
 
-let topConcepts;
+const KINDS = { person: "Person", place: "Place", name: "Other name", identifier: "Identifier", term: "Term" };
+const legend = () => h("div", { class: "row faint legend" }, Object.entries(KINDS).map(([kind, label]) => h("span", {}, h("span", { class: `dot ${kind}` }), ` ${label}`)));
+const chip = (concept) => h("a", { class: `chip ${concept.type}`, href: conceptLink(concept.name), "aria-current": concept.name === route().concept }, concept.name);
 
-async function conceptsView({ concept }) {
-  if (!concept || !topConcepts) topConcepts = (await api("concepts", { limit: 20 })).concepts;
-  if (!concept && !topConcepts.length) return h("p", { class: "empty" }, "No concepts yet. They appear as memories name people, places and things.");
-  const network = await api("concepts/show", { name: concept ?? topConcepts[0].name, depth: 2 });
-  const { name, type, count } = network.concept;
-  const chip = (c) => h("a", { class: `chip ${c.type}`, href: conceptLink(c.name), "aria-current": c.name === name }, c.name);
-  return [
-    h(
-      "div",
-      { class: "row spread" },
-      h("div", { class: "row" }, h("h1", {}, name), h("span", { class: "faint" }, `${type}, in ${number(count)} ${count === 1 ? "memory" : "memories"}`)),
-      form({}, (given) => go({ view: "concepts", ...given }), h("input", { name: "concept", placeholder: "Go to a concept", "aria-label": "Go to a concept" })),
-    ),
-    h("div", { class: "card" }, drawing(network)),
-    h("div", { class: "row" }, topConcepts.map(chip)),
-    h("h2", {}, "Latest memories"),
-    network.memories.map(card),
-  ];
+async function unknownConcept(name) {
+  const found = await Promise.all([name, name.slice(0, Math.ceil(name.length / 2))].map((containing) => api("concepts", { containing, limit: 10 })));
+  const similar = found.find(({ concepts }) => concepts.length > 0)?.concepts ?? [];
+  return h("div", { class: "card" }, problem(`There is no concept “${name}”.`), similar.length > 0 && row("Similar:", similar.map(chip)));
+}
+
+async function orUnknown(names, build) {
+  try {
+    return await build();
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    const checks = names.map((name) => api("concepts/memories", { name, limit: 1 }).then(() => null, () => unknownConcept(name)));
+    return Promise.all(checks);
+  }
+}
+
+async function chain(a, b) {
+  const { path, steps } = await api("concepts/path", { a, b });
+  if (path.length === 0) return empty(`Nothing connects “${a}” and “${b}”.`);
+  const step = ({ source, relation, target, stated, memories }) => [h("h2", {}, `${source} — ${stated ? relation : "mentioned with"} — ${target}`), memories.map(card)];
+  return [h("div", { class: "row path" }, path.map((name, n) => [n > 0 && "→", chip({ name, type: "name" })])), steps.map(step)];
+}
+
+function conceptsView({ concept, to }) {
+  const title = h("h1", {}, concept ?? "Concepts");
+  const below = h("div", {});
+  let limit = 20;
+  const chips = region(async (element) => {
+    const { concepts } = await api("concepts", { limit });
+    const more = () => {
+      limit = Math.min(1000, 3 * limit);
+      element.refresh();
+    };
+    return row(concepts.map(chip), concepts.length === limit && limit < 1000 && button("More concepts", more));
+  });
+
+  async function network(name) {
+    const around = await api("concepts/show", { name, depth: 2 });
+    const { name: found, type, count } = around.concept;
+    if (below.concept !== found) {
+      const load = async (limit, offset) => (await api("concepts/memories", { name: found, limit, offset })).results;
+      show(below, h("h2", {}, "Latest memories"), paged(20, load, (results) => results.map(card), { id: "results" }));
+    }
+    title.textContent = below.concept = found;
+    return h("div", { class: "card" }, faint(`${KINDS[type]}, in ${memories(count)}`), drawing(around), legend());
+  }
+
+  const middle = region(async () => {
+    const name = concept ?? (await api("concepts", { limit: 1 })).concepts[0]?.name;
+    if (!name) return empty("No concepts yet. They appear as memories name people, places and things.");
+    return to ? orUnknown([name, to], () => chain(name, to)) : orUnknown([name], () => network(name));
+  });
+  const ask = (given) => go({ view: "concepts", concept: given.concept.trim() || below.concept, to: given.to.trim() });
+  const inputs = form({ class: "row filters" }, ask, field("Go to a concept", "concept", concept), field("Path to", "to", to), h("button", {}, "Show"));
+  return [h("div", { class: "row spread" }, title, inputs), middle, chips, below];
 }

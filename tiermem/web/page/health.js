@@ -1,0 +1,50 @@
+// How the store is doing, and switching it off.
+
+function pauseButton({ project }) {
+  const place = project ? `in ${projectName(project)}` : "everywhere";
+  return action(`Pause ${place}`, () => change("pause", "POST", { project }));
+}
+
+function pauseNotice({ project, since }) {
+  const words = `Paused ${project ? `in ${project}` : "everywhere"} since ${minute(since)}. Agents neither record nor recall.`;
+  return h("div", { class: "card row spread" }, words, action("Resume", () => change("resume", "POST", { project })));
+}
+
+const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", {}, `memory-manager ${part}`) : part));
+
+function report(status) {
+  const tile = ([name, label]) => {
+    const { count, capacity, capacity_used: used } = status.tiers[name];
+    const room = name !== "short" && capacity && `${percent(used)} of ${number(capacity)}`;
+    return h("div", { class: "card" }, h("div", { class: name }, label), h("div", { class: "figure" }, number(count)), h("div", { class: "faint" }, room));
+  };
+  const hosts = Object.entries(status.hosts).map(([name, host]) => `${name}: ${host.last_call ?? "never called"}`);
+  const section = (title, ...content) => [h("h2", {}, title), h("div", { class: "card" }, content)];
+  return [
+    h("div", { class: "tiles" }, Object.entries(TIERS).map(tile)),
+    faint("All of these are kept until you forget or prune them."),
+    status.last_error && section("Last error", h("div", { class: "problem" }, status.last_error), h("p", {}, withCode(status.remedy))),
+    status.degraded.length > 0 && section("Degraded", status.degraded.map((text) => h("div", {}, withCode(text)))),
+    section("Backlog", facts({
+      "Waiting jobs": number(status.pending),
+      "Unsummarised messages": number(status.unsummarised),
+      Worker: status.worker ? `running, pid ${status.worker.pid}` : "starts when needed",
+      Hooks: hosts.join("; ") || withCode("None. `install claude-code` connects an agent."),
+    })),
+    section("Set-up", facts({
+      Folder: status.dir,
+      Storage: status.storage + (status.encrypted ? ", encrypted" : ""),
+      Embedder: status.embedder,
+      Privacy: status.text_goes_to,
+      Backups: status.backups.join("; "),
+    })),
+  ];
+}
+
+function healthView() {
+  async function retry() {
+    await change("sync", "POST");
+    toast("All background work is done.");
+  }
+  return [heading("Health", action("Retry now", retry)), region(async () => report(await api("status", { concepts: "false" })))];
+}

@@ -43,9 +43,10 @@ class Bars(NamedTuple):
     any: float  # the least chance of the best candidate, for anything to pass
     own: float  # the least chance of one candidate, given that
     share: float  # and the least share that it has of the best one's chance
+    fact_share: float  # the same for a fact, which answers a question wholly or not at all
 
 
-SEARCH, HOOK = Bars(0.16, 0.002, 0), Bars(0.18, 0.03, 0.1)
+SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.03), Bars(0.18, 0.03, 0.1, 0.35)
 _ON_TOPIC = SEARCH._replace(any=0.02)
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
@@ -157,14 +158,14 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
     """The candidates' order, and their relevances, which fall along it."""
     column = dict(zip(INPUTS, table.T, strict=True))
     odds = _model(folder, matches).odds(table)
-    if matches.answers is not None:
-        # The trees serve talk and facts alike, and on facts the network knows better. But a fact
-        # may bear on a request for advice without answering it.
-        share = _ANSWERING * column["is_fact"] * (1 - column["query_advice"])
-        odds += share * (matches.answers - odds)
+    # A fact may bear on a request for advice without answering it.
+    must_answer = column["is_fact"] * (1 - column["query_advice"]) > 0
+    if matches.answers is not None:  # the trees serve talk too, and here the network knows better
+        odds += _ANSWERING * must_answer * (matches.answers - odds)
     odds[_is_about_another(column)] = -9
     is_search = bars == SEARCH
-    levels = _relevances(odds, _ON_TOPIC if is_search and _is_on_topic(column) else bars)
+    bars = _ON_TOPIC if is_search and _is_on_topic(column) else bars
+    levels = _relevances(odds, bars, np.where(must_answer, bars.fact_share, bars.share))
     if is_search:  # whoever types words that a memory has gets it
         is_exact = matches.coverage > 0.999
         is_exact |= [memory.content == matches.pool.query.text for memory in matches.memories]
@@ -190,12 +191,14 @@ def _is_about_another(column: dict[str, Values]) -> NDArray[np.bool_]:
     return found
 
 
-def _relevances(odds: Values, bars: Bars) -> Values:
+def _relevances(odds: Values, bars: Bars, shares: Values) -> Values:
     """If nothing is likely to bear on the query, all stay under PASS."""
     chances = 1 / (1 + np.exp(-odds))
     anything = chances.max()
-    least = max(bars.own, bars.share * anything)
-    levels: Values = np.interp(np.log(chances), np.log([1e-5, least, 1]), [0, PASS, 1])
+    # Straight lines in the logarithm: 0 at a chance of 1e-5, PASS at the least, and 1 at certainty.
+    logs, least = np.log(chances), np.log(np.maximum(bars.own, shares * anything))
+    below = PASS * np.maximum(0, 1 - (least - logs) / (least - np.log(1e-5)))
+    levels: Values = np.where(logs < least, below, 1 - (1 - PASS) * logs / least)
     if anything >= bars.any:
         return levels
     return levels * min(1, (PASS - 0.01) * (anything / bars.any) ** 0.25 / max(levels.max(), 1e-9))

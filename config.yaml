@@ -22,12 +22,13 @@ memory:
   context:
     budget: 1500                # tokens in a `context` block
 
-  llm:                          # any OpenAI-compatible endpoint
+  llm:                          # any OpenAI-compatible endpoint, or claude-code as the base_url
     base_url: https://open.bigmodel.cn/api/paas/v4
     api_key_env: ZAI_API_KEY    # belongs to base_url: another URL gets no key unless you name one
     timeout: 60                 # seconds
     max_tokens: 2048            # in a reply
     max_calls_per_day: 300
+    extra_body: null            # more for each request, such as {enable_thinking: false}
 
   embedding:
     model: ibm-granite/granite-embedding-107m-multilingual  # or a folder, or the endpoint's model

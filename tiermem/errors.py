@@ -39,6 +39,18 @@ class UnavailableError(TiermemError):
     """A model or an endpoint cannot be used now. The same request may succeed later."""
 
 
+class BusyError(UnavailableError):
+    """An endpoint has said for how many seconds it is to be left alone."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class NoSuchModelError(UnavailableError):
+    """An endpoint does not have the model that the settings name."""
+
+
 class DownloadError(UnavailableError):
     """A model or a vocabulary could not be fetched."""
 
@@ -65,6 +77,10 @@ class CutShortError(TooLongError):
 
 class PipelineError(TiermemError):
     """A node broke a rule of the bus. Trying again would not help."""
+
+
+def asked_pause(error: BaseException) -> float:
+    return error.seconds if isinstance(error, BusyError) else 0
 
 
 def describe(error: BaseException) -> str:

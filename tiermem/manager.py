@@ -125,6 +125,13 @@ class MemoryManager:
             downloads.fetch_missing(writer.config, notify, progress)
         return memory
 
+    def try_llm(self) -> str | None:
+        """Send the configured LLM a few words of ours. Returns what is wrong, as `status` will."""
+        from tiermem.pipeline.attempt import try_llm
+
+        with self._writer() as writer:
+            return try_llm(writer)
+
     def close(self) -> None:
         self._writers.close()
 
@@ -307,11 +314,12 @@ class MemoryManager:
         summarise: bool = False,
         dry_run: bool = False,
     ) -> Json:
-        """Returns `imported`, `skipped` and the `reasons` for that. Bad input imports nothing."""
+        """Returns `imported`, `retired`, `skipped` and its `reasons`. Bad input imports nothing."""
         from tiermem.transfer.importing import Import, Options
 
         names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = Options(*self._named, _tier(type), keep_secrets, summarise, dry_run)
+        options = options._replace(follows_edits=not self._is_a_nodes)
         with self._writer() as writer:
             result = Import(writer, names, options, self._progress).run()
         if not dry_run:
@@ -455,14 +463,16 @@ class MemoryManager:
         project: str | None = None,
         shown_since: float = 0,
         shown: dict[str, int] | None = None,
+        inherited: dict[str, Sequence[float]] | None = None,
     ) -> Block:
         """The matches for a prompt or, without one, the brief; less what the host's prompt holds.
 
         That is the session from `shown_since` on, and the `shown` of the blocks that it has kept.
+        A fork also holds other sessions, each `inherited` from one time to another.
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
-        known = fields.mapping(shown or {}, "shown")
-        return self._context(query, None, session, project, query is not None, since, known)
+        known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
+        return self._context(query, None, session, project, query is not None, since, *known)
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""

@@ -18,7 +18,8 @@ FACT_TIERS = ("long", "core")
 MESSAGE_TIERS = ("short", "archive")
 PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
-HOSTS = ("claude-code", "openclaw")
+HOSTS = ("claude-code", "codex", "gemini", "openclaw")
+OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set for a host that we run as our LLM, whose hooks must rest
 DISTILLED = "distilled"  # the `source` of a fact that the pipeline has inferred
 ASIDES = (
     "likely",

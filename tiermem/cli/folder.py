@@ -8,7 +8,7 @@ from tiermem.manager import MemoryManager, stop_worker
 @command(
     "init",
     "init --llm ollama --model qwen2.5",
-    flag("--llm", metavar="NAME", help="zhipu, openai, ollama, or an OpenAI-compatible URL"),
+    flag("--llm", metavar="NAME", help="claude-code, zhipu, openai, ollama, or an endpoint's URL"),
     flag("--model", metavar="NAME", help="the LLM's model"),
     flag("--key-env", metavar="VARIABLE", help="the environment variable with the LLM's key"),
 )
@@ -17,8 +17,12 @@ def init(call: Call) -> None:
     options = call.given("llm", "model", "key_env") | call.options()
     with MemoryManager.init(call.args.dir, **options) as memory:
         goes_to = memory.status()["text_goes_to"]
-    result = {"dir": memory.dir, "text_goes_to": goes_to}
-    call.show(result, [f"Memory folder: {memory.dir}", goes_to])
+        problem = memory.try_llm() if call.args.llm else None
+    result = {"dir": memory.dir, "text_goes_to": goes_to, "llm_problem": problem}
+    lines = [f"Memory folder: {memory.dir}", goes_to]
+    call.show(result, lines + ["The LLM answers."] * bool(call.args.llm and not problem))
+    if problem:
+        call.notify(f"The settings are saved, but the LLM does not work yet: {problem}.")
 
 
 @command("status", "status", flags.SESSION)

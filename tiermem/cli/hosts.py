@@ -14,7 +14,7 @@ from tiermem.manager import MemoryManager
 from tiermem.records import HOSTS
 from tiermem.system import files
 
-_HOST = flag("host", choices=HOSTS, metavar="HOST", help=" or ".join(HOSTS))
+_HOST = flag("host", choices=HOSTS, metavar="HOST", help=", ".join(HOSTS))
 _CAPTURED = (
     "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
     "<private>…</private> are not, and passwords and keys are masked."
@@ -25,23 +25,24 @@ _CAPTURED = (
     "install",
     "install claude-code",
     _HOST,
-    switch("--project", "Claude Code: only for the project in this folder"),
+    switch("--project", "only for the project in this folder; not for OpenClaw"),
     switch("--uninstall", "take the skill and the hooks out again; the memories stay"),
     flags.DRY_RUN,
 )
 def install_host(call: Call) -> None:
-    """Make Claude Code or OpenClaw remember every turn, and recall before each answer."""
+    """Make an agent remember every turn, and recall before each answer."""
     from tiermem.folder import host_calls
     from tiermem.hosts import install
+    from tiermem.hosts.coding_agents import AGENTS
     from tiermem.worker.status import where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
-    if args.project and args.host != "claude-code":
-        raise UsageError("--project is for claude-code.")
+    if args.project and args.host == "openclaw":
+        raise UsageError("--project is for claude-code, codex and gemini.")
     host = (
         install.OpenClaw(options)
         if args.host == "openclaw"
-        else install.ClaudeCode(options, args.project)
+        else install.CodingAgent(AGENTS[args.host], options, args.project)
     )
     folder = named(args.dir) or install.default_folder(host)
     options["dir"] = folder.path

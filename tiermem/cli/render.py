@@ -120,6 +120,17 @@ def forgetting(preview: Json) -> Iterator[str]:
         yield f"Would remove the link {' '.join(link)}"
 
 
+def _duration(seconds: int | None) -> str:
+    if seconds is None:
+        return "the time left is not known yet"
+    if seconds < 60:
+        return "under a minute left"
+    minutes = round(seconds / 60)
+    return (
+        f"about {count(minutes, 'minute') if minutes < 100 else f'{minutes / 60:.1f} hours'} left"
+    )
+
+
 def status(report: Json) -> Iterator[str]:
     def row(label: str, text: object) -> str:
         return f"{label:<11}{text}"
@@ -157,6 +168,9 @@ def status(report: Json) -> Iterator[str]:
     yield row("concepts", f"{graph['count']:,}, of which {graph['orphans']:,} have no association")
     running = f"running, pid {worker['pid']}" if worker else "starts when needed"
     yield row("backlog", f"{count(report['pending'], 'job')}; worker {running}")
+    if indexing := report["indexing"]:
+        left = f"{count(indexing['left'], 'memory')} found by keywords only, the newest go first"
+        yield row("indexing", f"{left}; {_duration(indexing['seconds'])}")
     yield row("privacy", report["text_goes_to"])
     for name, host in report["hosts"].items():
         called = f"last called {host['last_call']}" if host.get("last_call") else "has never called"

@@ -127,14 +127,17 @@ def share(call: Call) -> None:
 def import_files(call: Call) -> None:
     """Bring in memories or past conversations. Importing again adds only what is new.
 
-    Reads our JSON Lines, ChatGPT and Claude exports (zip or folder), Claude Code and OpenClaw
-    transcripts, a JSON array of {role, content}, and Markdown or plain text.
+    Reads our JSON Lines, ChatGPT and Claude exports (zip or folder), the hosts' transcripts
+    (as in ~/.claude/projects), a JSON array of {role, content}, and Markdown or plain text.
     """
     options = call.given("type", "keep_secrets", "summarise", "dry_run")
     result = call.memory.import_files(call.args.files, **options)
     verb = "Would import" if call.args.dry_run else "Imported"
     skips = (f"Skipped {number:,}: {reason}" for reason, number in result["reasons"].items())
-    call.show(result, [f"{verb} {render.count(result['imported'], 'memory')}", *skips])
+    lines = [f"{verb} {render.count(result['imported'], 'memory')}", *skips]
+    if result["retired"]:
+        lines.append(f"No longer in their file, and so no longer current: {result['retired']:,}")
+    call.show(result, lines)
 
 
 @command(

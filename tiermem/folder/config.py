@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from tiermem.errors import ConfigError
-from tiermem.folder.endpoint import ZHIPU_KEYS, Endpoint
+from tiermem.folder.endpoint import CLAUDE_CODE, ZHIPU_KEYS, Endpoint
 from tiermem.folder.layout import CONFIG, RUNTIME, TOPOLOGY, Folder
 from tiermem.records import TIERS, Json
 from tiermem.system import files
@@ -101,8 +101,10 @@ class Config:
         if url.rstrip("/") == self._defaults["llm.base_url"] and name in (None, *ZHIPU_KEYS):
             names += ZHIPU_KEYS
         key = next(filter(None, map(self.environ.get, names)), None)
-        model = self["medium_term.summary_model"]
-        return Endpoint(url, model, names[0] if names else None, key, self["llm.timeout"])
+        model, extra = self["medium_term.summary_model"], json.dumps(self["llm.extra_body"] or {})
+        if url == CLAUDE_CODE:
+            model, names = self._own.get("medium_term.summary_model", "haiku"), []
+        return Endpoint(url, model, names[0] if names else None, key, self["llm.timeout"], extra)
 
     def llm(self) -> Endpoint | None:
         named = self.named_llm()

@@ -6,12 +6,13 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from tiermem.errors import ConfigError, InputError
-from tiermem.folder.endpoint import ZHIPU_KEYS
+from tiermem.folder.endpoint import CLAUDE_CODE, ZHIPU_KEYS
 from tiermem.folder.layout import CONFIG, Folder
 from tiermem.records import Json, Notify
 from tiermem.system import files
@@ -20,8 +21,9 @@ _CHOICES = {"long_term.backend": ("chromadb", "exact"), "storage.backend": ("sql
 _FRACTIONAL = ("timeout", "idle_seconds", "quiet_minutes", "deadline")
 _LARGEST = 10**9
 _PRESETS = {
+    CLAUDE_CODE: (CLAUDE_CODE, None, "haiku"),
     "zhipu": ("https://open.bigmodel.cn/api/paas/v4", "ZAI_API_KEY", "glm-4-flash"),
-    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-4o-mini"),
+    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6-luna"),
     "ollama": ("http://localhost:11434/v1", None, "qwen2.5"),
 }
 _STARTER = (
@@ -31,7 +33,7 @@ _STARTER = (
 )
 _HEADER = """\
 # Settings of this memory folder. Keys left out keep the defaults; `status` names that file.
-# For summaries by a model, run `init --llm zhipu|openai|ollama|URL`.
+# For summaries by a model, run `init --llm claude-code|zhipu|openai|ollama|URL`.
 """
 
 
@@ -94,7 +96,7 @@ def read(path: str, defaults: Json) -> Json:
             try:
                 own[key] = _checked(key, value, defaults[key])
             except ValueError as wanted:
-                shown = "" if key.endswith(("url", "key_env")) else f", not {value!r}"
+                shown = "" if key.endswith(("url", "key_env", "body")) else f", not {value!r}"
                 raise ConfigError(f"{path}: {name} must be {wanted}{shown}.") from None
     if own.get("llm.api_key_env") not in (None, *ZHIPU_KEYS) and "llm.base_url" not in own:
         raise ConfigError(f"{path}: memory.llm.api_key_env needs its memory.llm.base_url too.")
@@ -132,13 +134,24 @@ def _checked(key: str, value: Any, default: Any) -> Any:
         if word not in _CHOICES[key]:
             raise ValueError(" or ".join(_CHOICES[key]))
         return word
+    if key == "llm.extra_body":
+        return _request_fields(value)
     if not isinstance(value, str):
         raise ValueError("text")
+    if (key, word) == ("llm.base_url", CLAUDE_CODE):
+        return word
     if key.endswith("base_url") and not value.startswith(("http://", "https://", "${")):
         raise ValueError("a URL that starts with http:// or https://")
     if key.endswith("key_env") and not re.fullmatch(r"[A-Za-z_]\w*", value):
         raise ValueError("the name of an environment variable, not the key itself")
     return value.strip()
+
+
+def _request_fields(value: Any) -> Json:
+    if isinstance(value, dict) and not value.keys() & {"model", "messages", "stream"}:
+        with suppress(TypeError, ValueError, RecursionError):
+            return dict(json.loads(json.dumps(value, allow_nan=False)))
+    raise ValueError("a mapping of JSON values, without model, messages and stream")
 
 
 def llm_settings(choice: str, model: str | None, key_name: str | None) -> Json:
@@ -149,7 +162,7 @@ def llm_settings(choice: str, model: str | None, key_name: str | None) -> Json:
         "llm.api_key_env": key_name or preset_key,
         "medium_term.summary_model": model or preset_model,
     }
-    if not url.startswith(("http://", "https://")):
+    if url != CLAUDE_CODE and not url.startswith(("http://", "https://")):
         raise InputError(f"--llm takes {', '.join(_PRESETS)} or a URL, not {choice!r}.")
     if key_name and not re.fullmatch(r"[A-Za-z_]\w*", key_name):
         raise InputError("--key-env takes the name of an environment variable, not the key.")
@@ -161,14 +174,23 @@ def write(folder: Folder, changes: Json, notify: Notify) -> None:
     path, defaults = folder.file(CONFIG), read_defaults()
     exists = os.path.exists(path)
     before = read(path, defaults) if exists else {key: defaults[key] for key in _STARTER}
+    if changes.get("llm.base_url", before.get("llm.base_url")) != before.get("llm.base_url"):
+        changes = {"llm.extra_body": None} | changes  # it was for the other provider
     after = {key: value for key, value in (before | changes).items() if value is not None}
     if exists and after == before:
         return
-    if exists and files.read_text(path) != _rendered(before):
+    if exists and _has_comments(files.read_text(path)):
         backup = files.unused_name(f"{path}.backup")
         files.write_text(backup, files.read_text(path))
         notify(f"Rewrote {path} with your settings; the copy with your comments is {backup}.")
     files.write_text(path, _rendered(after))
+
+
+def _has_comments(text: str) -> bool:
+    """Other than our own at its top."""
+    return "#" in re.sub(
+        r"\A# Settings of this memory folder.*\n# For summaries by a model.*", "", text
+    )
 
 
 def _rendered(settings: Json) -> str:

@@ -1,9 +1,10 @@
-"""An OpenAI-compatible endpoint, as the settings name it."""
+"""An OpenAI-compatible endpoint, or the user's Claude Code, as the settings name it."""
 
 import re
 from typing import NamedTuple
 
 ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
+CLAUDE_CODE = "claude-code"  # in place of a URL
 
 
 class Endpoint(NamedTuple):
@@ -12,6 +13,7 @@ class Endpoint(NamedTuple):
     key_name: str | None
     key: str | None
     timeout: float
+    extra_body: str = "{}"  # as JSON
 
     @property
     def is_local(self) -> bool:
@@ -22,5 +24,12 @@ class Endpoint(NamedTuple):
     def lacks_key(self) -> bool:
         return bool(self.key_name) and not self.key and not self.is_local
 
+    @property
+    def part_tokens(self) -> int:
+        """Of a conversation in one prompt. Ollama may read as few as 2,048, and cuts the rest."""
+        return 1400 if self.is_local or ":11434" in self.url else 6000
+
     def __repr__(self) -> str:
-        return f"{self.model} at {re.sub(r'//[^/]*@', '//', self.url)}"
+        if self.url == CLAUDE_CODE:
+            return f"{self.model} through your Claude Code"
+        return f"{self.model} at {re.sub(r'//[^/]*@', '//', self.url.partition('?')[0])}"

@@ -16,7 +16,7 @@ from typing import NoReturn
 from tiermem.errors import InputError, describe
 from tiermem.folder import host_calls, locating
 from tiermem.folder.layout import Folder
-from tiermem.records import HOSTS, Json
+from tiermem.records import HOSTS, OWN_CALL, Json
 from tiermem.text import json_text
 
 _DEADLINE = 3.0  # until the config has been read
@@ -64,9 +64,9 @@ class Call:
 
     def answer(self, read: Callable[[], bytes]) -> Json | None:
         if self.host not in HOSTS:
-            raise InputError(f"The host must be {' or '.join(HOSTS)}.")
+            raise InputError(f"The host must be one of {', '.join(HOSTS)}.")
         from tiermem.folder.config import Config
-        from tiermem.hosts import claude_code, openclaw
+        from tiermem.hosts import coding_agents, openclaw
         from tiermem.hosts.turns import Turns
 
         self.deadline = Config(self.folder())["hooks.deadline"]
@@ -78,14 +78,17 @@ class Call:
             event = None
         if not isinstance(event, dict):
             raise InputError("Standard input is not a JSON object.")
-        answer = claude_code.answer if self.host == "claude-code" else openclaw.answer
         turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 4)
         self.masked = turns.masked
-        return answer(event, turns)
+        if self.host == "openclaw":
+            return openclaw.answer(event, turns)
+        return coding_agents.answer(coding_agents.AGENTS[self.host], event, turns)
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
     try:
+        if os.environ.get(OWN_CALL):
+            os._exit(0)
         start, call = time.monotonic(), Call(arguments)
         thread = threading.Thread(target=call.work, daemon=True)
         thread.start()

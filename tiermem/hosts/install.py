@@ -11,13 +11,14 @@ from contextlib import suppress
 from tiermem.folder import locating
 from tiermem.folder.layout import Folder
 from tiermem.hosts import settings
-from tiermem.hosts.claude_code import EVENTS
+from tiermem.hosts.coding_agents import AGENTS, Agent
 from tiermem.hosts.settings import UneditableError, drop_empty, section
 from tiermem.records import Json
 from tiermem.system import files
 
 NAME = "memory-manager"
 _MARK = "Written by `memory-manager install`."
+_SKILL_FOLDER = r"\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}"
 SHIM = '''#!/usr/bin/env python3
 """{mark}"""
 
@@ -48,6 +49,7 @@ class Host(ABC):
     settings_path: str
     skill: str
     workspace: str | None = None
+    is_projects = False  # it is installed for one project alone
 
     def __init__(self, options: dict[str, str]) -> None:
         self.options = options  # dir, and any of agent, user and key_file
@@ -68,7 +70,9 @@ class Host(ABC):
         skill = files.read_text(files.packaged("SKILL.md"))
         return {
             shim: SHIM.format(mark=_MARK, environment=environment, command=program()),
-            f"{self.skill}/SKILL.md": skill.replace("{baseDir}", shlex.quote(self.skill)),
+            f"{self.skill}/SKILL.md": re.sub(
+                _SKILL_FOLDER, lambda _: shlex.quote(self.skill), skill
+            ),
         }
 
     @abstractmethod
@@ -81,44 +85,74 @@ class Host(ABC):
     def advice(self) -> list[str]: ...
 
 
-class ClaudeCode(Host):
-    name = "claude-code"
-
-    def __init__(self, options: dict[str, str], project: bool) -> None:
+class CodingAgent(Host):
+    def __init__(self, agent: Agent, options: dict[str, str], project: bool) -> None:
         super().__init__(options)
-        home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-        home = os.path.abspath(".claude" if project else home)
-        self.settings_path = f"{home}/settings{'.local' * project}.json"
+        self.name, self._agent, self.is_projects = agent.name, agent, project
+        home = os.path.expanduser(f"~/{agent.folder}")
+        if moved := os.environ.get(agent.home_variable):
+            home = os.path.join(moved, agent.inside_home)
+        home = os.path.abspath(agent.folder if project else home)
+        self.settings_path = f"{home}/{agent.project_settings if project else agent.settings}"
         self.skill = f"{home}/skills/{NAME}"
 
     def wire(self, config: Json) -> None:
-        # Python exits 2 if the program is gone, and on that status Claude Code erases the prompt.
+        # Python exits 2 if the program is gone, and on that status the hosts erase the prompt.
         ours = {"type": "command", "command": f"{shlex.join(self.hook_command())} || true"}
-        hooks = section(config, "hooks", dict)
-        if all({"hooks": [ours]} in section(hooks, event, list) for event in EVENTS):
-            return
-        self.unwire(config)
-        for event in EVENTS:
-            section(section(config, "hooks", dict), event, list).append({"hooks": [ours]})
+        hooks, events = section(config, "hooks", dict), self._agent.events
+        if not all({"hooks": [ours]} in section(hooks, event, list) for event in events):
+            self._unhook(config)
+            for event in events:
+                section(section(config, "hooks", dict), event, list).append({"hooks": [ours]})
+        if rules := self._rules():
+            allowed = section(section(config, "permissions", dict), "allow", list)
+            allowed += [rule for rule in rules if rule not in allowed]
 
     def unwire(self, config: Json) -> None:
+        self._unhook(config)
+        permissions, rules = config.get("permissions"), self._rules()
+        allowed = permissions.get("allow") if isinstance(permissions, dict) else None
+        if isinstance(allowed, list) and any(rule in allowed for rule in rules):
+            allowed[:] = [rule for rule in allowed if rule not in rules]
+            drop_empty(config["permissions"], "allow")
+            drop_empty(config, "permissions")
+
+    def _rules(self) -> list[str]:
+        """The skill's own `allowed-tools` would last for one turn, and loading it would ask."""
+        skill = self.own_files().get(f"{self.skill}/SKILL.md") if self._agent.has_allow_list else ""
+        return [f"Skill({NAME})", *re.findall(r"(?m)^  (Bash\(.*\))$", skill)] if skill else []
+
+    def _unhook(self, config: Json) -> None:
         hooks = section(config, "hooks", dict)
-        for event in EVENTS:
+        for event in self._agent.events:
             for group in list(groups := section(hooks, event, list)):
                 listed = group.get("hooks") if isinstance(group, dict) else None
                 if ours := [hook for hook in listed or [] if _is_our_hook(hook)]:
                     group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
                     if not group["hooks"]:
                         groups.remove(group)
-        drop_empty(hooks, *EVENTS)
+        drop_empty(hooks, *self._agent.events)
         drop_empty(config, "hooks")
 
+    def wired_folder(self) -> str | None:
+        """The store that its hooks use now."""
+        with suppress(UneditableError, LookupError, TypeError, ValueError, OSError):
+            groups = settings.read(self.settings_path)["hooks"]["SessionStart"]
+            ours = [hook for group in groups for hook in group["hooks"] if _is_our_hook(hook)]
+            words = shlex.split(ours[0]["command"])
+            if locating.is_store(folder := words[words.index("--dir") + 1]):
+                return folder
+        return None
+
     def advice(self) -> list[str]:
-        return ["Each project recalls its own conversations. It takes effect in the next session."]
+        lines = ["Each project recalls its own conversations. It takes effect in the next session."]
+        if self.is_projects and ".local." not in self._agent.project_settings:
+            lines.append(f"{self.settings_path} names paths of this machine, so do not commit it.")
+        return [*lines, *self._agent.advice]
 
 
 def _is_our_hook(hook: object) -> bool:
-    pattern = r"(memory[_-]manager(\.py)?|tiermem)'? hook claude-code\b"
+    pattern = r"(memory[_-]manager(\.py)?|tiermem)'? hook (claude-code|codex|gemini)\b"
     return isinstance(hook, dict) and re.search(pattern, str(hook.get("command"))) is not None
 
 
@@ -182,11 +216,14 @@ class OpenClaw(Host):
 
 
 def default_folder(host: Host) -> Folder:
-    """The workspace's store if it has one, and else the one that the terminal uses here."""
+    """The workspace's store, else that of a host installed before, else the terminal's here."""
     if named := locating.named(None):
         return named
     if host.workspace and locating.is_store(f"{host.workspace}/memory"):
         return Folder(f"{host.workspace}/memory")
+    for name in () if host.is_projects else sorted(AGENTS, key=lambda name: name != host.name):
+        if shared := CodingAgent(AGENTS[name], {}, project=False).wired_folder():
+            return Folder(shared)
     found = locating.locate(None)
     return found if found.is_trusted() else locating.personal()
 
@@ -202,7 +239,7 @@ def apply(host: Host, *, remove: bool, dry_run: bool) -> Json:
         result["by_hand"] = {"file": host.settings_path, "reason": str(reason), "settings": ours}
     # A host that is still wired to our files may fail to start without them.
     if remove and result["by_hand"]:
-        if re.search(f"plugins/{NAME}|hook claude-code", files.read_text(host.settings_path)):
+        if re.search(f"plugins/{NAME}|hook {host.name}", files.read_text(host.settings_path)):
             return result
         result["by_hand"] = None
     for path, text in host.own_files().items():

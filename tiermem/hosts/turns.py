@@ -18,6 +18,16 @@ from tiermem.text.secrets import fingerprints, mask_echoes
 
 _REMEMBERED_IDS = 300
 _KEPT_DAYS = 30
+_STATE = {
+    "since": int | float,  # the time from which the host's conversation shows this session
+    "shown": dict,
+    "inherited": dict,  # the sessions that it was forked from, each with the span that it shows
+    "scheduled": list,
+    "secrets": list,
+    "brief_owed": bool,
+    "prompt_skipped": bool,
+    "was_paused": bool,
+}
 _MASKED = "memory-manager masked a secret in what it stored of this turn."
 
 
@@ -50,19 +60,13 @@ class Turns:
         options: Json = self.options | scope
         self._memory = MemoryManager(self._named_dir, notify=self._notify, **options)
         self._session, self._project = session or DEFAULT, project
-        name = derived_id(self._host, *self._memory.scope, session)
-        self._path = self.folder.runtime(os.path.join("sessions", name))
-        shape = {
-            "since": int | float,
-            "shown": dict,
-            "scheduled": list,
-            "secrets": list,
-            "brief_owed": bool,
-            "prompt_skipped": bool,
-            "was_paused": bool,
-        }
-        self._state = files.read_state(self._path, **shape)
+        self._path = self._state_path(session)
+        self._state = files.read_state(self._path, **_STATE)
         self._is_paused = self._memory.is_paused(project)
+
+    def _state_path(self, session: str) -> str:
+        name = derived_id(self._host, *self._memory.scope, session)
+        return self.folder.runtime(os.path.join("sessions", name))
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
         if self._is_paused or (role != "user" and self._state.get("prompt_skipped")):
@@ -102,11 +106,21 @@ class Turns:
 
     def start_over(self, since: float | None = None) -> None:
         """The host's conversation now shows only what is said from this time on."""
-        self._save(since=time.time() if since is None else since, shown={})
+        self._save(since=time.time() if since is None else since, shown={}, inherited={})
         for entry in os.scandir(os.path.dirname(self._path)):
             with suppress(OSError):
                 if time.time() - entry.stat().st_mtime > _KEPT_DAYS * DAY:
                     os.unlink(entry.path)
+
+    def fork(self, last_reply: float) -> None:
+        """Go on from another session. The host does not name it, but tells when it last replied."""
+        self.start_over(since=0)
+        found = self._memory.sessions(3, project=self._project, until=last_reply + 5)
+        for parent in (session["name"] for session in found if session["name"] != self._session):
+            if os.path.exists(path := self._state_path(parent)):  # it is of this host
+                state = files.read_state(path, **_STATE)
+                span = {parent: [state.get("since", 0), time.time()]}
+                return self._save(**state | {"inherited": state.get("inherited", {}) | span})
 
     def compacted(self, summary: str) -> None:
         """A summary may tell of what was said during a pause."""
@@ -154,8 +168,8 @@ class Turns:
         return Block(text, 0, {id: key for block in blocks for id, key in block.shown.items()})
 
     def _block(self, query: str | None, shown: dict[str, int]) -> Block:
-        since = self._state.get("since", 0)
-        return self._memory.context_for_host(query, self._session, self._project, since, shown)
+        known = self._state.get("since", 0), shown, self._state.get("inherited")
+        return self._memory.context_for_host(query, self._session, self._project, *known)
 
     def _note(self, block: Block, lasting: bool) -> None:
         if lasting and (block.shown or self._state.get("brief_owed")):

@@ -82,6 +82,13 @@ class ChromaIndex:
         files.write_text(self._mark, "")  # open, so not to be trusted
         self._signature: dict[str, str] | None = None
         with IMPORTING:
+            import sqlite3
+
+            if sqlite3.sqlite_version_info < (3, 35):
+                raise UnavailableError(
+                    f"ChromaDB needs SQLite 3.35 or later, and this Python has "
+                    f"{sqlite3.sqlite_version}. Use a newer one, or set long_term.backend to exact"
+                )
             import chromadb
         if not os.path.exists(self._mark):  # ChromaDB would create a folder that has been moved
             raise UnavailableError(f"{self._path} has been moved or removed")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tiermem.records import FACT_TIERS, Memory, derived_id, project_tags
+from tiermem.records import DAY, FACT_TIERS, Memory, derived_id, project_tags
 from tiermem.store.tables import Store
 
 _TELLING = 12  # bytes; a shorter line, such as "A cat", takes its meaning from its heading
@@ -73,12 +73,22 @@ def marks(memory: Memory) -> list[str]:
             derived_id(*memory.scope, text, same.voice, sorted(same.projects), same.day)
             for text in texts
         ]
-    paragraphs = filter(None, map(wording, same.wording.split("\n\n")))
-    return [derived_id(*memory.scope, memory.session, same.voice, text) for text in paragraphs]
+    return [mark for either in _turn_marks(memory) for mark in either]
+
+
+def _turn_marks(turn: Memory) -> list[list[str]]:
+    """By its session, and by its day for a fork, which repeats it under another session's name."""
+    found = []
+    for text in filter(None, map(wording, wording(turn.content).split("\n\n"))):
+        is_telling = len(text.encode()) >= _TELLING
+        places: list[object] = [turn.session, *([turn.at // DAY] if is_telling else [])]
+        voice = (turn.role, turn.speaker)
+        found.append([derived_id(*turn.scope, place, voice, text) for place in places])
+    return found
 
 
 def was_forgotten(store: Store, memory: Memory) -> bool:
     is_marked = store.memories.is_forgotten
     if memory.role:
-        return all(map(is_marked, marks(memory)))
+        return all(any(map(is_marked, either)) for either in _turn_marks(memory))
     return any(map(is_marked, marks(memory) + marks(memory._replace(kind="semantic"))))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from tiermem.errors import DownloadError, UnavailableError
 from tiermem.folder.config import Config
 from tiermem.records import Notify, Progress
+from tiermem.system.proxies import name_socks_version
 from tiermem.system.threads import IMPORTING, Task
 from tiermem.text import tokens
 
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 def _within(seconds: float, what: str, fetch: Callable[[], T]) -> T:
     """Neither library bounds a whole download."""
+    name_socks_version()
     try:
         return Task(fetch).result(seconds)
     except Exception as error:  # the libraries share no root for their network errors

@@ -1,43 +1,54 @@
-"""The one gateway to OpenAI-compatible endpoints. Text leaves the machine nowhere else.
+"""The one gateway to LLMs and embedding endpoints. Text leaves the machine nowhere else.
 
 An endpoint's error may quote what it was sent, and errors are shown to every user of a folder. So
-none of its words get into ours.
+none of its words get into ours, but for the names in its list of models.
 """
 
+import difflib
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qsl
 
 from tiermem.errors import (
+    BusyError,
     CutShortError,
+    NoSuchModelError,
     RefusedError,
     RejectedError,
+    TiermemError,
     TooLongError,
     UnavailableError,
     WorkerError,
     describe,
 )
-from tiermem.folder.endpoint import Endpoint
+from tiermem.folder.endpoint import CLAUDE_CODE, Endpoint
+from tiermem.models import claude_code
+from tiermem.records import DAY, Json
+from tiermem.system.proxies import name_socks_version
 from tiermem.system.threads import IMPORTING, Task
 from tiermem.text import tokens
 from tiermem.text.secrets import mask
+from tiermem.text.wrappers import text_of
 
 with IMPORTING:
     # On each request openai looks into httpx if that is loaded, which ChromaDB may be halfway to.
-    import httpx  # noqa: F401
+    import httpx
     import openai
     import openai.resources.chat
     import openai.resources.embeddings
+    import openai.resources.models
 
 _REFUSALS = (400, 413, 422)
 _CAUSES = {
     401: "it does not accept the key",
     402: "the account has no credit",
     403: "the key may not use it",
-    404: "it has no such model or path",
     413: "the prompt is too long",
     429: "too many requests, or no credit",
 }
@@ -46,15 +57,31 @@ _TOO_LONG = (
     r"|(?:max(?:imum)?|exceeds?|input|prompt)[^.]{0,40}(?:length|context|tokens)"
 )
 _FILTERED = r"(?i)content[ _](?:filter|policy|management)|\b1301\b|敏感"
+_NO_MODEL = (
+    r"(?i)model_not_found|DeploymentNotFound|\b1211\b|模型不存在|(?:invalid|unknown|no such) model"
+    r"|\bmodel\b[^,]{0,80}(?:not (?:exist|found)|deprecated|decommissioned|retired|shut down)"
+)
+# Reasoning models take neither a temperature nor the older name of the limit.
+_UNSUPPORTED = r"(?i)max_completion_tokens|(?:unsupported|not support|invalid)[^.]{0,60}temperature"
+_OPENAIS = r"https://(?:[\w.-]+\.)?(?:api\.openai\.com|azure\.com)[:/]"
+_SHORT_WAIT = 10  # a Retry-After of up to so many seconds is waited out within the call
 _OUR_FAULTS = (ImportError, AttributeError, NameError, TypeError)
 _cut_at: dict[Endpoint, int] = {}  # once a context's size is known, a slight cut shows too
+_reasoning: set[Endpoint] = set()  # those that have refused the older parameters
+
+
+class _OlderParametersError(RejectedError):
+    pass
 
 
 @lru_cache(4)
 def _client(endpoint: Endpoint) -> openai.OpenAI:
+    url, _, query = endpoint.url.partition("?")  # Azure's may end in an api-version
+    name_socks_version()
     with IMPORTING:
         client = openai.OpenAI(
-            base_url=endpoint.url,
+            base_url=url,
+            default_query=dict(parse_qsl(query)),
             api_key=endpoint.key or "none",
             max_retries=0,
             http_client=openai.DefaultHttpxClient(
@@ -63,13 +90,19 @@ def _client(endpoint: Endpoint) -> openai.OpenAI:
         )
     # The library fills these from OPENAI_* variables, which were not meant for this endpoint.
     client.organization = client.project = None
-    client._custom_headers = {}
+    is_azure = re.match(r"https://[\w.-]+\.azure\.com[:/]", url)
+    client._custom_headers = {"api-key": endpoint.key} if is_azure and endpoint.key else {}
     return client
 
 
 def _ask(endpoint: Endpoint, seconds: float, send: Callable[[openai.OpenAI], Any]) -> bytes:
     """The body of the reply. The library's own timeout starts anew with every byte."""
-    client = _client(endpoint)
+    try:
+        client = _client(endpoint)
+    except (ValueError, httpx.InvalidURL):
+        raise UnavailableError(
+            f"The address of {endpoint!r}, or the proxy's, is not valid"
+        ) from None
     try:
         return bytes(Task(lambda: send(client).content).result(seconds))
     except (TimeoutError, openai.APITimeoutError):
@@ -77,7 +110,8 @@ def _ask(endpoint: Endpoint, seconds: float, send: Callable[[openai.OpenAI], Any
         client.close()  # which ends the call that was left behind
         raise UnavailableError(f"{endpoint!r} did not answer in time") from None
     except openai.APIStatusError as error:
-        raise _refusal(endpoint, error.status_code, str(error.body)) from None
+        pause = _asked_pause(error.response.headers.get("retry-after", ""))
+        raise _refusal(endpoint, error.status_code, str(error.body)[:2000], pause) from None
     except Exception as error:  # the library reports whatever fails in a call as a lost connection
         cause = error.__cause__ or error
         if isinstance(error, openai.OpenAIError) and not isinstance(cause, _OUR_FAULTS):
@@ -85,15 +119,48 @@ def _ask(endpoint: Endpoint, seconds: float, send: Callable[[openai.OpenAI], Any
         raise WorkerError(f"memory-manager itself failed with {describe(cause)}") from error
 
 
-def _refusal(endpoint: Endpoint, status: int, said: str) -> Exception:
+def _asked_pause(header: str) -> float:
+    """Retry-After is a number of seconds, or a date."""
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", header.strip()):
+        return min(float(header), DAY)
+    with suppress(ValueError, TypeError, OverflowError):
+        return min(max(0, parsedate_to_datetime(header).timestamp() - time.time()), DAY)
+    return 0
+
+
+def _refusal(endpoint: Endpoint, status: int, said: str, pause: float) -> Exception:
     answered = f"{endpoint!r} answered {status}"
+    if status in (404, 410) or (status in _REFUSALS and re.search(_NO_MODEL, said)):
+        return NoSuchModelError(f"{answered}: it has no such model or path")
     if status not in _REFUSALS:
-        return UnavailableError(f"{answered}: {_CAUSES[status]}" if status in _CAUSES else answered)
-    if re.search(_FILTERED, said[:2000]):
+        answered += f": {_CAUSES[status]}" if status in _CAUSES else ""
+        if status == 401 and endpoint.key_name:
+            answered += f" in {endpoint.key_name}"
+        if pause:
+            return BusyError(f"{answered}. It asks for a pause of {pause:,.0f} s", pause)
+        return UnavailableError(answered)
+    if re.search(_UNSUPPORTED, said):
+        return _OlderParametersError(f"{answered}: it refused a parameter")
+    if re.search(_FILTERED, said):
         return RejectedError(f"{answered}: its content filter refused the text")
-    if status == 413 or re.search(_TOO_LONG, said[:2000]):
+    if status == 413 or re.search(_TOO_LONG, said):
         return TooLongError(f"{answered}: {_CAUSES[413]}")
     return RejectedError(f"{answered}: it refused the request")
+
+
+def _advice(endpoint: Endpoint) -> str:
+    """For a model that is gone: those that the endpoint offers, the likest first."""
+    names: list[str] = []
+    with suppress(TiermemError), _reading(endpoint):
+        body = _ask(endpoint, 10, lambda client: client.models.with_raw_response.list(timeout=10))
+        listed = (str(model["id"]) for model in json.loads(body)["data"] or [])
+        names = [name for name in listed if re.fullmatch(r"[\w.:/@-]{1,80}", name)]
+    choose = "with `init --llm … --model NAME`, or as summary_model in config.yaml"
+    if not names:
+        return f"It lists no models, so check the address too. Name another {choose}"
+    likest = difflib.get_close_matches(endpoint.model, names[:2000], 10, 0)
+    more = f" and {len(names) - len(likest)} more" if len(names) > len(likest) else ""
+    return f"It offers {', '.join(likest)}{more}. Choose one {choose}"
 
 
 @contextmanager
@@ -104,27 +171,62 @@ def _reading(endpoint: Endpoint) -> Iterator[None]:
         raise RefusedError(f"{endpoint!r} gave a reply with no result in it") from None
 
 
-def complete(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> str:
+def complete(
+    endpoint: Endpoint, system: str, prompt: str, max_tokens: int, environ: Mapping[str, str]
+) -> str:
     """The bare text of a finished reply to the whole prompt."""
-    # OpenAI's reasoning models take neither a temperature nor the older name of the limit.
-    options: Any = {"max_tokens": max_tokens, "temperature": 0.2}
-    if endpoint.url.startswith("https://api.openai.com/"):
-        options = {"max_completion_tokens": max_tokens}
-    prompt = mask(prompt)
-    options["messages"] = [
-        {"role": "system", "content": system},
-        {"role": "user", "content": prompt},
-    ]
-    options |= {"model": endpoint.model, "timeout": endpoint.timeout}
-    body = _ask(
+    if endpoint.url == CLAUDE_CODE:
+        text = claude_code.complete(endpoint, system, mask(prompt), environ)
+    else:
+        text = _chat(endpoint, system, mask(prompt), max_tokens)
+    if not (text := _bare(text)):
+        raise RefusedError(f"{endpoint!r} gave an empty reply")
+    return text
+
+
+def problem(endpoint: Endpoint, max_tokens: int, environ: Mapping[str, str]) -> str | None:
+    """What is wrong with it, as a few words of ours show."""
+    if endpoint.lacks_key:
+        return f"{endpoint.key_name} is not set, and {endpoint!r} needs it"
+    try:
+        complete(endpoint, "You answer briefly.", "Reply with the word OK.", max_tokens, environ)
+    except TiermemError as error:
+        return str(error)
+    return None
+
+
+def _send(endpoint: Endpoint, messages: Any, max_tokens: int) -> bytes:
+    fields: Json = {"max_tokens": max_tokens, "temperature": 0.2}
+    if endpoint in _reasoning or re.match(_OPENAIS, endpoint.url):
+        fields = {"max_completion_tokens": max_tokens}
+    fields = {k: v for k, v in (fields | json.loads(endpoint.extra_body)).items() if v is not None}
+    return _ask(
         endpoint,
         endpoint.timeout,
-        lambda client: client.chat.completions.with_raw_response.create(**options),
+        lambda client: client.chat.completions.with_raw_response.create(
+            model=endpoint.model, messages=messages, timeout=endpoint.timeout, extra_body=fields
+        ),
     )
+
+
+def _chat(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> str:
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
+    try:
+        body = _send(endpoint, messages, max_tokens)
+    except _OlderParametersError:
+        _reasoning.add(endpoint)
+        body = _send(endpoint, messages, max_tokens)
+    except BusyError as busy:
+        if busy.seconds > _SHORT_WAIT:
+            raise
+        time.sleep(busy.seconds)
+        body = _send(endpoint, messages, max_tokens)
+    except NoSuchModelError as error:
+        raise NoSuchModelError(f"{error}. {_advice(endpoint)}") from None
     with _reading(endpoint):
         reply = json.loads(body)
         choice = reply["choices"][0]
-        reason, text = str(choice.get("finish_reason")), _bare(choice["message"]["content"] or "")
+        reason, text = str(choice.get("finish_reason")), text_of(choice["message"]["content"])
         read = int((reply.get("usage") or {}).get("prompt_tokens") or 0)
     if _was_cut(f"{system} {prompt}", read) or read == _cut_at.get(endpoint):
         _cut_at[endpoint] = read
@@ -135,8 +237,6 @@ def complete(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> s
         named = reason if re.fullmatch(r"[A-Za-z_]{1,30}", reason) else "unknown"
         unfinished = CutShortError if reason == "length" else RefusedError
         raise unfinished(f"{endpoint!r} did not finish its reply (finish reason: {named})")
-    if not text:
-        raise RefusedError(f"{endpoint!r} gave an empty reply")
     return text
 
 

@@ -11,6 +11,7 @@ from tiermem.errors import (
     TiermemError,
     TooLongError,
     UnavailableError,
+    asked_pause,
 )
 from tiermem.folder.endpoint import Endpoint
 from tiermem.lifecycle.writer import Writer
@@ -53,6 +54,20 @@ def llm_obstacle(writer: Writer) -> str | None:
     if budget_left(writer) <= 0:
         return "Today's LLM calls are used up; memory.llm.max_calls_per_day sets how many"
     return None
+
+
+def try_llm(writer: Writer) -> str | None:
+    from tiermem.models import llm
+
+    config = writer.config
+    if not (endpoint := config.named_llm()):
+        return "No LLM is configured"
+    problem = llm.problem(endpoint, config["llm.max_tokens"], config.environ)
+    with writer.transaction():
+        writer.store.troubles.put("llm", None)
+        if problem:
+            writer.store.troubles.record("llm", problem, llm_setting(endpoint), spare=1)
+    return problem
 
 
 def fail(writer: Writer, spec: Spec, job: Job, error: BaseException) -> None:
@@ -131,6 +146,10 @@ class Attempt:
     def has_llm(self) -> bool:
         return bool(self._writer.config.llm() or self._writer.config.llm_awaits())
 
+    def part_tokens(self) -> int:
+        endpoint = self._writer.config.named_llm()
+        return endpoint.part_tokens if endpoint else 6000
+
     def has_tier(self, tier: str) -> bool:
         return tier in self._writer.config.enabled_tiers()
 
@@ -158,9 +177,9 @@ class Attempt:
                 raise UnavailableError(obstacle)
             used = writer.config["llm.max_calls_per_day"] - budget_left(writer)
             writer.store.meta.set("llm.calls", [times.stamp(writer.clock())[:10], used + 1])
-        self._allow(endpoint.timeout)
+        self._allow(2 * endpoint.timeout)
         try:
-            reply = llm.complete(endpoint, system, prompt, room)
+            reply = llm.complete(endpoint, system, prompt, room, writer.config.environ)
         except TooLongError:
             raise
         except (UnavailableError, RefusedError) as error:
@@ -168,7 +187,9 @@ class Attempt:
             down = isinstance(error, UnavailableError)
             spare = 0 if down else 2 if isinstance(error, RejectedError) else 10**9
             with writer.transaction():
-                troubles.record("llm", str(error), llm_setting(endpoint), spare)
+                troubles.record(
+                    "llm", str(error), llm_setting(endpoint), spare, asked=asked_pause(error)
+                )
             raise
         finally:
             self._allow(0)

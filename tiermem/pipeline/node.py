@@ -71,6 +71,7 @@ class Run(Protocol):
 
     def read(self, pattern: str) -> list[Document]: ...
     def has_llm(self) -> bool: ...
+    def part_tokens(self) -> int: ...
     def has_tier(self, tier: str) -> bool: ...
     def think(self, system: str, prompt: str) -> str: ...
 
@@ -141,6 +142,11 @@ class Agent(Node):
     def can_think(self) -> bool:
         """Whether an LLM is configured."""
         return self.run.has_llm()
+
+    @property
+    def part_tokens(self) -> int:
+        """How much of a conversation to put in one prompt."""
+        return int(self.config.get("part_tokens") or self.run.part_tokens())
 
     async def think(self, prompt: str) -> str:
         """The only way from a node to the LLM. It masks secrets and counts against the budget."""

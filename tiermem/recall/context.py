@@ -35,10 +35,13 @@ class Choosing:
     def _is_unseen(self, memory: Memory) -> bool:
         """False for what the host's own conversation shows."""
         request = self._request
-        is_here = (memory.agent, memory.session) == (self._scope.agent, request.session)
-        is_spoken = memory.is_said or bool(memory.sources)
-        since = request.shown_since
-        return since is None or not (is_here and is_spoken and memory.stated_at >= since)
+        is_spoken = memory.agent == self._scope.agent and (memory.is_said or bool(memory.sources))
+        if request.shown_since is None or not is_spoken:
+            return True
+        if memory.session == request.session:
+            return memory.stated_at < request.shown_since
+        start, end = request.inherited.get(memory.session, (0, -1))
+        return not start <= memory.stated_at <= end
 
     def _is_new(self, memory: Memory) -> bool:
         return self._is_unseen(memory) and not self._was_shown(memory)

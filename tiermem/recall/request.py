@@ -22,6 +22,7 @@ class Context(NamedTuple):
     matches_only: bool
     shown_since: float | None = None  # a host's prompt holds the session from this time on
     shown: dict[str, int] = {}  # noqa: RUF012  (what else it holds: each id, with its version's key)
+    inherited: dict[str, list[float]] = {}  # noqa: RUF012  (and other sessions, each for a span)
 
 
 class Block(NamedTuple):

@@ -18,6 +18,7 @@ ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
 READ = "(read)"  # find its statements, its dates and what it makes outdated
 # A job's `backlog`: the lower goes first.
 FRESH, IMPORTED, UPGRADED = range(3)
+PACE = "index.pace"  # in `meta`: the tokens a second at which this machine makes vectors
 HOLD_SECONDS = 20.0
 _ORDERS = {INDEX: "backlog, seq DESC", READ: "backlog, seq DESC", CONCEPTS: "seq", ANNOUNCE: "seq"}
 _READY = (
@@ -63,9 +64,30 @@ class Jobs:
     def owe_all(self, queue: str) -> None:
         self._db.execute("DELETE FROM jobs WHERE node = ?", [queue])
         self._db.execute(
-            "INSERT INTO jobs (node, memory, backlog) SELECT ?, seq, 1 FROM memories ORDER BY seq",
+            "INSERT INTO jobs (node, memory, backlog) SELECT ?, seq, 1 FROM memories "
+            "ORDER BY at, seq",
             [queue],
         )
+
+    def put_newest_first(self) -> None:
+        """Queue the imported backlog anew by the memories' own times, whatever the files' order."""
+        last = self._db.value("SELECT coalesce(max(seq), 0) FROM jobs")
+        untouched = "node IN (?, ?) AND backlog = ? AND attempts = 0 AND jobs.seq <= ?"
+        self._db.execute(
+            "INSERT INTO jobs (node, memory, backlog) SELECT node, memory, backlog FROM jobs "
+            f"JOIN memories ON memories.seq = memory WHERE {untouched} ORDER BY at, memory",
+            [INDEX, READ, IMPORTED, last],
+        )
+        self._db.execute(f"DELETE FROM jobs WHERE {untouched}", [INDEX, READ, IMPORTED, last])
+
+    def size(self, queue: str) -> tuple[int, int]:
+        """How many memories wait in it, and their tokens."""
+        count, tokens = self._db.execute(
+            "SELECT count(*), coalesce(sum(tokens), 0) FROM jobs "
+            "JOIN memories ON memories.seq = memory WHERE node = ? AND parked = 0",
+            [queue],
+        )[0]
+        return count, int(tokens)
 
     def deliver(self, node: str, document: int, due: float, *, here: bool = False) -> None:
         """`here` keeps the job from other hosts, as it needs a file in this folder."""

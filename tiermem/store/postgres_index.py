@@ -1,15 +1,25 @@
 """The server's vector index: pgvector's HNSW, over a copy of the stored vectors."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pgvector import HalfVector
 
+from tiermem.errors import StoreError
 from tiermem.store.tables import Store
 from tiermem.store.vectors import StoredVector
 
 _MOST_DIMENSIONS = 4000  # HNSW's limit; beyond it the server compares with every row
+
+
+def require_pgvector(version: str) -> None:
+    if [int(number) for number in re.findall(r"\d+", version)[:2]] < [0, 8]:
+        raise StoreError(
+            f"The server has pgvector {version}, and 0.8 or later is needed. Install that there, "
+            "and run ALTER EXTENSION vector UPDATE"
+        )
 
 
 class ServerIndex:
@@ -17,6 +27,7 @@ class ServerIndex:
 
     def __init__(self, store: Store, generation: str) -> None:
         db = store.db
+        require_pgvector(db.value("SELECT extversion FROM pg_extension WHERE extname = 'vector'"))
         if store.meta.get("vector_index") != generation:
             with db.transaction():
                 if store.meta.get("vector_index") != store.meta.get("generation") == generation:

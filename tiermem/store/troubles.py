@@ -21,6 +21,7 @@ class Trouble(NamedTuple):
     until: float
     setting: str  # a hash of the settings that failed; other settings need not wait
     kind: str = ""  # the name of the error's class
+    not_before: float = 0  # as the service itself has asked. Nothing ends this part of a pause
 
 
 class Troubles:
@@ -35,13 +36,21 @@ class Troubles:
         self._meta.set(self._meta.local(f"trouble.{service}"), trouble)
 
     def record(
-        self, service: str, error: str, setting: str = "", spare: int = 0, kind: str = ""
+        self,
+        service: str,
+        error: str,
+        setting: str = "",
+        spare: int = 0,
+        kind: str = "",
+        asked: float = 0,
     ) -> None:
-        """Note a failure. The first `spare` in a row cause no pause."""
+        """Note a failure. The first `spare` in a row cause no pause, unless one is `asked`."""
         last, now = self.get(service), time.time()
         failures = last.failures + 1 if last and last.setting == setting else 1
         until = now + pause(failures - spare) if failures > spare else 0
-        self.put(service, Trouble(mask(error)[:500], now, failures, until, setting, kind))
+        least = now + asked if asked else 0
+        noted = Trouble(mask(error)[:900], now, failures, max(until, least), setting, kind, least)
+        self.put(service, noted)
 
     def pausing(self, service: str, setting: str = "") -> Trouble | None:
         last = self.get(service)
@@ -49,4 +58,4 @@ class Troubles:
 
     def end_pause(self, service: str) -> None:
         if last := self.get(service):
-            self.put(service, last._replace(until=0))
+            self.put(service, last._replace(until=last.not_before))

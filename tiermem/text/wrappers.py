@@ -8,7 +8,7 @@ _TAGS = (
     "|(?:task|agent|subagent|background)[-_]notification|scheduled[-_](?:task|prompt)"
     "|(?:agent|teammate|peer|cross-session|inter-session)[-_]message|channel(?= source=)"
     "|bash-(?:input|stdout|stderr|notification)|ide_[a-z_]+|active_memory_plugin"
-    "|user-prompt-submit-hook|session-start-hook"
+    "|user-prompt-submit-hook|session-start-hook|hook_context|session_context"
 )
 # A tag in a code span is one that the speaker writes about.
 _TAG_OR_CODE = rf"(?s)```.*?```|`[^`\n]*+`|<({_TAGS})(?:\s[^<>]{{0,2000}})?>"

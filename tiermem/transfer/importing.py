@@ -24,12 +24,14 @@ from tiermem.records import (
 from tiermem.text.quoting import without_own_block
 from tiermem.text.secrets import fingerprints, mask_echoes
 from tiermem.transfer.chats import Chats
-from tiermem.transfer.readers import formats
+from tiermem.transfer.edited_notes import EditedNotes, mark
+from tiermem.transfer.readers import folders, formats, markdown
 from tiermem.transfer.readers.items import Item, Skipped
+from tiermem.transfer.recorded import Recorded
 
 _BATCH = 500  # other writers get their turn between batches
 _LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
-_HOOK_DELAY = 3600.0
+_REORDERED = 64  # fewer are indexed in one batch
 _STORED, _FORGOTTEN = "already stored", "forgotten earlier"
 
 
@@ -40,6 +42,7 @@ class Options(NamedTuple):
     keep_secrets: bool
     summarise: bool
     dry_run: bool
+    follows_edits: bool = True  # not in the inbox, where another file may come under the same name
 
 
 class Import:
@@ -47,7 +50,10 @@ class Import:
 
     def __init__(self, writer: Writer, paths: Sequence[str], options: Options, progress: Progress):
         self._writer, self._options, self._progress = writer, options, progress
-        self._paths = [found for path in paths for found in formats.expand(path)]
+        expanded = [folders.expand(path) for path in paths]
+        self._paths = [found for chosen, _ in expanded for found in chosen]
+        self._passed_over = sum(number for _, number in expanded)
+        self._recorded = Recorded(writer)
         self._skipped: Counter[str] = Counter()
         self._owners: Counter[Scope] = Counter()
         self._cleaned: Counter[str] = Counter()
@@ -58,14 +64,21 @@ class Import:
 
     def run(self) -> Json:
         total = size = 0
+        lines: dict[str, list[Memory]] = {
+            path: [] for path in self._paths if self._is_followed(path)
+        }
         for path, memory, item in self._read("Checking"):
             total, size = total + 1, size + len(memory.content.encode()) * memory.is_message
             if item.unnamed:
                 self._chats.note(path, memory)
+            if path in lines:
+                lines[path].append(memory)
+        scope = Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)
+        notes = [EditedNotes(self._writer, scope, path, found) for path, found in lines.items()]
         owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
         owed = Owed.NOW if self._options.summarise else owed
         self._chats.tell_apart()
-        self._skipped.clear()
+        self._skipped = +Counter({"a file that is no conversation": self._passed_over})
         self._cleaned.clear()
         imported, pending = 0, self._read("Importing")
         while batch := list(islice(pending, _BATCH)):
@@ -73,25 +86,40 @@ class Import:
                 with self._writer.transaction():
                     for path, memory, item in batch:
                         memory = self._chats.placed(path, memory) if item.unnamed else memory
+                        if path in lines:
+                            memory = memory._replace(metadata=memory.metadata | mark(path))
                         imported += self._store(memory, item, owed)
             except TiermemError as error:
                 hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
                 raise type(error)(f"{error}{hint if imported else ''}") from error
-        self._report(imported, owed)
-        skipped = self._skipped
-        return {"imported": imported, "skipped": skipped.total(), "reasons": dict(skipped)}
+        retired = sum(len(file.dropped()) for file in notes)
+        if not self._options.dry_run:
+            with self._writer.transaction():
+                for file in notes:
+                    file.follow()
+                if imported > _REORDERED:
+                    self._writer.store.jobs.put_newest_first()
+        self._report(scope, imported, owed)
+        counts = {"imported": imported, "retired": retired, "skipped": self._skipped.total()}
+        return counts | {"reasons": dict(self._skipped)}
 
-    def _report(self, imported: int, owed: int) -> None:
+    def _is_followed(self, path: str) -> bool:
+        return self._options.follows_edits and markdown.is_kept_up(path)
+
+    def _report(self, scope: Scope, imported: int, owed: int) -> None:
         notify = self._writer.notify
         if masked := self._cleaned.pop(MASKED, 0):
             notify(f"Masked secrets in {masked:,}; --keep-secrets keeps them.")
         for notice, number in self._cleaned.items():
             notify(f"{notice.rstrip('.')}, in {number:,}.")
-        del self._owners[Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)]
+        del self._owners[scope]
         for (agent, user), number in self._owners.most_common(10):
             notify(f"{number:,} belong to --agent {agent} --user {user}.")
         if owed == Owed.HELD and imported:
             notify("An import this large is summarised only when you run `summary`.")
+            notify(
+                "Keywords find it all now, and meaning the newest first. `status` tells how far."
+            )
 
     def _store(self, memory: Memory, item: Item, owed: int) -> bool:
         has_id = building.is_id(item.record.get("id"))
@@ -119,7 +147,9 @@ class Import:
     def _known(self, memory: Memory, item: Item) -> str | None:
         """Why it is not to be stored, if the store has it or has had it."""
         store, original = self._writer.store, str(item.record.get("id"))
-        if store.memories.by_ids([memory.id]):
+        if item.hooked and self._recorded.is_paused(memory):
+            return "said while memory was paused"
+        if (item.hooked and self._recorded.has(memory)) or store.memories.by_ids([memory.id]):
             return _STORED
         if not building.is_id(original) and sameness.known_fact(store, memory):
             return _STORED
@@ -127,8 +157,6 @@ class Import:
             seqs = [known.seq for known in store.memories.by_ids([original])]
             if store.memories.among(memory.scope, Filter(), seqs):  # another agent shares it
                 return _STORED
-        if item.hooked and any(_recorded(m, memory) for m in sameness.worded_alike(store, memory)):
-            return _STORED
         is_forgotten = store.memories.is_forgotten
         if is_forgotten(memory.id) or (memory.kind == "summary" and self._outlives_source(memory)):
             return _FORGOTTEN
@@ -228,13 +256,6 @@ class Import:
         repeats[key] += 1
         id = derived_id(key, repeats[key])
         return memory._replace(id=id, chain=id)
-
-
-def _recorded(stored: Memory, turn: Memory) -> bool:
-    """Whether a hook has stored this turn of a transcript, even if it has been reworded since."""
-    same_turn = (stored.session, stored.role) == (turn.session, turn.role)
-    is_near = abs(stored.at - turn.at) <= _HOOK_DELAY
-    return same_turn and is_near and stored.source == f"{turn.source} hook"
 
 
 def _or(value: object, default: str) -> object:

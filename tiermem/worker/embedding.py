@@ -1,6 +1,7 @@
 """Keeping an embedder loaded, and making the vectors that the queue asks for."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from tiermem.errors import (
     RefusedError,
     TiermemError,
     UnavailableError,
+    asked_pause,
     by_name,
 )
 from tiermem.folder.config import Config
@@ -21,7 +23,8 @@ from tiermem.models import downloads
 from tiermem.models.calibration import Calibration, Loaded, calibrate
 from tiermem.models.embedders import Embedder, RemoteEmbedder, local_embedder, passages
 from tiermem.records import derived_id, new_id
-from tiermem.store.jobs import FRESH, INDEX, UPGRADED, Job
+from tiermem.store.jobs import FRESH, INDEX, PACE, UPGRADED, Job
+from tiermem.text import tokens
 from tiermem.worker.reading import Reader
 from tiermem.worker.shared import Shared
 
@@ -42,6 +45,9 @@ class Embedding:
         )
         self.download: tuple[str, int, int] | None = None
         self.download_started = 0.0
+        self._batches: deque[tuple[float, int]] = deque(
+            maxlen=60
+        )  # when each ended, and its tokens
         self.may_replace = False  # `reindex` allows a change of model on a shared database
 
     def loaded(self, config: Config) -> Loaded | None:
@@ -56,7 +62,8 @@ class Embedding:
         self._loaded = self.failure = None
 
     def fail(self, config: Config, error: TiermemError) -> None:
-        self._shared.report("embedder", str(error), setting(config), type(error).__name__)
+        kind = type(error).__name__
+        self._shared.report("embedder", str(error), setting(config), kind, asked_pause(error))
         self.failure = (setting(config), error)
 
     def step(self) -> bool:
@@ -176,6 +183,15 @@ class Embedding:
                 reason = str(error)
                 writer.store.jobs.postpone(job, reason, 0, counts=True, park=True)
 
+    def _pace(self, size: int, is_full: bool) -> float | None:
+        """Tokens a second over the latest full batches, with all that was done between them."""
+        now = time.monotonic()
+        if not is_full or (self._batches and now - self._batches[-1][0] > 30):
+            self._batches.clear()
+        self._batches.append((now, size))
+        (start, _), *later = self._batches
+        return sum(size for _, size in later) / (now - start) if later else None
+
     def _embed(self, writer: Writer, loaded: Loaded, jobs: list[Job]) -> None:
         """As much as one batch has room for, the shortest texts first. The rest is left."""
         store = writer.store
@@ -195,11 +211,16 @@ class Embedding:
         if not texts:
             return
         vectors = loaded.embedder.embed(texts)
+        pace = self._pace(
+            sum(map(tokens.estimate, texts)), is_full=room <= 0 or len(jobs) == _BATCH
+        )
         if vectors.shape[1] != len(loaded.calibration.probe):
             raise UnavailableError("The embedder's vectors have changed in size")
         with writer.transaction():
             if store.meta.get("generation") != loaded.generation:
                 return
+            if pace:
+                store.meta.set(store.meta.local(PACE), pace)
             for job, share, is_done in shares:
                 made = [vector.tobytes() for vector in vectors[share]]
                 done = job.parts_done + len(made)

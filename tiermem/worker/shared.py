@@ -19,13 +19,17 @@ class Shared:
             self.holders = f"{writer.store.db.place}/"
         self.holder = self.holders + new_id()  # the name under which this worker holds jobs
 
-    def report(self, service: str, error: str | None, setting: str = "", kind: str = "") -> None:
+    def report(
+        self, service: str, error: str | None, setting: str = "", kind: str = "", asked: float = 0
+    ) -> None:
         """Keep a service's failure for `status`, or clear it."""
         with suppress(StoreError), self.writer() as writer:
             if error or writer.store.troubles.get(service):
                 with writer.transaction(wait=2):
                     if error:
-                        writer.store.troubles.record(service, error, setting, kind=kind)
+                        writer.store.troubles.record(
+                            service, error, setting, kind=kind, asked=asked
+                        )
                     else:
                         writer.store.troubles.put(service, None)
 

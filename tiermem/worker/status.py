@@ -9,13 +9,13 @@ from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import TIERS, Json, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
-from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
+from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, PACE, READ
 from tiermem.store.troubles import SERVICES
 from tiermem.system import files
 from tiermem.text import times, tokens
 from tiermem.worker.process import running_pid
 
-GET_A_MODEL = "For summaries by a model, run `init --llm zhipu|openai|ollama|URL`."
+GET_A_MODEL = "For summaries by a model, run `init --llm claude-code|zhipu|openai|ollama|URL`."
 _REMEDIES = {
     "llm": "Check that the LLM's endpoint runs, and its address, model and key in config.yaml. "
     "Messages are kept, and are summarised once it answers.",
@@ -108,6 +108,7 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "unsummarised": sum(row[4] for row in owed),
         "tokens_until_summary": max(0, config["medium_term.summary_threshold"] - counting),
         "pending": pending(writer, scope),
+        "indexing": _indexing(writer),
         "worker": pid and {"pid": pid},
         "llm": llm and repr(llm),
         "embedder": config["embedding.model"],
@@ -115,6 +116,16 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "hosts": host_calls.read_all(folder),
         "backups": folder.leftovers(scope.user),
     } | _health(writer, scope)
+
+
+def _indexing(writer: Writer) -> Json | None:
+    """The memories `left` to be found by meaning, and the `seconds` for that if known."""
+    store = writer.store
+    left, size = store.jobs.size(INDEX)
+    if not left or not writer.config["long_term.enabled"]:
+        return None
+    pace = None if store.troubles.get("embedder") else store.meta.get(store.meta.local(PACE))
+    return {"left": left, "seconds": pace and round(size / pace)}
 
 
 def _health(writer: Writer, scope: Scope) -> Json:

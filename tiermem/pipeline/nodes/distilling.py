@@ -58,8 +58,7 @@ class Planner(Agent):
         if not (self.can_think and has_source and self.run.has_tier("long")):
             return []
         facts: dict[tuple[int, str], Json] = {}
-        limit = self.config.get("part_tokens", 6000)
-        for reply in await in_parts(self._plan, messages, limit):
+        for reply in await in_parts(self._plan, messages, self.part_tokens):
             for proposed in objects(reply.get("facts"), "fact", "quote")[:_MOST_FACTS]:
                 if found := _grounded(proposed["fact"].strip(), proposed["quote"], messages):
                     facts[found[0], wording(found[1]["content"])] = found[1]

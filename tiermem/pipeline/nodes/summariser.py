@@ -76,7 +76,7 @@ class Summariser(Agent):
         stretch = self.input.body
         messages = stretch["messages"]
         if self.can_think:
-            content = await self._by_model(messages, self.config.get("part_tokens", 6000))
+            content = await self._by_model(messages, self.part_tokens)
         else:
             content = extractive.summarise(messages)
         fields = {name: stretch[name] for name in ("session", "timestamp", "tags")}

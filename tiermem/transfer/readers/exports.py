@@ -1,20 +1,30 @@
 """JSON documents: ChatGPT's and Claude's exports, and plain lists of messages."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.records import Json
+from tiermem.text import times
 from tiermem.text.wrappers import text_of
 from tiermem.transfer.readers import jsonl
 from tiermem.transfer.readers.items import Item, Items, Skipped, turn
+
+MARKS = ("mapping", "chat_messages")
+_CHATGPTS = {"create_time", "current_node", "conversation_id", "title"}
+_REASONING = ("thoughts", "reasoning_recap")
+# A citation, or a name that links somewhere: its kind, then its fields.
+_CITATION = (
+    "( ?)\ue200([^\ue200\ue201]*)\ue201|[\ue200-\ue206]|【\\d{1,4}(?::\\d{1,4})?†[^】]{0,200}】"
+)
 
 
 def read(found: Iterator[tuple[str, Any]], name: str) -> Items:
     opening = None
     for where, entry in found:
         try:
-            if "mapping" in entry:
+            if "mapping" in entry or ("content" not in entry and entry.keys() & _CHATGPTS):
                 yield from _chatgpt(where, entry)
             elif "chat_messages" in entry:
                 yield from _claude(where, entry)
@@ -44,7 +54,10 @@ def read(found: Iterator[tuple[str, Any]], name: str) -> Items:
 
 
 def _chatgpt(where: str, conversation: Json) -> Items:
-    mapping, path = conversation["mapping"] or {}, {}
+    mapping, path = conversation.get("mapping"), {}
+    if not mapping or conversation.get("is_do_not_remember"):
+        yield Skipped("a chat kept out of memory" if mapping else "a chat with no messages")
+        return
     node = conversation.get("current_node") or next(reversed(mapping), None)
     while node in mapping and node not in path:
         path[node] = mapping[node].get("message")
@@ -64,12 +77,43 @@ def _chatgpt(where: str, conversation: Json) -> Items:
         else:
             role = role if message.get("recipient", "all") in ("all", None) else "tool"
             fields = _common(id, conversation.get("title"), time, "chatgpt")
-            yield from turn(where, (id, node), role, text_of(content.get("parts")), **fields)
+            text = (
+                "" if content.get("content_type") in _REASONING else text_of(content.get("parts"))
+            )
+            yield from turn(where, (id, node), role, re.sub(_CITATION, _cited, text), **fields)
+
+
+def _cited(match: re.Match[str]) -> str:
+    """The name that the reader saw there, if any."""
+    name = re.match(r'entity\ue202\["[^"]*", ?"([^"]*)"', match[2] or "")
+    return match[1] + name[1] if name else ""
+
+
+def _live_branch(messages: list[Json]) -> list[Json]:
+    """Newer exports keep edited and retried messages. The live branch ends in the latest."""
+    by_id = {message.get("uuid"): message for message in messages}
+    parents = {message.get("parent_message_uuid") for message in messages} - {None}
+    if not parents or (len(messages) > 1 and parents.isdisjoint(by_id)):
+        return messages
+    ends = [message for message in messages if message.get("uuid") not in parents] or messages
+    node, path = max(reversed(ends), key=_created).get("uuid"), {}
+    while node in by_id and node not in path:
+        path[node] = by_id[node]
+        node = by_id[node].get("parent_message_uuid")
+    return list(path.values())[::-1]
+
+
+def _created(message: Json) -> float:
+    return times.parse(message["created_at"]).timestamp() if message.get("created_at") else 0
 
 
 def _claude(where: str, conversation: Json) -> Items:
     time, id = conversation.get("created_at"), conversation.get("uuid") or conversation["name"]
-    for number, message in enumerate(conversation["chat_messages"] or []):
+    messages = conversation["chat_messages"] or []
+    live = _live_branch(list(filter(None, messages)))
+    abandoned = sum(map(bool, messages)) - len(live)
+    yield from [Skipped("abandoned branch")] * abandoned
+    for number, message in enumerate(live if abandoned else messages):
         if message:
             time = message.get("created_at") or time
             # `text` runs reasoning and tool calls together with the answer; the blocks do not.

@@ -5,46 +5,43 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
 
 from tiermem.errors import InputError
-from tiermem.folder.layout import SUMMARIES
 from tiermem.records import Json
 from tiermem.text import json_text
 from tiermem.transfer.readers import exports, jsonl, markdown, streaming, transcripts
 from tiermem.transfer.readers.items import Items
 
-_IN_FOLDERS = (".md", ".markdown", ".txt", ".jsonl", "openclaw-agent.sqlite")
 _LARGEST_SHARD = 4 * 2**30
 _TIGHTEST = 200  # real exports are packed to a fifth or a tenth
-_HEAD = 4096
+HEAD = 4096
 
 
 def is_shard(path: str) -> bool:
     return re.fullmatch(r"(?is)(?:.*[/\\])?conversations(?:-\d+)?\.json", path) is not None
 
 
-def expand(path: str) -> list[str]:
-    """The files to read: the path itself, an unpacked export's shards, or a folder's documents."""
-    if os.path.isfile(path):
-        return [path]
-    if not os.path.isdir(path):
-        cause = "is not a file; save the data to one" if os.path.exists(path) else "does not exist"
-        raise InputError(f"{path} {cause}.")
-    found = []
-    for parent, folders, names in os.walk(path):
-        folders[:] = [f for f in folders if not f.startswith((".", "node_modules", SUMMARIES))]
-        found += [os.path.join(parent, name) for name in names if not name.startswith(".")]
-    chosen = [name for name in found if is_shard(name)]
-    chosen = chosen or [name for name in found if name.lower().endswith(_IN_FOLDERS)]
-    if not chosen:
-        raise InputError(f"{path} holds no export, transcript, Markdown or text file.")
-    return sorted(filter(os.path.isfile, chosen))
+def first_object(file: BinaryIO) -> Json | None:
+    """Of JSON Lines. The file is left at its start."""
+    first = None
+    with suppress(InputError, StopIteration):
+        first = next(jsonl.objects(file))[1]
+    file.seek(0)
+    return first
+
+
+def is_geminis_document(head: bytes) -> bool:
+    return re.match(rb'\W*\{\s*\n\s*"sessionId"[^{]*"projectHash"', head) is not None
+
+
+def is_export(first: Json) -> bool:
+    return "content" not in first and bool(first.keys() & {*streaming.LISTS, *exports.MARKS})
 
 
 def read(path: str, file: BinaryIO, tier: str | None) -> Items:
-    head = file.read(_HEAD)
+    head = file.read(HEAD)
     file.seek(0)
     name, extension = os.path.splitext(os.path.basename(path))
     start = head.decode("utf-8-sig", "ignore").lstrip()
@@ -57,29 +54,23 @@ def read(path: str, file: BinaryIO, tier: str | None) -> Items:
     if re.match(r"\[\s*(\{\s*[\"}]|\]\s*$|(\[\s*){3})", start):
         return exports.read(streaming.entries(file), name)
     if re.match(r"\{\s*\"", start):
-        return _objects(file, name)
+        return _objects(file, path, name, head)
     if extension.lower() in (".json", ".jsonl", ".ndjson"):
         return jsonl.memories(jsonl.objects(file))  # which names the line that is wrong
     return markdown.read(path, file, tier)
 
 
-def _objects(file: BinaryIO, name: str) -> Items:
+def _objects(file: BinaryIO, path: str, name: str, head: bytes) -> Items:
     """JSON Lines of memories or of a transcript, or one document that may span lines."""
-    first = None
-    with suppress(InputError, StopIteration):
-        first = next(jsonl.objects(file))[1]
-    file.seek(0)
-    if first and transcripts.is_transcript(first):
-        return transcripts.read(jsonl.objects(file, growing=True), name)
-    if (
-        first
-        and "content" not in first
-        and first.keys() & {*streaming.LISTS, "mapping", "chat_messages"}
-    ):
+    first = first_object(file)
+    if first and (host := transcripts.host_of(first)):
+        return transcripts.read(host, jsonl.objects(file, growing=True), path)
+    if first and is_export(first):
         return exports.read(_unpacked(jsonl.objects(file)), name)
-    if first is None and re.match(rb"\W*\{\s*\n", file.read(_HEAD)):
+    if is_geminis_document(head):
+        return transcripts.read("gemini", streaming.entries(file, lists=()), path)
+    if first is None and re.match(rb"\W*\{\s*\n", head):
         return exports.read(streaming.entries(file), name)
-    file.seek(0)
     return jsonl.memories(jsonl.objects(file))
 
 
@@ -92,20 +83,35 @@ def _unpacked(lines: Iterator[tuple[str, Json]]) -> Iterator[tuple[str, Any]]:
 
 
 def _zip(file: BinaryIO) -> Items:
+    """ChatGPT's privacy portal sends the export as a zip inside a zip."""
+    packed = os.fstat(file.fileno()).st_size
     try:
-        with zipfile.ZipFile(file) as archive:
-            shards = [i for i in archive.infolist() if is_shard(i.filename)]
+        with zipfile.ZipFile(file) as archive, ExitStack() as opened:
+            shards = _shards(archive)
+            inner = [i for i in archive.infolist() if i.filename.lower().endswith(".zip")]
+            _check_size([] if shards else inner, packed)
+            for info in [] if shards else sorted(inner, key=lambda info: info.filename):
+                member = opened.enter_context(archive.open(info))
+                shards += _shards(opened.enter_context(zipfile.ZipFile(member)))
             if not shards:
                 raise InputError("this zip holds no conversations.json.")
-            size = sum(shard.file_size for shard in shards)
-            if size > _LARGEST_SHARD:
-                raise InputError("it unpacks to more than the limit of 4 GB.")
-            if size > max(json_text.LARGEST, _TIGHTEST * sum(s.compress_size for s in shards)):
-                raise InputError(
-                    f"it unpacks to more than the limit of {_TIGHTEST} times its size."
-                )
-            for shard in sorted(shards, key=lambda info: info.filename):
-                with archive.open(shard) as member:
+            _check_size([info for _, info in shards], packed)
+            for holder, shard in shards:
+                with holder.open(shard) as member:
                     yield from exports.read(streaming.entries(member), shard.filename)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise InputError(f"this zip cannot be read ({error}).") from None
+
+
+def _shards(archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
+    found = [info for info in archive.infolist() if is_shard(info.filename)]
+    return [(archive, info) for info in sorted(found, key=lambda info: info.filename)]
+
+
+def _check_size(members: list[zipfile.ZipInfo], packed: int) -> None:
+    size = sum(member.file_size for member in members)
+    if size > _LARGEST_SHARD:
+        raise InputError("it unpacks to more than the limit of 4 GB.")
+    packed = min(packed, sum(member.compress_size for member in members))
+    if size > max(json_text.LARGEST, _TIGHTEST * packed):
+        raise InputError(f"it unpacks to more than the limit of {_TIGHTEST} times its size.")

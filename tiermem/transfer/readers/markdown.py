@@ -11,6 +11,7 @@ from tiermem.text.sentences import parts
 from tiermem.text.wrappers import without_inline_files
 from tiermem.transfer.readers.items import Item, Items
 
+_DAY = r"\d{4}-[01]\d-[0-3]\d"
 _LARGEST = 20 * 2**20
 _MOST_LINES = 200_000
 _LONGEST_NOTE = 20_000
@@ -53,6 +54,12 @@ def _blocks(text: str) -> Iterator[tuple[int, str, str]]:
         yield covered + 1, "", rest
 
 
+def is_kept_up(path: str) -> bool:
+    """Whether it is a file of notes that an agent or a person goes on editing."""
+    name = os.path.basename(path).lower()
+    return name == "memory.md" or bool(re.match(_DAY, name) and name.endswith(".md"))
+
+
 def read(path: str, file: IO[bytes], tier: str | None) -> Items:
     """OpenClaw's MEMORY.md holds facts, and a file named after a day holds that day's notes."""
     data, name = file.read(_LARGEST + 1), os.path.basename(path)
@@ -68,7 +75,7 @@ def read(path: str, file: IO[bytes], tier: str | None) -> Items:
         raise InputError(
             f"it is over the limit of {_MOST_LINES:,} lines for a text file. Split it."
         )
-    day = re.match(r"\d{4}-[01]\d-[0-3]\d", name)
+    day = re.match(_DAY, name)
     tier = tier or ("long" if name.lower() == "memory.md" else "medium" if day else None)
     fields = {"type": tier, "source": name, "session": name}
     fields["timestamp"] = day[0] if day else str(max(int(os.path.getmtime(path)), 10**8))

@@ -34,8 +34,8 @@ class _Reader:
 
 
 class _Parser:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._reader = _Reader(file)
+    def __init__(self, file: IO[bytes], lists: tuple[str, ...]) -> None:
+        self._reader, self._lists = _Reader(file), lists
         self._events = ijson.basic_parse(self._reader, use_float=True)
 
     def entries(self) -> Iterator[Any]:
@@ -58,7 +58,7 @@ class _Parser:
         whole, has_list = {}, False
         while (key := next(self._events))[0] != "end_map":
             event = next(self._events)
-            if key[1] in LISTS and event[0] == "start_array" and not has_list:
+            if key[1] in self._lists and event[0] == "start_array" and not has_list:
                 has_list = True
                 yield from self._items()
             else:
@@ -80,14 +80,14 @@ class _Parser:
         raise json_text.LimitError(json_text.TOO_MANY)
 
 
-def entries(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
+def entries(file: IO[bytes], lists: tuple[str, ...] = LISTS) -> Iterator[tuple[str, Any]]:
     """Each entry with its place."""
     file.seek(0)
     if file.read(3) != codecs.BOM_UTF8:
         file.seek(0)
     number = 0
     try:
-        for number, entry in enumerate(_Parser(file).entries(), 1):
+        for number, entry in enumerate(_Parser(file, lists).entries(), 1):
             yield f"entry {number}", entry
     except json_text.LimitError as error:
         raise InputError(f"entry {number + 1} {error}.") from None

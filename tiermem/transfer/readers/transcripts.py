@@ -1,51 +1,113 @@
-"""Claude Code's and OpenClaw's transcripts."""
+"""The transcripts of Claude Code, Codex, Gemini CLI and OpenClaw."""
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
+from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.folder.projects import at
 from tiermem.records import NOBODY, PROJECT_TAG, Json
 from tiermem.store.foreign import openclaw_events
-from tiermem.text import json_text
+from tiermem.system import files
+from tiermem.text import json_text, transcript_lines
+from tiermem.text.transcript_lines import END, OWN, Said
 from tiermem.text.wrappers import text_of
 from tiermem.transfer.readers.items import Items, Skipped, turn
 
-_NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
+Lines = Iterable[tuple[str, Json]]
 
 
-def is_transcript(line: Json) -> bool:
-    has_message = isinstance(line.get("message"), dict) and "type" in line
-    marked = line.keys() & {"sessionId", "leafUuid", "snapshot"} or line.get("type") == "session"
-    return has_message or bool(marked and "type" in line)
+def host_of(first: Json) -> str | None:
+    """Whose transcript begins with this line."""
+    kind, has_message = first.get("type"), isinstance(first.get("message"), dict)
+    if {"sessionId", "projectHash"} <= first.keys():
+        return "gemini"
+    if kind in ("session_meta", "response_item", "event_msg") and "payload" in first:
+        return "codex"
+    if kind == "session" or (kind == "message" and has_message):
+        return "openclaw"
+    is_claudes = has_message or first.keys() & {"sessionId", "leafUuid", "snapshot"}
+    return "claude-code" if is_claudes and kind else None
 
 
-def read(lines: Iterable[tuple[str, Json]], session: str) -> Items:
-    user, projects = None, dict[str, str]()
+def read(host: str, lines: Lines, path: str) -> Items:
+    name = os.path.splitext(os.path.basename(path))[0]
+    if host == "gemini":
+        return _gemini(lines, name, path)
+    return {"claude-code": _claude_code, "codex": _codex, "openclaw": _openclaw}[host](lines, name)
+
+
+def _tags(cwd: Any) -> list[str]:
+    return [PROJECT_TAG + at(cwd, mark=False).name] if isinstance(cwd, str) and cwd else []
+
+
+def _turn(where: str, said: Said | None, line: Json, fields: Json) -> Items:
+    if not said or said.role in (END, OWN):
+        yield Skipped(OWN if said and said.role == OWN else "not a message")
+        return
+    key = said.id or (fields["session"], said.role, said.text)
+    fields = fields | {"timestamp": line.get("timestamp")}
+    yield from turn(where, key, said.role, said.text, hooked=True, **fields)
+
+
+def _claude_code(lines: Lines, name: str) -> Items:
+    tags: dict[str, list[str]] = {}
+    for where, line in lines:
+        session = str(line.get("sessionId") or name)
+        # The first folder of a session is its project; the shell may move on from there.
+        tags[session] = tags.get(session) or _tags(line.get("cwd"))
+        fields = {"source": "claude-code", "session": session, "tags": tags[session]}
+        yield from _turn(where, transcript_lines.claude_code(line), line, fields)
+
+
+def _codex(lines: Lines, name: str) -> Items:
+    fields: Json = {"source": "codex", "session": name}
+    is_delegated = False
+    for number, (where, line) in enumerate(lines):
+        if not number and isinstance(about := line.get("payload"), dict) and "cwd" in about:
+            fields |= {"session": str(about.get("id") or name), "tags": _tags(about["cwd"])}
+            is_delegated = isinstance(about.get("source"), dict) and "subagent" in about["source"]
+        said = transcript_lines.codex(line)
+        yield from _turn(where, Said(OWN) if said and is_delegated else said, line, fields)
+
+
+def _gemini(lines: Lines, name: str, path: str) -> Items:
+    """JSON Lines, or in earlier versions one object with `messages`."""
+    fields: Json = {"source": "gemini", "session": name}
+    with suppress(OSError, ValueError):
+        beside = os.path.join(os.path.dirname(os.path.abspath(path)), "..", ".project_root")
+        fields["tags"] = _tags(files.read_text(beside).strip())
+    is_delegated, seen = False, set[str]()
+    for where, line in lines:
+        if "projectHash" in line:
+            fields["session"] = str(line.get("sessionId") or name)
+            is_delegated = line.get("kind") == "subagent"
+        listed = line.get("messages")
+        for message in listed if isinstance(listed, list) else [line]:
+            said = transcript_lines.gemini(message) if isinstance(message, dict) else None
+            if said and said.id and said.text.strip():
+                if str(said.id) in seen:
+                    continue
+                seen.add(str(said.id))
+            yield from _turn(where, Said(OWN) if said and is_delegated else said, message, fields)
+
+
+def _openclaw(lines: Lines, session: str) -> Items:
+    user = None
     for where, line in lines:
         kind, message = str(line.get("type")).strip().lower(), line.get("message")
         if kind == "session":
             session = str(line.get("id") or session)
-        if kind not in ("user", "assistant", "message") or not isinstance(message, dict):
+        if kind != "message" or not isinstance(message, dict):
             yield Skipped("not a message")
             continue
-        if any(map(line.get, _NOT_SAID)):
-            yield Skipped("the host's own message")
-            continue
         role, text = message.get("role") or kind, text_of(message.get("content"))
-        fields: Json = {"timestamp": line.get("timestamp") or message.get("timestamp")}
-        if kind == "message":
-            user = _sender(message, session) if role == "user" else user
-            fields |= {"source": "openclaw", "session": session, "user": user}
-            key: object = (session, line.get("id") or (role, text))
-        else:
-            fields |= {"source": "claude-code", "session": str(line.get("sessionId") or session)}
-            if isinstance(cwd := line.get("cwd"), str):
-                # The first folder of a session is its project; the shell may move on from there.
-                project = projects.get(fields["session"]) or at(cwd, mark=False).name
-                projects[fields["session"]] = project
-                fields["tags"] = [PROJECT_TAG + project]
-            key = line.get("uuid") or (fields["session"], role, text)
+        user = _sender(message, session) if role == "user" else user
+        fields: Json = {"source": "openclaw", "session": session, "user": user}
+        fields["timestamp"] = line.get("timestamp") or message.get("timestamp")
+        key = (session, line.get("id") or (role, text))
         yield from turn(where, key, role, text, hooked=True, **fields)
 
 
@@ -65,7 +127,7 @@ def _sender(message: Json, session: str) -> str | None:
 
 def read_database(path: str) -> Items:
     for session, rows in groupby(openclaw_events(path), key=lambda row: row[0]):
-        yield from read(_events(rows), session)
+        yield from _openclaw(_events(rows), session)
 
 
 def _events(

@@ -27,6 +27,7 @@ function report(status) {
     status.degraded.length > 0 && section("Degraded", status.degraded.map((text) => h("div", {}, withCode(text)))),
     section("Backlog", facts({
       "Waiting jobs": number(status.pending),
+      "Found by keywords only": status.indexing && `${memories(status.indexing.left)}${status.indexing.seconds ? `, about ${counted(Math.ceil(status.indexing.seconds / 60), "minute")} left` : ""}`,
       "Unsummarised messages": number(status.unsummarised),
       Worker: status.worker ? `running, pid ${status.worker.pid}` : "starts when needed",
       Hooks: hosts.join("; ") || withCode("None. `install claude-code` connects an agent."),

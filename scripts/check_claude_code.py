@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Drive a real Claude Code against a loopback model, in a throw-away HOME.
+
+usage: check_claude_code.py PATH_TO_CLAUDE
+"""
+
+import json
+
+from host_checks import QUESTION, Claims, Home, common, main
+from loopback import Reply
+
+QUIET = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING
+    DISABLE_AUTOUPDATER CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL""".split()
+TRANSCRIPTS = ".claude/projects"
+
+
+def fork(home: Home) -> Claims:
+    before = home.said()
+    request = home.turn("-p", "--continue", "--fork-session", "And how old is my cat?")
+    home.memory("import", str(home.path / TRANSCRIPTS))
+    messages = json.dumps(json.loads(request)["messages"])
+    return {
+        "a fork is not shown its parent's turns again": messages.count(QUESTION) == 1,
+        "nor the brief": messages.count("always use pnpm") == 1,
+        "and its transcript doubles nothing": len(home.said()) == len(before) + 2,
+    }
+
+
+def skill(home: Home) -> Claims:
+    """With nobody to ask, a command that needs approval is refused."""
+    script = home.path / ".claude/skills/memory-manager/scripts/memory_manager.py"
+    kept = home.memory("add", "--type", "long", "The kettle is blue")["id"]
+    commands = ["add --type long 'The van is red'", "search kettle", "profile", f"forget {kept}"]
+    replies = [Reply("Loading.", "Skill", {"skill": "memory-manager"})]
+    replies += [Reply("On it.", "Bash", {"command": f"python3 {script} {c}"}) for c in commands]
+    home.model.reply = lambda _: replies.pop(0) if replies else Reply()
+    result = json.loads(home.run(home.program, "-p", "Use your memory.", "--output-format", "json"))
+    denied = [json.dumps(denial["tool_input"]) for denial in result["permission_denials"]]
+    facts = [memory["content"] for memory in home.memory("list", "--type", "long")["results"]]
+    return {
+        "the skill reads and adds without asking": len(denied) == 1 and "The van is red" in facts,
+        "erasing asks": "forget" in "".join(denied) and "The kettle is blue" in facts,
+    }
+
+
+def as_the_llm(home: Home) -> Claims:
+    home.write("bin/.keep", ""), (home.path / "bin/claude").symlink_to(home.program)
+    home.env["PATH"] = f"{home.path}/bin:{home.env['PATH']}"
+    home.write("private.txt", "CANARY"), home.write(".claude/CLAUDE.md", "CANARY")
+    home.memory("add", f"Look at @{home.path}/private.txt please")
+    home.model.reply = lambda _: Reply("They talked about a cat.")
+    said, start = home.said(), len(home.model.requests)
+    sessions = set((home.path / TRANSCRIPTS).rglob("*.jsonl"))
+    problem = home.memory("init", "--llm", "claude-code", "--dir", home.memory("status")["dir"])
+    summaries = home.memory("summary")["summaries"]
+    home.memory("sync")
+    requests = home.model.requests[start:]
+    return {
+        "init finds it working": problem["llm_problem"] is None,
+        "it writes the summaries": {s["content"] for s in summaries}
+        == {"They talked about a cat."},
+        "with no tools": not any(request.get("tools") for request in requests),
+        "and reads no file into the prompt": "CANARY" not in json.dumps(requests),
+        "its prompts are no turns": home.said() == said,
+        "and leave no session": set((home.path / TRANSCRIPTS).rglob("*.jsonl")) == sessions,
+    }
+
+
+def check(home: Home) -> Claims:
+    home.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": home.model.url}
+    home.env |= dict.fromkeys(QUIET, "1")
+    looking = Reply("Let me look.", "Bash", {"command": "ls"})
+    claims = common(home, "claude-code", ["-p"], looking, TRANSCRIPTS)
+    return claims | fork(home) | skill(home) | as_the_llm(home)
+
+
+if __name__ == "__main__":
+    main(__doc__, check)

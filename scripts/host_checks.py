@@ -1,0 +1,99 @@
+"""What the checks of the real hosts share: a throw-away HOME, and the claims common to all."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from loopback import Model, Reply
+
+LAUNCHER = Path(__file__).resolve().parent.parent / "memory_manager.py"
+RULE = "From now on always use pnpm in this repo, never npm."
+FACT, QUESTION = "My cat is called Mochi and she is nine.", "What is my cat called?"
+Claims = dict[str, bool]
+
+
+class Home:
+    """Its programs get nothing of the caller's environment but the PATH and the models' caches."""
+
+    def __init__(self, path: Path, program: str) -> None:
+        self.path, self.program, self.model = path, program, Model()
+        self.project = path / "shop"
+        subprocess.run(["git", "init", "-q", self.project], check=True)
+        cache = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
+        self.env = {
+            k: v for k, v in os.environ.items() if k.startswith(("PATH", "TIKTOKEN", "HF_"))
+        }
+        self.env |= {"HOME": str(path), "HF_HOME": cache, "LANG": "C.UTF-8"}
+
+    def write(self, name: str, content: str | dict) -> None:
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def run(self, *command: str) -> str:
+        options = {"env": self.env, "cwd": self.project, "stdin": subprocess.DEVNULL}
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def memory(self, *args: str) -> dict:
+        return json.loads(self.run(sys.executable, str(LAUNCHER), "--json", *args))
+
+    def turn(self, *args: str, first: Reply | None = None) -> str:
+        """Run the host. Returns its last request. `first` is a reply that calls a tool."""
+        replies = [first] if first else []
+        self.model.reply = lambda _: replies.pop() if replies else Reply()
+        self.run(self.program, *args)
+        return json.dumps(self.model.requests[-1], ensure_ascii=False)
+
+    def said(self) -> list[str]:
+        found = self.memory("list", "--limit", "999")["results"]
+        return [memory["content"] for memory in reversed(found) if memory["role"]]
+
+
+def common(home: Home, host: str, ask: list[str], looking: Reply, transcripts: str) -> Claims:
+    """`ask` are the host's arguments before a prompt."""
+    home.memory("install", host)
+    other = "codex" if host == "gemini" else "gemini"
+    event = {"hook_event_name": "BeforeAgent" if other == "gemini" else "UserPromptSubmit"}
+    event |= {"session_id": "elsewhere", "cwd": str(home.project), "prompt": RULE}
+    hook = [sys.executable, LAUNCHER, "hook", other]
+    subprocess.run(hook, input=json.dumps(event), env=home.env, text=True, check=True)
+    home.memory("sync")
+    first, second = home.turn(*ask, FACT, first=looking), home.turn(*ask, QUESTION)
+    turns = [RULE, FACT, f"{looking.text}\n\nUnderstood.", QUESTION, "Understood."]
+    stored = home.said()
+    imported = home.memory("import", str(home.path / transcripts))["imported"]
+    fresh = ["--dir", str(home.path / "fresh")]
+    (
+        home.memory("import", str(home.path / transcripts), *fresh),
+        home.memory("worker", "stop", *fresh),
+    )
+    read = [m["content"] for m in home.memory("list", *fresh)["results"][::-1] if m["role"]]
+    return {
+        "the skill is offered": "memory-manager" in first,
+        "a rule from another host opens a session": "always use pnpm" in first,
+        "a fact reaches the next session's request": "Mochi" in second,
+        "each turn is stored once, and the reply whole": stored == turns,
+        "importing its transcripts adds nothing": imported == 0 and home.said() == turns,
+        "they alone give the same words": "\n\n".join(read) == "\n\n".join(turns[1:]),
+        "no hook failed": home.memory("status")["hosts"][host].keys() == {"last_call"},
+    }
+
+
+def main(usage: str | None, check: Callable[[Home], Claims]) -> None:
+    if len(sys.argv) != 2:
+        sys.exit(usage)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        home = Home(Path(folder).resolve(), os.path.abspath(sys.argv[1]))
+        try:
+            claims = check(home)
+        finally:
+            home.memory("worker", "stop")
+    for claim, holds in claims.items():
+        print("ok    " if holds else "FAILED", claim)
+    sys.exit(not all(claims.values()))

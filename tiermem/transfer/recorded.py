@@ -1,0 +1,69 @@
+"""Which turns of a transcript are not to be imported: a hook has them, or was paused.
+
+A hook stores a reply as one message, where a transcript has its blocks. A fork repeats its
+parent's turns under another session's name.
+"""
+
+from functools import cache, lru_cache
+
+from tiermem.folder.pauses import Pause, Pauses
+from tiermem.lifecycle import sameness
+from tiermem.lifecycle.writer import Writer
+from tiermem.records import DAY, EVERY_VERSION, Memory, Scope, project_of
+from tiermem.text.transcript_lines import squeezed
+
+_HOOK_DELAY = 3600.0
+_SAME_MOMENT = 30.0  # between a prompt in a fork and its hook in the parent
+
+
+class Recorded:
+    def __init__(self, writer: Writer) -> None:
+        self._store = writer.store
+        self._pauses = cache(lambda user: Pauses(writer.config.folder, user).all())
+        self._replies = lru_cache(4)(self._read_replies)
+        # Of the last prompt: its session, the one that has it, and whether a pause covered it.
+        self._session = self._home = ""
+        self._prompt_paused = False
+        self._has_own_turn = False  # after which nothing is its parent's
+
+    def is_paused(self, turn: Memory) -> bool:
+        """Call it, and then `has`, for each turn in order."""
+        self._has_own_turn = self._has_own_turn and turn.session == self._session
+        if turn.role == "user" or turn.session != self._session:
+            self._session = self._home = turn.session
+            self._prompt_paused = False
+        covered = any(_covers(pause, turn) for pause in self._pauses(turn.user))
+        self._prompt_paused = self._prompt_paused or covered
+        return self._prompt_paused
+
+    def has(self, turn: Memory) -> bool:
+        """Even if it has been reworded since."""
+        for stored in sameness.worded_alike(self._store, turn):
+            is_hooks, gap = stored.source == f"{turn.source} hook", abs(stored.at - turn.at)
+            if stored.session == turn.session:
+                is_same = is_hooks and gap <= _HOOK_DELAY
+            elif self._has_own_turn:
+                is_same = False
+            else:
+                is_hooks_prompt = is_hooks and turn.role == "user" and gap <= _SAME_MOMENT
+                is_same = is_hooks_prompt or (stored.source == turn.source and gap == 0)
+            if is_same and stored.role == turn.role:
+                self._home = stored.session
+                return True
+        if turn.role != "assistant":
+            self._has_own_turn = True
+            return False
+        words, replies = squeezed(turn.content), self._replies(turn.scope, self._home)
+        return any(-_HOOK_DELAY <= at - turn.at <= DAY and words in text for at, text in replies)
+
+    def _read_replies(self, scope: Scope, session: str) -> list[tuple[float, str]]:
+        # The index of sessions has current messages alone, and their chains lead to the rest.
+        said = self._store.messages.in_order(scope, session, EVERY_VERSION, 10**6)
+        hooked = [m for m in said if m.role == "assistant" and str(m.source).endswith(" hook")]
+        versions = self._store.memories.by_chains([message.chain for message in hooked])
+        return [(version.at, squeezed(version.content)) for version in versions]
+
+
+def _covers(pause: Pause, turn: Memory) -> bool:
+    is_during = pause.since <= turn.at <= (pause.until or turn.at)
+    return is_during and pause.covers([*filter(None, [project_of(turn.tags)])])

@@ -3,17 +3,19 @@
 That file has invented people, each with facts, and behind each fact the questions that it answers.
 Each step shows the network a random part of one person's facts. It is to pick each question's fact,
 or none if that is not among them. So no question is unanswerable by its wording alone, but for
-those in data/unrelated.txt, which are about nobody.
+those in data/unrelated.txt, which are about nobody, and for bare words that are far from all facts.
 """
 
 from collections.abc import Iterator
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from harness import DATA, table
 from weighing import embedder
 
+from tiermem.graph.extraction import extract
 from tiermem.models.calibration import calibrate
 from tiermem.models.vectors import blend
 from tiermem.recall import answering
@@ -22,7 +24,9 @@ from tiermem.recall.query import parse
 HIDDEN, PASSES, DROPOUT, DECAY = 512, 24, 0.1, 0.3
 SCALE = 10  # of a cosine, at the start
 RATES = {"direct": 0.02, "inner": 0.02, "outer": 0.0026, "bias": 0.004}
-UNRELATED = 40  # in each step
+UNRELATED = 40  # prompts in each step, and as many bare words
+FAR = 0.55  # a similarity
+ANSWERS = (DATA / "answers.tsv").read_text("utf-8")
 HELD_OUT = 8  # one person in so many
 CALIBRATION = calibrate("", embedder())
 
@@ -30,6 +34,7 @@ CALIBRATION = calibrate("", embedder())
 class Person(NamedTuple):
     facts: np.ndarray
     questions: np.ndarray
+    strange_words: np.ndarray  # the numbers of the bare words that are far from all the facts
     answers: np.ndarray  # for each question and fact, whether that answers it
 
 
@@ -42,18 +47,28 @@ def asked(questions: list[str]) -> np.ndarray:
     return CALIBRATION.damped(np.array(blends))
 
 
+@cache
+def bare_words() -> np.ndarray:
+    """The vectors of the things that the facts name, each as a query by itself."""
+    facts = (line.partition("\t")[0] for line in ANSWERS.splitlines() if line[0] != "#")
+    return asked(sorted({found.name for fact in facts for found in extract(fact)})[::2])
+
+
 def people() -> Iterator[Person]:
-    for text in f"\n{(DATA / 'answers.tsv').read_text('utf-8')}".split("\n# ")[1:]:
+    for text in f"\n{ANSWERS}".split("\n# ")[1:]:
         rows = [line.split("\t") for line in text.splitlines()[1:]]
         questions = sorted({question for row in rows for question in row[1:]})
         facts = CALIBRATION.damped(embedder().embed([row[0] for row in rows]))
         answers = np.array([[question in row[1:] for row in rows] for question in questions])
-        yield Person(facts, asked(questions), answers)
+        is_far = CALIBRATION.scaled(bare_words() @ facts.T).max(axis=1) < FAR
+        yield Person(facts, asked(questions), np.flatnonzero(is_far), answers)
 
 
 def with_unrelated(person: Person, unrelated: np.ndarray, chance: np.random.Generator) -> Person:
-    questions = np.vstack([person.questions, chance.choice(unrelated, UNRELATED)])
-    return Person(person.facts, questions, np.pad(person.answers, ((0, UNRELATED), (0, 0))))
+    words = bare_words()[chance.choice(person.strange_words, UNRELATED)]
+    questions = np.vstack([person.questions, chance.choice(unrelated, UNRELATED), words])
+    answers = np.pad(person.answers, ((0, 2 * UNRELATED), (0, 0)))
+    return person._replace(questions=questions, answers=answers)
 
 
 def untrained(size: int, chance: np.random.Generator) -> answering.Weights:

@@ -24,7 +24,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_CLEARED = ("MEMORY_MANAGER", "WORKSPACE_DIR", "XDG_", "OPENAI", "ZAI_", "ZHIPU", "PG", "CLAUDE")
+_CLEARED = (
+    "MEMORY_MANAGER",
+    "WORKSPACE_DIR",
+    "XDG_",
+    "OPENAI",
+    "ZAI_",
+    "ZHIPU",
+    "PG",
+    "CLAUDE",
+    "CODEX",
+    "GEMINI",
+)
 
 
 @pytest.fixture(scope="session")

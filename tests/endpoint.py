@@ -29,6 +29,7 @@ class Endpoint(ThreadingHTTPServer):
         self.reply = lambda prompt: "a summary"
         self.distil = lambda prompt: '{"facts": []}'
         self.embed = bag_of_words
+        self.models = []
         self.prompts = []  # for summaries
         self.requests = []
         self.headers = []
@@ -65,14 +66,22 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
         self.server.headers.append({k.lower(): v for k, v in self.headers.items()})
-        answer, status = self.server.answer(body), 200
+        answer, status, headers = self.server.answer(body), 200, []
         if isinstance(answer, int):
             answer = (answer, "scripted failure")
         if isinstance(answer, tuple):
-            status, answer = answer[0], {"error": {"message": answer[1]}}
-        data = json.dumps(completion(answer) if isinstance(answer, str) else answer).encode()
+            status, answer, *headers = answer[0], {"error": {"message": answer[1]}}, *answer[2:]
+        self._send(status, completion(answer) if isinstance(answer, str) else answer, headers)
+
+    def do_GET(self):
+        self._send(200, {"data": [{"id": name} for name in self.server.models]}, [])
+
+    def _send(self, status, answer, headers):
+        data = json.dumps(answer).encode()
         with suppress(OSError):
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()

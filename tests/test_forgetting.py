@@ -193,7 +193,7 @@ def test_the_command_shows_what_would_go(memory, mm):
     memory.add("Remember that I take lithium. Fix the login.")
     listing = mm.run("forget", fact(memory, "lithium").id, "--dry-run").stdout.splitlines()
     assert [line.partition(" [")[0] for line in listing] == ["Would erase", "Would shorten to"]
-    assert listing[1].endswith("] Fix the login.") and len(memory.list()) == 2
+    assert listing[1].endswith("] user: Fix the login.") and len(memory.list()) == 2
 
 
 def test_hundreds_of_forgets_leave_no_name_in_any_byte(memory, mm, endpoint):

@@ -31,7 +31,12 @@ def test_importing_twice_adds_nothing_and_keeps_true_repeats(memory):
     assert memory.import_files(path)["imported"] == 2
     memory.forget(memory.list()[0].id)
     reasons = {"already stored": 1, "forgotten earlier": 1}
-    assert memory.import_files(path) == {"imported": 0, "skipped": 2, "reasons": reasons}
+    assert memory.import_files(path) == {
+        "imported": 0,
+        "retired": 0,
+        "skipped": 2,
+        "reasons": reasons,
+    }
     write_lines(path, [{"content": "ok"}] * 3)
     assert memory.import_files(path)["imported"] == 1
 

@@ -49,7 +49,12 @@ def test_a_chatgpt_export_and_a_later_one(memory):
         archive.writestr("conversations.json", json.dumps([chatgpt()]))
         archive.writestr("user.json", "{}")
     reasons = {"abandoned branch": 2, "hidden message": 1, "system or tool message": 2}
-    assert memory.import_files("export.bin") == {"imported": 2, "skipped": 5, "reasons": reasons}
+    assert memory.import_files("export.bin") == {
+        "imported": 2,
+        "retired": 0,
+        "skipped": 5,
+        "reasons": reasons,
+    }
     assert turns(memory) == [("user", "这是什么花"), ("assistant", "是桂花")]
     assert [(m.session, m.at) for m in memory.list()] == [("c1", 1700000102), ("c1", 1700000100.5)]
 

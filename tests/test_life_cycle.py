@@ -203,7 +203,7 @@ def test_a_year_of_use(memory, mm, clock):
     assert memory.get(core.id).to_json() == core.to_json()
     assert (memory.get(rehearsed.id).type, memory.get(trivia[0]).type) == ("long", "archive")
     assert memory.get(rehearsed.id).retention > 0.9 and memory.get(trivia[0]).retention < 0.001
-    assert memory.search("parked in bay 3")[0].id == trivia[3]
+    assert memory.search("parked in bay 3", 1)[0].id == trivia[3]
 
     pruned = {m.id for m in memory.prune()}
     assert len(pruned & added) >= 10 and pruned & added <= set(trivia[:-9])

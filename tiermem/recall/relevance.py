@@ -46,7 +46,7 @@ class Bars(NamedTuple):
     fact_share: float  # the same for a fact, which answers a question wholly or not at all
 
 
-SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.03), Bars(0.18, 0.03, 0.1, 0.35)
+SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.12), Bars(0.18, 0.03, 0.1, 0.35)
 _ON_TOPIC = SEARCH._replace(any=0.02)
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
@@ -160,8 +160,11 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
     odds = _model(folder, matches).odds(table)
     # A fact may bear on a request for advice without answering it.
     must_answer = column["is_fact"] * (1 - column["query_advice"]) > 0
-    if matches.answers is not None:  # the trees serve talk too, and here the network knows better
-        odds += _ANSWERING * must_answer * (matches.answers - odds)
+    if matches.answers is not None:
+        # The trees serve talk too, and on facts the network knows better. But it has seen few
+        # queries that are not about the user, so it may only speak against an answer to those.
+        pull = _ANSWERING * must_answer * (matches.answers - odds)
+        odds += np.where(column["query_personal"] > 0, pull, np.minimum(pull, 0))
     odds[_is_about_another(column)] = -9
     is_search = bars == SEARCH
     bars = _ON_TOPIC if is_search and _is_on_topic(column) else bars

@@ -27,6 +27,10 @@ def line(memory: Memory, viewer: str | None = None) -> str:
     return f"[{' '.join(notes)}] {who + ': ' if who else ''}{text}"
 
 
+def _cut(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[:size]}…"
+
+
 def _expiry(memory: Memory) -> list[str]:
     word = "expired" if memory.has_expired(time.time()) else "expires"
     return [f"{word} {_minute(memory.expires)}"] if memory.expires else []
@@ -66,7 +70,7 @@ def profile(held: Sequence[Memory], viewer: str) -> Iterator[str]:
     for group, memories in groupby(held, lambda memory: memory.group or ""):
         yield f"{group.capitalize()}:"
         for memory in memories:
-            text = memory.content[:_LONGEST] + "…" * (len(memory.content) > _LONGEST)
+            text = _cut(memory.content, _LONGEST)
             notes = [_origin(memory, viewer), *_project(project_of(memory.tags)), *_expiry(memory)]
             yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"
             yield from (f"    may have changed: {line(later, viewer)}" for later in memory.later)
@@ -113,7 +117,8 @@ def forgetting(preview: Json) -> Iterator[str]:
     for key, verb in verbs.items():
         for memory in preview[key]:
             state = "" if memory["state"] == "active" else f" {memory['state']}"
-            who, text = memory["speaker"] or memory["role"], memory["content"][:_LONGEST]
+            who, text = memory["speaker"] or memory["role"], memory["content"]
+            text = _cut(text, 160 if key == "related" else _LONGEST)
             place = f"{memory['id'][:8]} {memory['type']} {memory['timestamp'][:10]}{state}"
             yield f"{verb} [{place}] {who + ': ' if who else ''}{text}"
     for link in preview["links"]:

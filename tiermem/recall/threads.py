@@ -14,6 +14,7 @@ from tiermem.store.tables import Store
 from tiermem.text import cues
 from tiermem.text.people import names, relations
 from tiermem.text.prose import is_filler
+from tiermem.text.sentences import is_question
 from tiermem.text.terms import content_terms, fold, is_word
 
 # The log-odds that an exchange carries on from the one before. benchmarks/topics.py fits them.
@@ -28,6 +29,7 @@ WEIGHTS = {
     "bias": 9.9,
 }
 _BREAK = 3600.0  # seconds without a word, which end a thread
+_UNRELATED = 0.3  # the similarity of two exchanges that have nothing in common
 _LONGEST = 12  # messages in one exchange
 _WORDINGS = {
     "person": r"^.{0,40}(?:\b(?:s?he|hi[ms]|her|they|them|their)\b|(?<!其)[他她它])",
@@ -65,7 +67,7 @@ class Threads:
         exchanges = [self.exchange(memory)]
         for later in (True, False):
             edge = exchanges[0]
-            while other := self._beside(edge, later):
+            while other := self.beside(edge, later):
                 if not self._carries_on(*((edge, other) if later else (other, edge))):
                     break
                 exchanges.append(edge := other)
@@ -101,7 +103,7 @@ class Threads:
         """Its greatest similarity to any of them. Without vectors, that of unrelated talk."""
         vectors = [vector for vector in others if vector is not None]
         if run.vector is None or not vectors or not self._pool.meaning:
-            return 0.3
+            return _UNRELATED
         return float(self._pool.meaning.calibration.scaled(np.array(vectors) @ run.vector).max())
 
     def inputs(self, first: Run, second: Run) -> dict[str, float]:
@@ -113,7 +115,7 @@ class Threads:
             "length": math.log(min(max(len(turn.encode()), 25), 60)),
         }
 
-    def _beside(self, run: Run, later: bool) -> Run | None:
+    def beside(self, run: Run, later: bool) -> Run | None:
         edge = run.messages[-1 if later else 0]
         found = self._store.messages.beside(edge, 1, later=later)
         return self.exchange(found[0]) if found and abs(found[0].at - edge.at) < _BREAK else None
@@ -124,7 +126,11 @@ class Threads:
             return False
         if is_filler(turn) or _speaks_of_whom_it_has_not_named(turn):
             return True
-        return odds(WEIGHTS, self.inputs(first, second)) > 0
+        inputs = self.inputs(first, second)
+        is_answer = first.messages[-1].content.endswith(("?", "？")) and not is_question(
+            turn[-300:]
+        )
+        return odds(WEIGHTS, inputs) > 0 or (is_answer and inputs["alike"] >= _UNRELATED)
 
 
 def _speaks_of_whom_it_has_not_named(turn: str) -> bool:

@@ -52,6 +52,8 @@ class Topic:
             others = self.others(found)
         judged = sorted((-odds(WEIGHTS, self.inputs(r, found)), n) for n, r in enumerate(others))
         doubtful = [others[n] for against, n in judged[:_MOST_DOUBTFUL] if -against > _DOUBTFUL]
+        talk = (run for run in found[:_MOST_DOUBTFUL] if run.messages[-1].role)
+        doubtful += filter(None, (self._threads.beside(run, later=True) for run in talk))
         chosen = {m.seq for m in named} | {m.seq for run in found for m in run.messages}
         maybe = {m.seq for run in doubtful for m in run.messages} - chosen
         return self._admitted(chosen), self._admitted(maybe)

@@ -12,7 +12,7 @@ from support import eventually, texts, write_lines
 def chatgpt(id, *said, **more):
     mapping = {
         str(n): {"parent": str(n - 1), "message": {"author": {"role": role}, "content": content}}
-        for n, (role, content) in enumerate(said)
+        for n, (role, content) in reversed(list(enumerate(said)))
     }
     return {"id": id, "create_time": 1700000000, "mapping": mapping} | more
 

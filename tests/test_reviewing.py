@@ -58,6 +58,9 @@ def test_the_profile_has_what_holds_now_by_group_with_its_source(memory, clock):
         ("What do you remember about me?", True),
         ("ok so what all have you stored about me so far", True),
         ("tell me everything you know about me", True),
+        ("do you remember me?", True),
+        ("show me my profile", True),
+        ("你还记得我吗", True),
         ("What do you remember about my sister?", False),
         ("what do you know about Rust", False),
         ("你记得我什么时候搬家的吗", False),
@@ -242,6 +245,45 @@ def test_what_has_expired_is_kept_but_is_no_longer_current(memory, clock):
     assert memory.update(again.id, expires="never").expires is None
     with pytest.raises(TiermemError, match="not a time"):
         memory.add("x", expires="soonish")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "moment"),
+    [
+        *(("in 1 month", "07-10T12"), ("两个月后", "08-10T12"), ("一周", "06-17T12")),
+        *(("12h", "06-11T00"), ("tonight", "06-11T00"), ("tomorrow", "06-11T00")),
+    ],
+)
+def test_the_spellings_of_an_expiry(memory, spelling, moment):
+    assert memory.add("x", "medium", expires=spelling).expires.startswith(f"2026-{moment}")
+
+
+def test_an_expiry_costs_no_lasting_fact_and_leaves_no_copy(memory, clock):
+    home, allergy = memory.add("I live in Berlin", "long"), memory.add("I have asthma", "long")
+    memory.add("I live in Lisbon for now", supersedes=home.id, expires="7d")
+    assert memory.add(allergy.content, "long", expires="1d").expires is None
+    (
+        memory.add("Send taxis to Hotel Zebra.", expires="1d"),
+        memory.add("My phone number is 555-0142."),
+    )
+    held = {fact.content: fact for fact in memory.profile()}
+    assert "I live in Lisbon for now" in held and home.content not in held
+    memory.update(held["My phone number is 555-0142."].id, expires="1d")
+    assert "Zebra" not in str(memory.summary())
+    clock.advance(days=8)
+    assert set(texts(memory.profile())) == {home.content, allergy.content}
+    assert "555" not in memory.context("what is my phone number", matches_only=True)["text"]
+
+
+def test_a_topic_takes_a_recital_of_it_but_not_a_namesakes_other_affairs(memory, clock):
+    loan = talk(memory, "a", "I lent Marek 900 euros last spring for his car.", "Noted.")
+    talk(memory, "b", "Marek is our designer and he prefers Figma links in tickets.", "Will do.")
+    recital = "You live in Hangzhou, you use pnpm, and you lent Marek 900 euros."
+    talk(memory, "c", "what do you remember about me", recital)
+    erased = contents(memory.preview_forget(about="the loan to Marek")["erased"])
+    assert {loan[0].content, recital} <= set(erased) and "Figma" not in str(erased)
+    with pytest.raises(TiermemError, match="has no memories"):
+        memory.export("blgo")
 
 
 def test_a_pause_holds_for_its_project_or_for_all(warm, tmp_path):

@@ -181,7 +181,8 @@ class MemoryManager:
         with self._writer() as writer:
             if not (memory := adding.prepare(writer, self.scope, given, keep_secrets)):
                 return None
-            if memory.is_message and not self._is_a_nodes:  # or nodes would feed on their own
+            # Nodes would feed on their own messages, and a summary would outlast an expiry.
+            if memory.is_message and not self._is_a_nodes and not memory.expires:
                 memory = memory._replace(owed=Owed.LIVE)
             stored = adding.add(
                 writer,
@@ -540,6 +541,8 @@ class MemoryManager:
         with self._writer() as writer:
             wanted = EVERY_VERSION._replace(project=names, only_project=True)
             seqs = writer.store.memories.seqs(self.scope, wanted)
+        if names and not seqs:
+            raise NotFoundError(f"The project {project!r} has no memories. Is that its name?")
         return records(self._writers, self.scope, sorted(seqs))
 
     def status(self, session: str | None = None, concepts: bool = True) -> Json:

@@ -127,7 +127,12 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
     changes |= {
         k: getattr(memory, k) for k in ("privacy", "kind", "emotions", "source") if k in given
     }
-    changes["valid_until"] = memory.valid_until
+    if known.expires:  # saying it again may make it last longer, but never less long
+        changes["valid_until"] = memory.valid_until and max(
+            memory.valid_until, known.valid_until or 0
+        )
+    elif memory.expires:
+        writer.notify("It stays for good. `update --expires` would limit it.")
     if known.sources:  # it was distilled, and now stands on its own
         changes |= {"sources": (), "source": memory.source}
     return writer.change(known, **changes)
@@ -152,6 +157,11 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
     postdated = old.valid_from > writer.clock()
     if new.valid_from < old.valid_from - 1 and not postdated:
         raise InputError(f"The correction is dated before {old.id[:8]} ({old.timestamp}).")
+    if new.expires and not old.expires:
+        writer.notify(f"{old.id[:8]} gives way to it until it expires, and holds again after that.")
+        stored = writer.insert(new)
+        writer.store.changes.put(old.seq, stored.seq, 1.0)
+        return stored
     start = new.valid_from if postdated else max(new.valid_from, old.valid_from)
     writer.change(old, state="superseded", valid_until=min(start, old.valid_until or start))
     return writer.insert(new._replace(chain=old.chain, valid_from=start))

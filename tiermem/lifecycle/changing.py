@@ -49,6 +49,8 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
         # The user's word now, which no distilled fact may replace.
         changes["source"] = None
     changed = _edit(writer, memory, **changes)
+    for same in _in_the_same_words(writer, changed) if "expires" in given else ():
+        writer.change(same, valid_until=changed.valid_until)
     if content == memory.content:
         return changed
     if changed.sources:  # the words that it was drawn from no longer stand behind it
@@ -56,6 +58,16 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
             metadata={k: v for k, v in changed.metadata.items() if k != "quote"}
         )
     return writer.revise(changed, content)
+
+
+def _in_the_same_words(writer: Writer, memory: Memory) -> list[Memory]:
+    """The facts drawn from a message, or the message that says little more than a fact."""
+    memories = writer.store.memories
+    found = [m for m in memories.by_sources([memory.id]) if m.kind != "summary"]
+    found += [
+        m for m in memories.by_ids(memory.sources[:1]) if len(m.content) <= 2 * len(memory.content)
+    ]
+    return [m for m in found if (m.state, m.scope) == ("active", memory.scope)]
 
 
 def share(

@@ -58,7 +58,8 @@ class Intake:
             if json_text.is_deeper(record.get(name), fields.DEEPEST):
                 raise InputError(f"{name} is nested deeper than the limit of {fields.DEEPEST}.")
             cleaned[name] = self._value(record.get(name))
-        if cleaned["content"] != record.get("content") and not cleaned["content"].strip():
+        content = cleaned["content"]
+        if isinstance(content, str) and content != record["content"] and not content.strip():
             return None
         return building.build(cleaned, scope, now)
 

@@ -15,7 +15,12 @@ _ASKS = re.compile(
     r"(?:(?: do| did| have| can)? you(?:'ve)?(?: \w+)?|'s| is)"
     r" (?:remember|know|recall|stored|saved|learn(?:ed|t)|got|have)(?:ed)?"
     r" (?:about|of|on) (?:me|the user)(?: so far| now| right now)?"
-    r"|\b(?:tell me about myself|what's in your memory|what do you remember)"
+    r"|\b(?:tell me about myself"
+    r"|what do you remember|who am i|do you (?:remember|know) (?:me|who i am)"
+    r"|what(?:'s| is) in your memory(?: about me)?"
+    r"|(?:show|list)(?: me)? (?:my|your) (?:profile|memories))"
+    r"|你还?(?:记得|认识)我|你还?(?:知道|记得)我是谁|对我[的有]?(?:什么)?印象"
+    r"|(?:看看|列出)我的(?:记忆|档案)"
     r"|(?:记得|记住|知道|了解|记)了?(?:关于)?我的?(?:都?有?些?什么|哪些|多少|啥)(?:事情?|信息|东西)?"
     r"|(?:记得|记住|知道|了解)了?(?:些?什么|哪些|多少|啥)关于我的(?:事情?|信息|东西)?"
     r"|(?:关于|对)我.{0,5}(?:记得|记住|知道|了解)了?(?:些?什么|哪些|多少|啥)"
@@ -38,7 +43,11 @@ def held(store: Store, scope: Scope, wanted: Filter, now: float, limit: int) -> 
         later = successors(store, scope, wanted, page)
         for memory in page:
             steps, group = later.get(memory.seq, []), _group(memory)
-            if steps and steps[0].is_certain and memory.source == STATEMENT:
+            if (
+                steps
+                and steps[0].is_certain
+                and (memory.source == STATEMENT or steps[0].memory.expires)
+            ):
                 memory, steps = steps[0].memory, steps[1:]
             is_over = group == "plans" and memory.day < (memory.about_until or "") <= today
             if not is_over and memory.role in (None, "user"):

@@ -15,7 +15,7 @@ from tiermem.recall.threads import Run, Threads, odds
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text.people import names
-from tiermem.text.terms import fold, is_pair
+from tiermem.text.terms import content_terms, fold, is_pair
 
 # The log-odds that a thread is on the topic. benchmarks/topics.py fits them.
 WEIGHTS = {
@@ -28,6 +28,7 @@ WEIGHTS = {
 }
 NEAREST = 50
 _DOUBTFUL, _MOST_DOUBTFUL = -2.5, 5  # the least log-odds, and how many threads
+_BEHIND = 1.0  # in log-odds
 _PAGE = 500
 _NO_ANSWER = -10.0
 
@@ -48,15 +49,39 @@ class Topic:
         named, found = self.named()
         others = self.others(found)
         for _ in range(2):  # what the first round finds may lead to more
-            found += [run for run in others if odds(WEIGHTS, self.inputs(run, found)) > 0]
+            found += self._likely(others, found)
             others = self.others(found)
         judged = sorted((-odds(WEIGHTS, self.inputs(r, found)), n) for n, r in enumerate(others))
         doubtful = [others[n] for against, n in judged[:_MOST_DOUBTFUL] if -against > _DOUBTFUL]
         talk = (run for run in found[:_MOST_DOUBTFUL] if run.messages[-1].role)
         doubtful += filter(None, (self._threads.beside(run, later=True) for run in talk))
+        named += self._echoes(others, found)
         chosen = {m.seq for m in named} | {m.seq for run in found for m in run.messages}
         maybe = {m.seq for run in doubtful for m in run.messages} - chosen
         return self._admitted(chosen), self._admitted(maybe)
+
+    def _likely(self, runs: Sequence[Run], found: Sequence[Run]) -> list[Run]:
+        """Marek's other affairs have his name too, but fall well behind the loan to him."""
+        best = max((odds(WEIGHTS, self.inputs(run, [])) for run in [*runs, *found[:20]]), default=0)
+        likely = []
+        for run in runs:
+            inputs = self.inputs(run, found)
+            least = max(0, best - _BEHIND) if inputs["name"] else 0
+            likely += [run] if odds(WEIGHTS, inputs) > least else []
+        return likely
+
+    def _echoes(self, runs: Sequence[Run], found: Sequence[Run]) -> Iterator[Memory]:
+        """Replies on other matters that repeat the user's words on this one, as a recital does."""
+        said = " ".join(
+            m.content[:1000] for r in found[:50] for m in r.messages if m.role != "assistant"
+        )
+        words, names = set(content_terms(said)), set(content_terms(" ".join(self._names)))
+        for run in runs:
+            for reply in (message for message in run.messages if message.role == "assistant"):
+                terms = set(content_terms(reply.content[:4000]))
+                shared = (terms & words & run.rare) - names
+                if len(shared) >= (2 if terms & names else 4):
+                    yield reply
 
     def _admitted(self, seqs: set[int]) -> list[Memory]:
         among = self._store.memories.among

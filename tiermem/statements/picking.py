@@ -185,10 +185,16 @@ def news(found: list[Sentence]) -> list[str]:
     return list(dict.fromkeys(told + telling[:2]))
 
 
+def is_passing(text: str) -> bool:
+    """Whether it is an order for now, or thinking aloud."""
+    text = fold(text)
+    return bool(_MUSING.match(text) or (_ORDERS.match(text) and not cues.has("standing", text)))
+
+
 def _margin(picked: Picked, message: str) -> float:
     """How much likelier it is to last than a sentence of its like must be."""
     text, is_short = fold(picked.text), len(message.encode()) <= _SHORT
-    if _MUSING.match(text) or (_ORDERS.match(text) and not cues.has("standing", text)):
+    if is_passing(text):
         return -1
     if (cues.has("safety", text) or _LAYS_DOWN.match(text)) and is_short:
         return picked.verdict.chance - _WEIGHTY

@@ -6,7 +6,16 @@ from datetime import date, datetime, timedelta
 from tiermem.errors import InputError
 
 _MILLISECONDS = 1e11  # as seconds, this would lie in the year 5138
-_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_SPAN = r"(?:in |for )?(\d{1,3}|an?(?= )|[一两二三四五六七八九十]) ?个?([a-z]+|\w+?)(?:以?后|之后)?"
+_COUNTS = {"a": 1, "an": 1, "两": 2} | {han: n for n, han in enumerate("一二三四五六七八九十", 1)}
+_UNITS = {
+    spelling: spellings.split()[0] + "s"
+    for spellings in (
+        *("minute min m 分钟", "hour hr h 小时", "day d 天", "week w 周 星期 礼拜"),
+        *("month mo 月", "year y 年"),
+    )
+    for spelling in spellings.split()
+}
 
 
 def local(moment: float) -> datetime:
@@ -61,22 +70,25 @@ def bound(value: object, now: float, *, end: bool) -> float:
 
 
 def ahead(value: object, now: float) -> float:
-    """The first moment of a time or a day to come: a date, "friday", "in 3 days" or "12h"."""
+    """A moment to come: a time, the start of a day such as "friday", or the end of a span."""
     text = str(value).strip().lower()
-    if span := re.fullmatch(
-        r"(?:in )?(\d{1,5}) ?(m|h|d|w)(?:ins?|inutes?|ours?|ays?|eeks?)?", text
-    ):
-        return now + int(span[1]) * _SECONDS[span[2]]
+    span = None if re.search("[^个]月$", text) else re.fullmatch(_SPAN, text)  # 3月 is March
+    if span and (unit := _UNITS.get(span[2].rstrip("s"))):
+        from dateutil.relativedelta import relativedelta
+
+        count = int(span[1]) if span[1].isdigit() else _COUNTS[span[1]]
+        return (local(now) + relativedelta(**{unit: count})).timestamp()  # type: ignore[arg-type]
     try:
         return parse(value).timestamp()
-    except InputError:
+    except InputError as error:
         from tiermem.text.dates import named_days
 
         for words in (text, f"on {text}"):
             spans, rest = named_days(words, local(now).date(), ahead=True)
             if spans and rest.strip() in ("", "on"):
-                return day_start(max(spans).start)
-        raise
+                start, end = map(day_start, max(spans))
+                return start if start > now else end  # "tonight" and "this week" have begun
+        raise InputError(f'{error} A span such as "3 days" works too.') from None
 
 
 def _spelled(text: str) -> datetime:

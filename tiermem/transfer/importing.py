@@ -138,7 +138,7 @@ class Import:
             return False
         self._owners[memory.scope] += 1
         if not self._options.dry_run:
-            waits = memory.is_message and memory.state == "active"
+            waits = memory.is_message and memory.state == "active" and not memory.expires
             done = item.record.get("summarised") is True
             memory = memory._replace(owed=owed if waits and not done else Owed.NOTHING)
             self._writer.insert(memory, backlog=True)

@@ -11,15 +11,16 @@ from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
 from tiermem.pipeline.nodes.grounding import is_supported, quoted_in
 from tiermem.pipeline.nodes.summariser import in_parts
 from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, STATEMENT, Json, project_tags
+from tiermem.statements.picking import is_passing
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
 
 _PLAN = (
-    "List the lasting facts that the user states in the conversation above: who they are, what "
-    "they prefer, have decided or have done. Leave out questions, small talk, passing moods, and "
-    "whatever only the assistant says. If in doubt, leave it out. Write each fact as one "
-    "self-contained sentence in the language of its message, keeping to the user's own words. "
-    'Reply with JSON alone:\n{"facts": [{"fact": "...", "quote": "the user\'s exact words"}]}'
+    "List the lasting facts that the user states above, at most eight: who they are, and their "
+    "preferences, rules and decisions. Leave out questions, requests, errors and small talk. If in "
+    "doubt, leave it out. Write each fact as one short, self-contained sentence in the language of "
+    "its message, keeping to the user's own words, and copy those words exactly as its quote. "
+    'Reply with JSON alone:\n{"facts": [{"fact": "...", "quote": "..."}]}'
 )
 _EXPAND = (
     'How does the new fact relate to the stored ones? "skip": a stored fact already says it. '
@@ -53,14 +54,20 @@ class Planner(Agent):
 
     async def execute(self) -> Updates:
         # A message that is summarised again has been read, and its facts may have been forgotten.
-        messages = [message for message in self.input.body["messages"] if not message["again"]]
-        has_source = any(message["role"] == "user" for message in messages)
-        if not (self.can_think and has_source and self.run.has_tier("long")):
+        # The assistant's words give no fact, and a small model takes them for the user's.
+        said = self.input.body["messages"]
+        messages = [m for m in said if m["role"] == "user" and not m["again"]]
+        if not (self.can_think and messages and self.run.has_tier("long")):
             return []
         facts: dict[tuple[int, str], Json] = {}
         for reply in await in_parts(self._plan, messages, self.part_tokens):
             for proposed in objects(reply.get("facts"), "fact", "quote")[:_MOST_FACTS]:
-                if found := _grounded(proposed["fact"].strip(), proposed["quote"], messages):
+                fact = proposed["fact"].strip()
+                # A small model may copy the user's words into the fact, and garble the quote.
+                found = _grounded(fact, proposed["quote"], messages) or _grounded(
+                    fact, fact, messages
+                )
+                if found and not is_passing(fact):
                     facts[found[0], wording(found[1]["content"])] = found[1]
         ordered = [facts[key] for key in sorted(facts, key=lambda key: key[0])]
         sources = [id for fact in ordered for id in fact["sources"]]
@@ -73,7 +80,7 @@ class Planner(Agent):
 def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Json] | None:
     """The position of the user's message that supports the fact, and the fact's fields."""
     for position, message in reversed(list(enumerate(messages))):
-        if message["role"] != "user" or not (sentence := quoted_in(words, message["content"])):
+        if not (sentence := quoted_in(words, message["content"])):
             continue
         day = date.fromisoformat(message["day"])
         if is_supported(fact, words, f"{message['who']} {sentence}", with_dates(sentence, day)):

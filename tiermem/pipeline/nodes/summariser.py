@@ -16,11 +16,12 @@ from tiermem.text.terms import is_chinese
 _ENGLISH = (
     "Summarise the conversation above in a few sentences, in the language it is written in: what "
     "was asked, done, decided and left open. Keep names, numbers, dates and preferences, and leave "
-    "out code and logs. Reply with the summary alone."
+    "out code and logs. Where something was corrected, give only the outcome. Reply with the "
+    "summary alone."
 )
 _CHINESE = (
     "请用中文写出以上对话的摘要，几句话即可：问了什么、做了什么、决定了什么、还有什么没做完。"
-    "保留人名、数字、日期和偏好，不要抄代码和日志。只输出摘要本身。"
+    "保留人名、数字、日期和偏好，不要抄代码和日志；中途改过的只写最后的结果。只输出摘要本身。"
 )
 _SMALLEST_PART = 40
 

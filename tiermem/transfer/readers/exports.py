@@ -58,7 +58,7 @@ def _chatgpt(where: str, conversation: Json) -> Items:
     if not mapping or conversation.get("is_do_not_remember"):
         yield Skipped("a chat kept out of memory" if mapping else "a chat with no messages")
         return
-    node = conversation.get("current_node") or next(reversed(mapping), None)
+    node = conversation.get("current_node") or _latest_end(mapping)
     while node in mapping and node not in path:
         path[node] = mapping[node].get("message")
         node = mapping[node].get("parent")
@@ -81,6 +81,16 @@ def _chatgpt(where: str, conversation: Json) -> Items:
                 "" if content.get("content_type") in _REASONING else text_of(content.get("parts"))
             )
             yield from turn(where, (id, node), role, re.sub(_CITATION, _cited, text), **fields)
+
+
+def _latest_end(mapping: Json) -> str | None:
+    parents = {node.get("parent") for node in mapping.values()}
+    ends = [id for id in reversed(mapping) if id not in parents]
+    return max(
+        ends,
+        key=lambda id: (mapping[id].get("message") or {}).get("create_time") or 0,
+        default=None,
+    )
 
 
 def _cited(match: re.Match[str]) -> str:

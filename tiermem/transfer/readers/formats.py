@@ -33,7 +33,7 @@ def first_object(file: BinaryIO) -> Json | None:
 
 
 def is_geminis_document(head: bytes) -> bool:
-    return re.match(rb'\W*\{\s*\n\s*"sessionId"[^{]*"projectHash"', head) is not None
+    return re.match(rb'\W*\{\s*[\r\n]\s*"sessionId"[^{]*"projectHash"', head) is not None
 
 
 def is_export(first: Json) -> bool:
@@ -69,7 +69,7 @@ def _objects(file: BinaryIO, path: str, name: str, head: bytes) -> Items:
         return exports.read(_unpacked(jsonl.objects(file)), name)
     if is_geminis_document(head):
         return transcripts.read("gemini", streaming.entries(file, lists=()), path)
-    if first is None and re.match(rb"\W*\{\s*\n", head):
+    if first is None and re.match(rb"\W*\{\s*[\r\n]", head):
         return exports.read(streaming.entries(file), name)
     return jsonl.memories(jsonl.objects(file))
 

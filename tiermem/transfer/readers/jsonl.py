@@ -10,7 +10,7 @@ from tiermem.records import EXPORTED_FIELDS, Json
 from tiermem.text import json_text
 from tiermem.transfer.readers.items import Item, Items
 
-_KNOWN = {*EXPORTED_FIELDS, "summarised", "keep_secrets"}
+_KNOWN = {*EXPORTED_FIELDS, "expires", "summarised", "keep_secrets"}
 _WORKED_OUT = {"retention", "relevance", "excerpt"}
 
 

@@ -242,3 +242,12 @@ def test_with_the_long_tier_disabled_nothing_is_distilled_and_nothing_jams(memor
     mm.configure(long_term={"enabled": False})
     assert distil(memory, "Remember that I live in Leeds") == []
     assert (memory.status()["pending"], len(llm.requests)) == (0, 1)
+
+
+def test_a_fact_with_the_wrong_quote_gets_its_own_sentence_and_an_order_is_none(memory, llm):
+    said = ("I am using Polars for everything here", "Add a chart to the report")
+    llm.distil = model({said[1]: "The user is using Polars for everything"})
+    (fact,) = distil(memory, *said)
+    assert fact.metadata["quote"] == said[0]
+    llm.distil = model({"Fix the login page": "Fix the login page"})
+    assert texts(distil(memory, "Fix the login page")) == [fact.content]

@@ -62,12 +62,13 @@ class Topic:
 
     def _likely(self, runs: Sequence[Run], found: Sequence[Run]) -> list[Run]:
         """Marek's other affairs have his name too, but fall well behind the loan to him."""
-        best = max((odds(WEIGHTS, self.inputs(run, [])) for run in [*runs, *found[:20]]), default=0)
-        likely = []
+        alone = {id(run): odds(WEIGHTS, self.inputs(run, [])) for run in [*runs, *found[:20]]}
+        least, likely = max(alone.values(), default=0) - _BEHIND, []
         for run in runs:
             inputs = self.inputs(run, found)
-            least = max(0, best - _BEHIND) if inputs["name"] else 0
-            likely += [run] if odds(WEIGHTS, inputs) > least else []
+            is_namesake = inputs["name"] and alone[id(run)] < least and inputs["shared"] < 0.5
+            if odds(WEIGHTS, inputs) > 0 and not is_namesake:
+                likely.append(run)
         return likely
 
     def _echoes(self, runs: Sequence[Run], found: Sequence[Run]) -> Iterator[Memory]:

@@ -8,7 +8,7 @@ from typing import Any
 from tiermem.lifecycle.building import build
 from tiermem.lifecycle.sameness import identity, wording
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
-from tiermem.pipeline.nodes.grounding import is_supported, quoted_in
+from tiermem.pipeline.nodes.grounding import is_supported, likeliest_quote, quoted_in
 from tiermem.pipeline.nodes.summariser import in_parts
 from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, STATEMENT, Json, project_tags
 from tiermem.statements.picking import is_passing
@@ -63,10 +63,10 @@ class Planner(Agent):
         for reply in await in_parts(self._plan, messages, self.part_tokens):
             for proposed in objects(reply.get("facts"), "fact", "quote")[:_MOST_FACTS]:
                 fact = proposed["fact"].strip()
-                # A small model may copy the user's words into the fact, and garble the quote.
-                found = _grounded(fact, proposed["quote"], messages) or _grounded(
-                    fact, fact, messages
-                )
+                found = _grounded(fact, proposed["quote"], messages)
+                texts = [message["content"] for message in messages]
+                if not found and any(quoted_in(proposed["quote"], text) for text in texts):
+                    found = _grounded(fact, likeliest_quote(fact, texts), messages)
                 if found and not is_passing(fact):
                     facts[found[0], wording(found[1]["content"])] = found[1]
         ordered = [facts[key] for key in sorted(facts, key=lambda key: key[0])]

@@ -1,6 +1,7 @@
 """Whether a model's claim is borne out by the words that it quotes. In doubt it is not."""
 
 import re
+from collections.abc import Iterable
 
 from tiermem.text.secrets import MASK
 from tiermem.text.sentences import is_question, sentences
@@ -9,7 +10,7 @@ from tiermem.text.terms import content_terms, fold, is_chinese, is_pair, terms
 _SUBJECT = frozenset(terms("user 用户"))
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n't|不(?![过错少])|没")
 _LONGEST_CLAIM = 400
-_BORNE_OUT = 0.6
+_BORNE_OUT, _NEARLY_ALL = 0.6, 0.8  # shares of a claim's words
 
 
 def _plain(text: str) -> str:
@@ -25,12 +26,26 @@ def quoted_in(words: str, text: str) -> str | None:
     return None if all(map(is_question, sentences(holding))) else holding
 
 
+def likeliest_quote(claim: str, texts: Iterable[str]) -> str:
+    """The sentence that has nearly all of the claim's words, for a model that quotes another."""
+    claimed = set(_claimed(claim))
+    said = (sentence.strip() for text in texts for sentence in sentences(text[:4000]))
+    best = max(said, key=lambda sentence: len(claimed.intersection(terms(sentence))), default="")
+    return (
+        best if len(claimed.intersection(terms(best))) >= max(2, _NEARLY_ALL * len(claimed)) else ""
+    )
+
+
+def _claimed(claim: str) -> list[str]:
+    """Chinese is compared by characters, as any rewording makes new pairs."""
+    return [term for term in content_terms(claim) if term not in _SUBJECT and not is_pair(term)]
+
+
 def is_supported(claim: str, words: str, *sources: str) -> bool:
     """A real quote is not enough: the claim's words, names, numbers and negation must be there."""
     source = " ".join(sources)
     said, quoted = set(terms(source)), set(terms(words))
-    # Chinese is compared by characters, as any rewording makes new pairs.
-    claimed = [t for t in content_terms(claim) if t not in _SUBJECT and not is_pair(t)]
+    claimed = _claimed(claim)
     exact = terms(" ".join(re.findall(r"\d+|(?<=[^.!?] )[A-Z]\w*", claim)))
     return (
         0 < len(claim) <= _LONGEST_CLAIM

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import timeit
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
@@ -28,7 +29,7 @@ from tiermem import MemoryManager
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.models.vectors import from_blobs, unit
-from tiermem.store.jobs import CONCEPTS, INDEX, READ
+from tiermem.store.jobs import INDEX, READ
 from tiermem.store.tables import open_store
 
 KEY = "5a" * 32
@@ -124,9 +125,8 @@ def synthetic_vectors(folder: str, real: str) -> None:
             moved = vectors[job.memory % len(vectors)] + noise.normal(0, 0.015, vectors.shape[1])
             store.vectors.put(job.memory, [unit(moved.astype(np.float32)).tobytes()])
             store.jobs.finish(job)
-        for queue, done in ((READ, 0), (CONCEPTS, 10_000)):  # they would take as long
-            for job in store.jobs.claim(queue, "benchmark", time.time(), 10**7)[done:]:
-                store.jobs.finish(job)
+        for job in store.jobs.claim(READ, "benchmark", time.time(), 10**7):  # it embeds too
+            store.jobs.finish(job)
         store.jobs.release("benchmark")
     source.db.close(), store.db.close()
 
@@ -275,15 +275,20 @@ def upkeep(memory: MemoryManager, corpus: Corpus, rounds: int) -> None:
 
 def page_requests(memory: MemoryManager) -> None:
     """What the page asks for, as medians of five."""
+    first, second = (quote(concept["name"]) for concept in memory.concepts.top(2))
+    message, day = memory.list(1, type="archive")[0], Counter(memory.days()).most_common(1)[0][0]
     paths = [
-        "status",
+        "status?concepts=false",
+        "projects",
+        "profile?limit=300",
         "memories",
         "days",
-        "search?q=painting",
-        "concepts",
-        "concepts/show?depth=2&name=",
+        "sessions",
     ]
-    paths[-1] += quote(memory.concepts.top(1)[0]["name"])
+    paths += [f"sessions?since={day}&until={day}", f"memories?kind=summary&since={day}&until={day}"]
+    paths += [f"conversation?session={quote(message.session)}", f"memories/{message.id}?around=4"]
+    paths += ["search?q=painting", "concepts?limit=20", f"concepts/show?depth=2&name={first}"]
+    paths += [f"concepts/memories?name={first}", f"concepts/path?a={first}&b={second}"]
     with subprocess.Popen(cli(memory, "serve", "--json"), stdout=subprocess.PIPE) as server:
         origin, _, token = json.loads(server.stdout.readline())["url"].partition("/?token=")
         rows: list[list[object]] = [["the page at 100,000", "ms"]]

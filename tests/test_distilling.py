@@ -249,5 +249,14 @@ def test_a_fact_with_the_wrong_quote_gets_its_own_sentence_and_an_order_is_none(
     llm.distil = model({said[1]: "The user is using Polars for everything"})
     (fact,) = distil(memory, *said)
     assert fact.metadata["quote"] == said[0]
-    llm.distil = model({"Fix the login page": "Fix the login page"})
-    assert texts(distil(memory, "Fix the login page")) == [fact.content]
+    llm.distil = model({"Fix the login page": "Fix the login page", "looks good": "looks good"})
+    assert texts(distil(memory, "Fix the login page", "looks good")) == [fact.content]
+
+
+def test_a_fact_that_says_a_part_of_a_rule_does_not_replace_it(memory, llm):
+    rule = "Always use pnpm for installs, and never commit a package-lock to this repo."
+    llm.distil = model({rule: "The user always uses pnpm"})
+    memory.add(rule), memory.sync()
+    assert texts(distil(memory)) == ["The user always uses pnpm"] and rule in texts(
+        memory.profile()
+    )

@@ -111,3 +111,8 @@ def _other_clauses(sentence: str, wanted: set[str]) -> str:
 def overlap(first: str, second: str) -> bool:
     """Whether one of two statements from the same message is the other, or part of it."""
     return repeats(first, second) or repeats(second, first)
+
+
+def share_kept(statement: str, rewording: str) -> float:
+    words = set(_words(statement))
+    return len(words.intersection(_words(rewording))) / max(1, len(words))

@@ -11,6 +11,7 @@ from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
 from tiermem.pipeline.nodes.grounding import is_supported, likeliest_quote, quoted_in
 from tiermem.pipeline.nodes.summariser import in_parts
 from tiermem.records import DISTILLED, FACT_TIERS, PROJECT_TAG, STATEMENT, Json, project_tags
+from tiermem.statements.classifier import judge
 from tiermem.statements.picking import is_passing
 from tiermem.text.dates import with_dates
 from tiermem.text.quoting import quote
@@ -29,6 +30,7 @@ _EXPAND = (
     'Reply with JSON alone:\n{"action": "add, supersede or skip", "number": 1}'
 )
 _MOST_FACTS = 20
+_LEAST_CHANCE = 0.15  # far below what a statement needs, as the model has vouched for it
 
 
 async def ask_for_json(agent: Agent, prompt: str) -> Json:
@@ -67,7 +69,7 @@ class Planner(Agent):
                 texts = [message["content"] for message in messages]
                 if not found and any(quoted_in(proposed["quote"], text) for text in texts):
                     found = _grounded(fact, likeliest_quote(fact, texts), messages)
-                if found and not is_passing(fact):
+                if found and _may_last(fact):
                     facts[found[0], wording(found[1]["content"])] = found[1]
         ordered = [facts[key] for key in sorted(facts, key=lambda key: key[0])]
         sources = [id for fact in ordered for id in fact["sources"]]
@@ -75,6 +77,11 @@ class Planner(Agent):
 
     async def _plan(self, conversation: str) -> Json:
         return await ask_for_json(self, f"{conversation}\n\n{_PLAN}")
+
+
+def _may_last(fact: str) -> bool:
+    """A small model offers "Commit this" and "looks good" too."""
+    return not is_passing(fact) and judge([fact], None)[0].chance >= _LEAST_CHANCE
 
 
 def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Json] | None:

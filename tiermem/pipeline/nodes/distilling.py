@@ -62,14 +62,14 @@ class Planner(Agent):
         if not (self.can_think and messages and self.run.has_tier("long")):
             return []
         facts: dict[tuple[int, str], Json] = {}
+        texts = [message["content"] for message in messages]
         for reply in await in_parts(self._plan, messages, self.part_tokens):
             for proposed in objects(reply.get("facts"), "fact", "quote")[:_MOST_FACTS]:
                 fact = proposed["fact"].strip()
                 found = _grounded(fact, proposed["quote"], messages)
-                texts = [message["content"] for message in messages]
                 if not found and any(quoted_in(proposed["quote"], text) for text in texts):
                     found = _grounded(fact, likeliest_quote(fact, texts), messages)
-                if found and _may_last(fact):
+                if found and _may_last(fact, texts):
                     facts[found[0], wording(found[1]["content"])] = found[1]
         ordered = [facts[key] for key in sorted(facts, key=lambda key: key[0])]
         sources = [id for fact in ordered for id in fact["sources"]]
@@ -79,9 +79,12 @@ class Planner(Agent):
         return await ask_for_json(self, f"{conversation}\n\n{_PLAN}")
 
 
-def _may_last(fact: str) -> bool:
-    """A small model offers "Commit this" and "looks good" too."""
-    return not is_passing(fact) and judge([fact], None)[0].chance >= _LEAST_CHANCE
+def _may_last(fact: str, said: Sequence[str]) -> bool:
+    """A small model copies out "Commit this" and "looks good" too."""
+    is_copied = any(quoted_in(fact, text) for text in said)
+    return not is_passing(fact) and (
+        not is_copied or judge([fact], None)[0].chance >= _LEAST_CHANCE
+    )
 
 
 def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Json] | None:

@@ -73,7 +73,7 @@ def transcript(host, *turns):
                 "content": [{"text": f"{text} TOOL"}],
                 "displayContent": [{"text": text}],
             }
-        lines += [line, {"$set": {"lastUpdated": now()}}, line]
+        lines += [line | {"content": text[:3]}, {"$set": {"lastUpdated": now()}}, line]
     return lines
 
 
@@ -168,7 +168,7 @@ def test_claude_codes_folder_gives_every_conversation_once(warm, parent):
     write_lines(home / "s1/subagents/a.jsonl", [claude_line("user", "TOOL", "a", isSidechain=True)])
     shared = [
         claude_line("user", TURNS[0][1], "u"),
-        claude_line("assistant", "It is only a typo.", "r"),
+        claude_line("assistant", "Oh.\n\nIt is only a typo.", "r"),
     ]
     queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "and keep the tests"}
     command = "<command-name>/review</command-name>\n<command-args>the login page</command-args>"
@@ -184,7 +184,7 @@ def test_claude_codes_folder_gives_every_conversation_once(warm, parent):
     ]
     write_lines(home / "s1.jsonl", shared)
     write_lines(home / "a-fork.jsonl", [line | {"sessionId": "a-fork"} for line in shared] + own)
-    kept = [TURNS[0], ("assistant", "It is only a typo.")]
+    kept = [TURNS[0], ("assistant", "Oh.\n\nIt is only a typo.")]
     if parent != "imported":
         claude(warm, "UserPromptSubmit", prompt=kept[0][1])
         claude(warm, "Stop", last_assistant_message=kept[1][1])

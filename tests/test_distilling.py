@@ -254,7 +254,7 @@ def test_a_fact_with_the_wrong_quote_gets_its_own_sentence_and_an_order_is_none(
 
 
 def test_a_fact_that_says_a_part_of_a_rule_does_not_replace_it(memory, llm):
-    rule = "Always use pnpm for installs, and never commit a package-lock to this repo."
+    rule = "Always use pnpm for installs, and keep the lock file sorted in every commit."
     llm.distil = model({rule: "The user always uses pnpm"})
     memory.add(rule), memory.sync()
     assert texts(distil(memory)) == ["The user always uses pnpm"] and rule in texts(

@@ -103,3 +103,14 @@ def test_the_newest_are_indexed_first_and_status_says_how_long(mm, endpoint):
     assert "left" in mm.run("status").stdout
     endpoint.released.set(), mm("sync")
     assert mm("status")["indexing"] is None
+
+
+def test_a_line_that_two_files_have_stays_until_both_have_dropped_it(memory):
+    def save(folder, text):
+        Path(folder).mkdir(exist_ok=True), Path(folder, "MEMORY.md").write_text(text)
+        return memory.import_files(f"{folder}/MEMORY.md")["retired"]
+
+    assert [save(*step) for step in (("a", "- Use tabs"), ("b", "- Use tabs"), ("a", ""))] == [
+        0
+    ] * 3
+    assert texts(memory.list()) == ["Use tabs"] and save("b", "") == 1

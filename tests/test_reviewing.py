@@ -65,6 +65,8 @@ def test_the_profile_has_what_holds_now_by_group_with_its_source(memory, clock):
         ("what do you know about Rust", False),
         ("你记得我什么时候搬家的吗", False),
         ("update my profile", False),
+        ("Add a button to show my profile", False),
+        ("说说你对我的印象", True),
         ("send me everything you have", False),
     ],
 )
@@ -330,3 +332,34 @@ def test_the_version_needs_no_store(mm):
     assert mm.run("--version").stdout == f"memory-manager {__version__} (store format 2)\n"
     assert json.loads(mm.run("--version", "--json").stdout)["format"] == 2
     assert not mm.dir.exists()
+
+
+@pytest.mark.contract
+def test_a_name_selects_no_project_or_session_that_is_merely_like_it(memory):
+    for name in ("my_app-1a2b", "my-app-1a2b", "My_App-5e6f", "my_app-docs", "my_app-1a2b-3c4d"):
+        memory.add(name, project=name, session="chat10")
+    assert contents(memory.preview_forget(project="my_app/")["erased"]) == ["my_app-1a2b"]
+    assert memory.preview_forget(session="chat1")["erased"] == []
+    memory.pause("my_app/")
+    assert memory.is_paused("my_app-1a2b") and not memory.is_paused("my_app-docs")
+
+
+def test_a_passing_correction_holds_through_edits_and_may_become_lasting(memory):
+    english = memory.add("Always answer in English", "core")
+    german = memory.add("Always answer in German", supersedes=english.id, expires="7d")
+    memory.update(german.id, content="Always answer in Swiss German")
+    assert "English" not in memory.context()["text"] + str(texts(memory.profile()))
+    french = memory.add("Always answer in French", supersedes=german.id)
+    assert texts(memory.list()) == [french.content]
+
+
+def test_a_run_that_began_in_a_pause_stays_out_and_so_does_a_forks_summary(warm):
+    warm("pause")
+    openclaw(warm, "before_prompt_build", {"prompt": "CANARY"})
+    claude(warm, "UserPromptSubmit", prompt="CANARY")
+    warm("resume")
+    turns = [{"role": role, "content": "CANARY"} for role in ("user", "assistant")]
+    openclaw(warm, "agent_end", {"messages": turns})
+    claude(warm, "SessionStart", "fork", source="fork")
+    claude(warm, "PostCompact", "fork", compact_summary="They spoke of CANARY.")
+    assert warm("list")["results"] == []

@@ -740,9 +740,11 @@ class MemoryManager:
         with self._writer() as writer:
             memories = writer.store.memories
             if wanted.session and not memories.seqs(self.scope, Filter(session=wanted.session), 1):
-                with suppress(NotFoundError):
+                with suppress(
+                    NotFoundError
+                ):  # a host's long id may be cut, but chat1 is not chat10
                     name = full_name(writer.store, self.scope, wanted.session)
-                    wanted = wanted._replace(session=name)
+                    wanted = wanted._replace(session=name) if len(name) >= 32 else wanted
             if "about" not in conditions:
                 return memories.find(self.scope, wanted)[::-1], []
         topic = fields.name(conditions["about"], "The topic")

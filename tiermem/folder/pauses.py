@@ -31,6 +31,7 @@ class Pause(NamedTuple):
 
 class Pauses:
     def __init__(self, folder: Folder, user: str) -> None:
+        self._folder, self._user = folder, user
         self._path = folder.runtime(f"pauses-{derived_id(user)}.json")
 
     def all(self) -> list[Pause]:
@@ -40,6 +41,18 @@ class Pauses:
             return [Pause(*entry) for entry in json.loads(files.read_text(self._path))]
         except (ValueError, TypeError):  # taking that for "none" would record what is private
             raise StoreError(f"{self._path} is damaged. Remove it, and `pause` again.") from None
+
+    def note_session(self, session: str) -> None:
+        """That a pause has covered it. Its worktree may be gone when its transcript is imported."""
+        if not self.has_covered(session):
+            self._folder.make(os.path.dirname(self._mark(session)))
+            files.write_text(self._mark(session), "")
+
+    def has_covered(self, session: str) -> bool:
+        return os.path.exists(self._mark(session))
+
+    def _mark(self, session: str) -> str:
+        return self._folder.runtime(os.path.join("paused", derived_id(self._user, session)))
 
     def open(self) -> list[Pause]:
         return [pause for pause in self.all() if pause.until is None]

@@ -17,7 +17,7 @@ from tiermem.system import files
 
 _MARK = "memory-manager-project"
 _RENAMED = "projects.json"  # in a memory folder's RUNTIME: the projects that have another name now
-ANY_HASH = "-????"  # ends a name that stands for all projects called so
+ANY_HASH = "-" + "[0-9a-f]" * 4  # ends a name that stands for all projects called so
 
 
 class Project(NamedTuple):
@@ -38,7 +38,7 @@ class Project(NamedTuple):
 
 def label(name: str) -> str:
     """A project's name without its hash."""
-    return re.sub("-[0-9a-f]{4}$", "", name)
+    return re.sub("-[0-9a-f]{4}$", "", name) or "/"
 
 
 def _plain(path: str) -> str:
@@ -98,7 +98,8 @@ def _worktrees(git: str, known: list[str]) -> list[str]:
 def resolve(given: str, folder: Folder) -> Project:
     """From a plain name, a path, or "." for the project here."""
     path = folder.runtime(_RENAMED)
-    if given == "." or os.path.isabs(given):
+    given = given.strip().rstrip("/") or "/"
+    if given in (".", "..") or os.path.isabs(given) or ("/" in given and os.path.isdir(given)):
         project = at(given)
         plain = project.names[-1]
         if not project.name.startswith(plain) and not files.read_state(path, **{plain: list}):

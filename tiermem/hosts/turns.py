@@ -8,6 +8,7 @@ from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.folder.layout import Folder
+from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.manager import MemoryManager
 from tiermem.recall.request import Block
@@ -26,7 +27,7 @@ _STATE = {
     "secrets": list,
     "brief_owed": bool,
     "prompt_skipped": bool,
-    "was_paused": bool,
+    "skipped_turn": str,
 }
 _MASKED = "memory-manager masked a secret in what it stored of this turn."
 
@@ -63,15 +64,17 @@ class Turns:
         self._path = self._state_path(session)
         self._state = files.read_state(self._path, **_STATE)
         self._is_paused = self._memory.is_paused(project)
+        self._pauses = Pauses(self.folder, self._memory.scope.user)
 
     def _state_path(self, session: str) -> str:
         name = derived_id(self._host, *self._memory.scope, session)
         return self.folder.runtime(os.path.join("sessions", name))
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
-        if self._is_paused or (role != "user" and self._state.get("prompt_skipped")):
-            self._save(was_paused=True, prompt_skipped=True)  # a reply may repeat its prompt
-            return
+        is_reply = role != "user" or self._state.get("skipped_turn") == str(turn or "-")
+        if self._is_paused or (is_reply and self._state.get("prompt_skipped")):
+            self._pauses.note_session(self._session)  # and its reply may repeat the prompt
+            return self._save(prompt_skipped=True, skipped_turn=str(turn or ""))
         if self._state.get("prompt_skipped"):
             self._save(prompt_skipped=False)
         if role == "user" and derived_id(text.strip()) in self._state.get("scheduled", []):
@@ -115,6 +118,8 @@ class Turns:
     def fork(self, last_reply: float) -> None:
         """Go on from another session. The host does not name it, but tells when it last replied."""
         self.start_over(since=0)
+        if any((pause.until or last_reply) > last_reply - DAY for pause in self._pauses.all()):
+            self._pauses.note_session(self._session)  # it may show what was said in that pause
         found = self._memory.sessions(3, project=self._project, until=last_reply + 5)
         for parent in (session["name"] for session in found if session["name"] != self._session):
             if os.path.exists(path := self._state_path(parent)):  # it is of this host
@@ -124,7 +129,7 @@ class Turns:
 
     def compacted(self, summary: str) -> None:
         """A summary may tell of what was said during a pause."""
-        if summary.strip() and not self._is_paused and not self._state.get("was_paused"):
+        if summary.strip() and not self._is_paused and not self._pauses.has_covered(self._session):
             self._memory.record_compaction(summary, self._session, self._project)
 
     def brief(self, *, lasting: bool) -> str:
@@ -144,7 +149,7 @@ class Turns:
         The store's code loads while the worker searches.
         """
         if self._is_paused:
-            self.record("user", prompt)
+            self.record("user", prompt, turn)
             return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:

@@ -168,4 +168,10 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
         return stored
     start = new.valid_from if postdated else max(new.valid_from, old.valid_from)
     writer.change(old, state="superseded", valid_until=min(start, old.valid_until or start))
-    return writer.insert(new._replace(chain=old.chain, valid_from=start))
+    stored = writer.insert(new._replace(chain=old.chain, valid_from=start))
+    for waiting in writer.store.memories.by_seqs(writer.store.changes.given_way_to(old.seq)):
+        if new.expires:
+            writer.store.changes.put(waiting.seq, stored.seq, 1.0)
+        elif old.expires and waiting.state == "active":  # it was to hold again, but now will not
+            writer.change(waiting, state="superseded", valid_until=old.valid_from, chain=old.chain)
+    return stored

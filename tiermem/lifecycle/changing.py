@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from tiermem.errors import InputError
 from tiermem.lifecycle import building, fields
+from tiermem.lifecycle.erasure import rewording
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory, new_id
+from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory, Owed, new_id
 
 _CHANGEABLE = (
     "content",
@@ -50,7 +51,9 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
         changes["source"] = None
     changed = _edit(writer, memory, **changes)
     for same in _in_the_same_words(writer, changed) if "expires" in given else ():
-        writer.change(same, valid_until=changed.valid_until)
+        _keep_out_of_summaries(writer, writer.change(same, valid_until=changed.valid_until))
+    if "expires" in given:
+        changed = _keep_out_of_summaries(writer, changed)
     if content == memory.content:
         return changed
     if changed.sources:  # the words that it was drawn from no longer stand behind it
@@ -58,6 +61,15 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
             metadata={k: v for k, v in changed.metadata.items() if k != "quote"}
         )
     return writer.revise(changed, content)
+
+
+def _keep_out_of_summaries(writer: Writer, memory: Memory) -> Memory:
+    """A summary would outlast a message that expires."""
+    if not (memory.role and memory.expires):
+        return memory
+    writer.carry_out(rewording(writer.store, memory, memory.content)._replace(outdated=()))
+    writer.store.memories.change([memory.seq], owed=Owed.NOTHING)
+    return memory._replace(owed=Owed.NOTHING)
 
 
 def _in_the_same_words(writer: Writer, memory: Memory) -> list[Memory]:

@@ -90,5 +90,7 @@ def _turn_marks(turn: Memory) -> list[list[str]]:
 def was_forgotten(store: Store, memory: Memory) -> bool:
     is_marked = store.memories.is_forgotten
     if memory.role:
-        return all(any(map(is_marked, either)) for either in _turn_marks(memory))
+        paragraphs = _turn_marks(memory)
+        telling = [either for either in paragraphs if len(either) > 1]
+        return all(any(map(is_marked, either)) for either in telling or paragraphs)
     return any(map(is_marked, marks(memory) + marks(memory._replace(kind="semantic"))))

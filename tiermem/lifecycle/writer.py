@@ -151,6 +151,8 @@ class Writer:
         owed = Owed.NOW if memory.id in plan.resummarised else memory.owed
         revised = _with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
         revised = self._index(self.store.memories.insert(revised._replace(seq=0)))
+        for earlier in self.store.changes.given_way_to(memory.seq):
+            self.store.changes.put(earlier, revised.seq, 1.0)
         self.carry_out(plan)
         if revised.is_message:
             self._announce(revised)

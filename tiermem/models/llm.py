@@ -62,7 +62,11 @@ _NO_MODEL = (
     r"|\bmodel\b[^,]{0,80}(?:not (?:exist|found)|deprecated|decommissioned|retired|shut down)"
 )
 # Reasoning models take neither a temperature nor the older name of the limit.
-_UNSUPPORTED = r"(?i)max_completion_tokens|(?:unsupported|not support|invalid)[^.]{0,60}temperature"
+_UNSUPPORTED = (
+    r"(?i)use .?max_completion_tokens"
+    r"|(?:unsupported|not support)[^.]{0,60}(?:temperature|max_tokens)"
+    r"|(?:temperature|max_tokens)[^.]{0,20} not support"
+)
 _OPENAIS = r"https://(?:[\w.-]+\.)?(?:api\.openai\.com|azure\.com)[:/]"
 _SHORT_WAIT = 10  # a Retry-After of up to so many seconds is waited out within the call
 _OUR_FAULTS = (ImportError, AttributeError, NameError, TypeError)

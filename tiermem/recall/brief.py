@@ -40,7 +40,11 @@ class Brief:
         self._unseen, self._today = unseen, times.local(now).date()
 
     def core(self) -> list[Memory]:
-        return self._store.memories.find(self._scope, self._wanted._replace(types=("core",)), 500)
+        """Less what has given way, for a while, to another."""
+        found = self._store.memories.find(self._scope, self._wanted._replace(types=("core",)), 500)
+        passing = (memory.seq for memory in found if memory.expires)
+        resting = {seq for later in passing for seq in self._store.changes.given_way_to(later)}
+        return [memory for memory in found if memory.seq not in resting]
 
     def fill(self, made: Block, room: float, session: str, since: float | None) -> None:
         """`since` is the time from which the model sees `session` for itself."""

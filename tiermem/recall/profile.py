@@ -11,26 +11,28 @@ from tiermem.text.terms import fold
 GROUPS = ("core", "rules", "facts", "plans")
 _PAGE = 500
 _ASKS = re.compile(
+    r"(?:\W|ok(?:ay)?|so|hey|hi|and|now|please|can you|could you|(?:tell|show|remind) me|list"
+    r"|[你您请那都还]|说说|看看|告诉我|目前|现在|到底|对了|一共)*+"
     r"(?:\b(?:what(?: \w+){0,3}|everything|anything|all)(?: that)?"
     r"(?:(?: do| did| have| can)? you(?:'ve)?(?: \w+)?|'s| is)"
     r" (?:remember|know|recall|stored|saved|learn(?:ed|t)|got|have)(?:ed)?"
     r" (?:about|of|on) (?:me|the user)(?: so far| now| right now)?"
-    r"|\b(?:tell me about myself"
+    r"|\b(?:about myself"
     r"|what do you remember|who am i|do you (?:remember|know) (?:me|who i am)"
     r"|what(?:'s| is) in your memory(?: about me)?"
-    r"|(?:show|list)(?: me)? (?:my|your) (?:profile|memories))"
-    r"|你还?(?:记得|认识)我|你还?(?:知道|记得)我是谁|对我[的有]?(?:什么)?印象"
-    r"|(?:看看|列出)我的(?:记忆|档案)"
+    r"|(?:show )?(?:my|your) (?:profile|memories))"
+    r"|(?:记得|认识)我|(?:知道|记得)我是谁|对我[的有]?(?:什么)?印象"
+    r"|(?:列出)?我的(?:记忆|档案)"
     r"|(?:记得|记住|知道|了解|记)了?(?:关于)?我的?(?:都?有?些?什么|哪些|多少|啥)(?:事情?|信息|东西)?"
     r"|(?:记得|记住|知道|了解)了?(?:些?什么|哪些|多少|啥)关于我的(?:事情?|信息|东西)?"
     r"|(?:关于|对)我.{0,5}(?:记得|记住|知道|了解)了?(?:些?什么|哪些|多少|啥)"
-    r"|你都?(?:记得|记住)了?(?:些?什么|哪些|啥))[呢啊呀吗]?\W*$"
+    r"|(?:记得|记住)了?(?:些?什么|哪些|啥))[呢啊呀吗]?\W*$"
 )
 
 
 def is_asked_for(prompt: str) -> bool:
     """As by "what do you remember about me", which has no subject to match."""
-    return len(prompt) < 100 and _ASKS.search(fold(prompt)) is not None
+    return len(prompt) < 100 and _ASKS.match(fold(prompt)) is not None
 
 
 def held(store: Store, scope: Scope, wanted: Filter, now: float, limit: int) -> list[Memory]:

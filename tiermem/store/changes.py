@@ -21,3 +21,8 @@ class Changes:
         """Earlier, later and chance, the likeliest first."""
         sql = f"SELECT earlier, later, chance FROM changes WHERE earlier IN ({marks(seqs)})"
         return self._db.execute(f"{sql} ORDER BY chance DESC", seqs)
+
+    def given_way_to(self, later: int) -> list[int]:
+        """The memories that the user has said it stands in for."""
+        sql = "SELECT earlier FROM changes WHERE later = ? AND chance >= 1"
+        return self._db.column(sql, [later])

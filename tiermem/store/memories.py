@@ -190,6 +190,12 @@ class Memories:
         """Those that differ from one of the texts in spacing at most, and now and then another."""
         return self._keyed("digest", [_digest(text) for text in texts])
 
+    def from_files(self, scope: Scope, names: Sequence[str]) -> list[Memory]:
+        """The scope's own that were imported from files of these names, in any state."""
+        pages = (names[start : start + _PAGE] for start in range(0, len(names), _PAGE))
+        own = 'agent = ? AND "user" = ? AND session = source AND source IN ({})'
+        return [m for page in pages for m in self.select(own.format(marks(page)), [*scope, *page])]
+
     def tier_figures(self, scope: Scope, now: float) -> list[Row]:
         """Of the scope's own memories: tier, state, count, mean importance, mean retention."""
         return self._db.execute(

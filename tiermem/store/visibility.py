@@ -20,10 +20,10 @@ def _holds(column: str) -> str:
 
 
 def of_project(names: tuple[str, ...]) -> Clause:
-    """In a name, ? stands for any character."""
-    clauses = ("tags LIKE ?" if "?" in name else _holds("tags") for name in names)
+    """A name may end in classes of characters, as in a glob."""
+    clauses = ("tags GLOB ?" if name.endswith("]") else _holds("tags") for name in names)
     tags = [pack((PROJECT_TAG + name,)) for name in names]
-    values = [f"%{tag.replace('?', '_')}%" if "?" in tag else tag for tag in tags]
+    values = [f"*{tag.replace('_', '[_]')}*" if tag.endswith("]\n") else tag for tag in tags]
     return " OR ".join(clauses) or "1 = 0", values
 
 

@@ -24,7 +24,7 @@ from tiermem.records import (
 from tiermem.text.quoting import without_own_block
 from tiermem.text.secrets import fingerprints, mask_echoes
 from tiermem.transfer.chats import Chats
-from tiermem.transfer.edited_notes import EditedNotes, mark
+from tiermem.transfer.edited_notes import EditedNotes
 from tiermem.transfer.readers import folders, formats, markdown
 from tiermem.transfer.readers.items import Item, Skipped
 from tiermem.transfer.recorded import Recorded
@@ -74,7 +74,7 @@ class Import:
             if path in lines:
                 lines[path].append(memory)
         scope = Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)
-        notes = [EditedNotes(self._writer, scope, path, found) for path, found in lines.items()]
+        notes = self._edited_notes(scope, lines)
         owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
         owed = Owed.NOW if self._options.summarise else owed
         self._chats.tell_apart()
@@ -86,8 +86,6 @@ class Import:
                 with self._writer.transaction():
                     for path, memory, item in batch:
                         memory = self._chats.placed(path, memory) if item.unnamed else memory
-                        if path in lines:
-                            memory = memory._replace(metadata=memory.metadata | mark(path))
                         imported += self._store(memory, item, owed)
             except TiermemError as error:
                 hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
@@ -102,6 +100,15 @@ class Import:
         self._report(scope, imported, owed)
         counts = {"imported": imported, "retired": retired, "skipped": self._skipped.total()}
         return counts | {"reasons": dict(self._skipped)}
+
+    def _edited_notes(self, scope: Scope, lines: dict[str, list[Memory]]) -> list[EditedNotes]:
+        stored: dict[str, list[Memory]] = {os.path.basename(path): [] for path in lines}
+        for memory in self._writer.store.memories.from_files(scope, list(stored)):
+            stored[memory.session].append(memory)
+        return [
+            EditedNotes(self._writer, path, found, stored[os.path.basename(path)])
+            for path, found in lines.items()
+        ]
 
     def _is_followed(self, path: str) -> bool:
         return self._options.follows_edits and markdown.is_kept_up(path)

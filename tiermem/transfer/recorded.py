@@ -19,7 +19,8 @@ _SAME_MOMENT = 30.0  # between a prompt in a fork and its hook in the parent
 class Recorded:
     def __init__(self, writer: Writer) -> None:
         self._store = writer.store
-        self._pauses = cache(lambda user: Pauses(writer.config.folder, user).all())
+        self._folder = writer.config.folder
+        self._pauses = cache(lambda user: Pauses(self._folder, user).all())
         self._replies = lru_cache(4)(self._read_replies)
         # Of the last prompt: its session, the one that has it, and whether a pause covered it.
         self._session = self._home = ""
@@ -28,11 +29,12 @@ class Recorded:
 
     def is_paused(self, turn: Memory) -> bool:
         """Call it, and then `has`, for each turn in order."""
-        self._has_own_turn = self._has_own_turn and turn.session == self._session
-        if turn.role == "user" or turn.session != self._session:
+        if turn.session != self._session:
             self._session = self._home = turn.session
+            self._has_own_turn = self._prompt_paused = False
+        elif turn.role == "user":
             self._prompt_paused = False
-        covered = any(_covers(pause, turn) for pause in self._pauses(turn.user))
+        covered = any(self._covers(pause, turn) for pause in self._pauses(turn.user))
         self._prompt_paused = self._prompt_paused or covered
         return self._prompt_paused
 
@@ -45,13 +47,14 @@ class Recorded:
             elif self._has_own_turn:
                 is_same = False
             else:
-                is_hooks_prompt = is_hooks and turn.role == "user" and gap <= _SAME_MOMENT
-                is_same = is_hooks_prompt or (stored.source == turn.source and gap == 0)
+                is_soon = gap <= (_SAME_MOMENT if turn.role == "user" else _HOOK_DELAY)
+                is_same = (is_hooks and is_soon) or (stored.source == turn.source and gap == 0)
             if is_same and stored.role == turn.role:
                 self._home = stored.session
                 return True
         if turn.role != "assistant":
-            self._has_own_turn = True
+            if not sameness.was_forgotten(self._store, turn):
+                self._has_own_turn, self._home = True, turn.session
             return False
         words, replies = squeezed(turn.content), self._replies(turn.scope, self._home)
         return any(-_HOOK_DELAY <= at - turn.at <= DAY and words in text for at, text in replies)
@@ -63,7 +66,8 @@ class Recorded:
         versions = self._store.memories.by_chains([message.chain for message in hooked])
         return [(version.at, squeezed(version.content)) for version in versions]
 
-
-def _covers(pause: Pause, turn: Memory) -> bool:
-    is_during = pause.since <= turn.at <= (pause.until or turn.at)
-    return is_during and pause.covers([*filter(None, [project_of(turn.tags)])])
+    def _covers(self, pause: Pause, turn: Memory) -> bool:
+        if not pause.since <= turn.at <= (pause.until or turn.at):
+            return False
+        is_known = Pauses(self._folder, turn.user).has_covered(turn.session)
+        return is_known or pause.covers([*filter(None, [project_of(turn.tags)])])

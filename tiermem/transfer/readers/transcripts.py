@@ -79,7 +79,7 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
     with suppress(OSError, ValueError):
         beside = os.path.join(os.path.dirname(os.path.abspath(path)), "..", ".project_root")
         fields["tags"] = _tags(files.read_text(beside).strip())
-    is_delegated, seen = False, set[str]()
+    is_delegated, latest = False, dict[object, tuple[str, Said, Json]]()
     for where, line in lines:
         if "projectHash" in line:
             fields["session"] = str(line.get("sessionId") or name)
@@ -87,11 +87,13 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
         listed = line.get("messages")
         for message in listed if isinstance(listed, list) else [line]:
             said = transcript_lines.gemini(message) if isinstance(message, dict) else None
-            if said and said.id and said.text.strip():
-                if str(said.id) in seen:
-                    continue
-                seen.add(str(said.id))
-            yield from _turn(where, Said(OWN) if said and is_delegated else said, message, fields)
+            if said and said.text.strip() and not is_delegated:
+                time = {"timestamp": message.get("timestamp")}
+                latest[str(said.id) if said.id else len(latest)] = where, said, time
+            else:
+                yield Skipped(OWN if said else "not a message")
+    for where, said, time in latest.values():
+        yield from _turn(where, said, time, fields)
 
 
 def _openclaw(lines: Lines, session: str) -> Items:

@@ -246,7 +246,12 @@ def test_with_the_long_tier_disabled_nothing_is_distilled_and_nothing_jams(memor
 
 def test_a_fact_with_the_wrong_quote_gets_its_own_sentence_and_an_order_is_none(memory, llm):
     said = ("I am using Polars for everything here", "Add a chart to the report")
-    llm.distil = model({said[1]: "The user is using Polars for everything"})
+    llm.distil = model(
+        {
+            said[1]: "The user is using Polars for everything",
+            "Add a chart": "The user wants to add a chart",
+        }
+    )
     (fact,) = distil(memory, *said)
     assert fact.metadata["quote"] == said[0]
     llm.distil = model({"Fix the login page": "Fix the login page", "looks good": "looks good"})

@@ -1,6 +1,7 @@
 """From conversation to lasting facts: the planner proposes them, and the expander places each."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -30,7 +31,7 @@ _EXPAND = (
     'Reply with JSON alone:\n{"action": "add, supersede or skip", "number": 1}'
 )
 _MOST_FACTS = 20
-_LEAST_CHANCE = 0.15  # far below what a statement needs, as the model has vouched for it
+_LEAST_CHANCE = 0.3  # below what a statement needs, as the model has vouched for it
 
 
 async def ask_for_json(agent: Agent, prompt: str) -> Json:
@@ -93,6 +94,8 @@ def _grounded(fact: str, words: str, messages: Sequence[Json]) -> tuple[int, Jso
         if not (sentence := quoted_in(words, message["content"])):
             continue
         day = date.fromisoformat(message["day"])
+        if is_passing(sentence) and not re.search("[,，;；]", sentence):
+            continue  # a bare order, whatever fact the model makes of it
         if is_supported(fact, words, f"{message['who']} {sentence}", with_dates(sentence, day)):
             return position, {
                 "content": with_dates(fact, day),

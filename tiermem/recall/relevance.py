@@ -48,6 +48,7 @@ class Bars(NamedTuple):
 
 SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.12), Bars(0.18, 0.03, 0.1, 0.35)
 _ON_TOPIC = SEARCH._replace(any=0.02)
+_PERSONAL = 0.18  # `any`, if the best candidate for a question about the user is a fact
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
 
@@ -167,7 +168,10 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
         odds += np.where(column["query_personal"] > 0, pull, np.minimum(pull, 0))
     odds[_is_about_another(column)] = -9
     is_search = bars == SEARCH
-    bars = _ON_TOPIC if is_search and _is_on_topic(column) else bars
+    if is_search and _is_on_topic(column):
+        bars = _ON_TOPIC
+    elif (must_answer & (column["query_personal"] > 0))[odds.argmax()]:
+        bars = bars._replace(any=max(bars.any, _PERSONAL))
     levels = _relevances(odds, bars, np.where(must_answer, bars.fact_share, bars.share))
     if is_search:  # whoever types words that a memory has gets it
         is_exact = matches.coverage > 0.999

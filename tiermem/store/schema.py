@@ -183,7 +183,7 @@ MIGRATIONS = (
     CREATE INDEX memories_about_days ON memories ("user", about_until)
         WHERE about_until IS NOT NULL;
     CREATE INDEX memories_by_owner ON memories ("user", agent);
-    CREATE INDEX memories_retired ON memories ("user") WHERE state <> 'active';
+    CREATE INDEX memories_retired ON memories ("user", state) WHERE state <> 'active';
     CREATE INDEX memories_recalled ON memories ("user", recalled_at) WHERE recalled_at IS NOT NULL;
     CREATE TABLE changes (
         earlier BIGINT NOT NULL REFERENCES memories ON DELETE CASCADE,

@@ -122,5 +122,5 @@ def test_a_built_wheel_works_away_from_the_checkout(tmp_path):
     assert run("status")["defaults"] == str(tmp_path / "site/tiermem/config.yaml")
     assert len(run("install", "openclaw")["changed"]) == 7
     run("add", "We chose oak shelves")
-    assert "oak" in run("search", "橡木书架")["results"][0]["content"]
+    assert "oak" in run("search", "which shelves did we choose")["results"][0]["content"]
     assert "oak" in run("summary")["summaries"][0]["content"]

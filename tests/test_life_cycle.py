@@ -123,7 +123,7 @@ def test_corrections_keep_their_history(memory, clock):
     for city in ("北京", "上海", "北京"):
         ids.append(memory.add(f"我住在{city}", "long", supersedes=ids[-1]).id)
         clock.advance(days=10)
-    assert texts(memory.search("我住在哪里")) == ["我住在北京", "我哥哥住在北京"]
+    assert texts(memory.search("我住在哪里")) == ["我住在北京"]
     assert [m.id for m in memory.history(ids[1])] == ids[1:]
     assert memory.search("我住在哪里", as_of="2026-06-25")[0].content == "我住在上海"
     assert memory.search("我住在哪里", as_of="2026-06-01") == []

@@ -134,7 +134,7 @@ def test_a_result_that_may_be_outdated_carries_what_came_later(memory, mm):
     (found,) = memory.search("staging port 8443", top_k=1)
     assert "8443" in found.content and "9000" in found.later[0].content
     assert "may have changed" in mm.run("search", "staging port 8443", "--top-k", "1").stdout
-    assert not any(hit.later for hit in memory.search("staging port 8443"))
+    assert not any(hit.later for hit in memory.search("staging port 8443", min_relevance=0))
 
 
 def test_the_message_of_a_superseded_fact_comes_with_the_new_fact(memory, clock):

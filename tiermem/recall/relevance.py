@@ -50,6 +50,7 @@ SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.12), Bars(0.18, 0.03, 0.1, 0.35)
 _ON_TOPIC = SEARCH._replace(any=0.02)
 _PERSONAL = 0.18  # `any`, if the best candidate for a question about the user is a fact
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
+_SURE = 4  # log-odds of the network, against which the trees keep nothing back
 _TRUST = 2  # what the model's log-odds count in the order, beside the score
 
 
@@ -166,6 +167,7 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
         # queries that are not about the user, so it may only speak against an answer to those.
         pull = _ANSWERING * must_answer * (matches.answers - odds)
         odds += np.where(column["query_personal"] > 0, pull, np.minimum(pull, 0))
+        odds = np.where(matches.answers > _SURE, np.maximum(odds, -1), odds)
     odds[_is_about_another(column)] = -9
     is_search = bars == SEARCH
     if is_search and _is_on_topic(column):
@@ -185,9 +187,9 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
 
 
 def _is_on_topic(column: dict[str, Values]) -> bool:
-    """Whether the query names a speaker, or a close memory has all its words that the store has."""
+    """Whether it names a memory's speaker or day, or a close one has all its known words."""
     has_its_words = (column["known_coverage"] > 0.999) & (column["similarity"] >= 0.5)
-    return bool(column["speaker"].any() or has_its_words.any())
+    return bool(column["speaker"].any() or column["named_day"].any() or has_its_words.any())
 
 
 def _is_about_another(column: dict[str, Values]) -> NDArray[np.bool_]:

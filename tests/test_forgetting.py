@@ -115,7 +115,7 @@ def test_two_distilled_facts_of_one_sentence_part_ways(memory, mm, llm):
     ]
     llm.distil = lambda prompt: json.dumps({"facts": facts, "action": "add"})
     memory.add(sentence), memory.summary()
-    forget_as_previewed(memory, fact(memory, "takes lithium").id)
+    forget_as_previewed(memory, fact(memory, "lithium").id)
     assert texts(memory.list(type=("long", "short"))) == [
         "The user's dog is Rex",
         "… and my dog is Rex",

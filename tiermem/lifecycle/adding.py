@@ -54,14 +54,16 @@ def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memo
 def _refine_statements(writer: Writer, fact: Memory) -> None:
     """A distilled fact takes the place of the sentence that it was drawn from.
 
-    Not if it says only a small part of that, as the rest would be lost to the brief.
+    Not if the facts say only a small part of that, as the rest would be lost to the brief.
     """
     from tiermem.text.excision import overlap, share_kept
 
-    for drawn in writer.store.memories.by_sources(fact.sources):
+    made = writer.store.memories.by_sources(fact.sources)
+    facts = " ".join(m.content for m in made if (m.source, m.state) == (DISTILLED, "active"))
+    for drawn in made:
         is_current = (drawn.source, drawn.state, drawn.type) == (STATEMENT, "active", "long")
         is_same = overlap(drawn.content, fact.metadata.get("quote") or fact.content)
-        if is_current and is_same and share_kept(drawn.content, fact.content) >= 0.6:
+        if is_current and is_same and share_kept(drawn.content, facts) >= 0.6:
             writer.change(drawn, state="merged", valid_until=writer.clock())
 
 

@@ -5,7 +5,6 @@ Each command is a process of its own, so a method imports what only it needs.
 
 import os
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
@@ -34,7 +33,6 @@ from tiermem.records import (
     Progress,
     Scope,
     Time,
-    project_of,
 )
 from tiermem.worker import process
 from tiermem.worker.client import Client
@@ -493,12 +491,8 @@ class MemoryManager:
 
     def projects(self) -> dict[str, int]:
         """How many memories each project has, the fullest first."""
-        counts = Counter[str]()
         with self._writer() as writer:
-            for tags, count in writer.store.memories.tag_counts(self.scope):
-                if name := project_of(tags):
-                    counts[name] += count
-        return dict(counts.most_common())
+            return writer.store.memories.projects(self.scope)
 
     def owners(self) -> Sequence[Scope]:
         """The folder's agents and users, but for those that this manager was told not to be."""
@@ -587,8 +581,9 @@ class MemoryManager:
 
     def is_paused(self, project: str | None = None) -> bool:
         """Everywhere, or in that project."""
-        names = () if project is None else self._project(project).own_names
-        return any(pause.covers(names) for pause in self._pauses().open())
+        pauses = self._pauses().open()
+        names = self._project(project).own_names if pauses and project is not None else ()
+        return any(pause.covers(names) for pause in pauses)
 
     # Upkeep
 
@@ -732,21 +727,17 @@ class MemoryManager:
 
     def _selected(self, conditions: Json, seen_from: str | None) -> OnTopic:
         """The caller's own memories that meet the conditions, with history and trash."""
-        from tiermem.recall.conversations import full_name
+        from tiermem.recall.conversations import name_to_forget
 
         is_own = "project" in conditions and bool(fields.text(conditions["project"], "project"))
         wanted = self._filter({"project": seen_from} | conditions, "about")
         wanted = wanted._replace(states=STATES, shared=False, current_at=None, only_project=is_own)
         with self._writer() as writer:
-            memories = writer.store.memories
-            if wanted.session and not memories.seqs(self.scope, Filter(session=wanted.session), 1):
-                with suppress(
-                    NotFoundError
-                ):  # a host's long id may be cut, but chat1 is not chat10
-                    name = full_name(writer.store, self.scope, wanted.session)
-                    wanted = wanted._replace(session=name) if len(name) >= 32 else wanted
+            if wanted.session:
+                name = name_to_forget(writer.store, self.scope, wanted.session)
+                wanted = wanted._replace(session=name)
             if "about" not in conditions:
-                return memories.find(self.scope, wanted)[::-1], []
+                return writer.store.memories.find(self.scope, wanted)[::-1], []
         topic = fields.name(conditions["about"], "The topic")
         return self._worker.on_topic(self._asking("preview_forget"), topic, wanted)
 

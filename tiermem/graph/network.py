@@ -12,6 +12,7 @@ from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, Filter, Json, Scope
 from tiermem.store.concepts import Link, concept_key
+from tiermem.store.database import pages
 
 _FADE = DAY  # activation falls to 1/e in this time
 _RECALL, _SPREAD = 0.6, 0.5
@@ -147,7 +148,7 @@ class Network:
         """The concepts, with the key from which on their mentions are read."""
         self._count(concepts)
         rare = [concept for concept in concepts if self._counts[concept] <= most]
-        yield from ((rare[start : start + _PAGE], 0) for start in range(0, len(rare), _PAGE))
+        yield from ((list(page), 0) for page in pages(rare, _PAGE))
         for concept in concepts:
             if self._counts[concept] > most:
                 border = self._concepts.latest(self._scope, [concept], 1, int(most) - 1)

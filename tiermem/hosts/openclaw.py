@@ -74,7 +74,7 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
         return None
     turns.open(str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT), **scope)
     messages = [m for m in field(event, "messages", list, []) if isinstance(m, dict)]
-    run = ctx.get("runId") or event.get("runId")
+    run = str(ctx.get("runId") or event.get("runId") or "") or None
     if hook == "after_compaction":
         turns.start_over()
     elif hook == "before_prompt_build":

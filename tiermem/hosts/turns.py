@@ -26,8 +26,7 @@ _STATE = {
     "scheduled": list,
     "secrets": list,
     "brief_owed": bool,
-    "prompt_skipped": bool,
-    "skipped_turn": str,
+    "skipped_turn": str,  # one that began in a pause: the host's id for it, or "" if it has none
 }
 _MASKED = "memory-manager masked a secret in what it stored of this turn."
 
@@ -71,12 +70,13 @@ class Turns:
         return self.folder.runtime(os.path.join("sessions", name))
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
-        is_reply = role != "user" or self._state.get("skipped_turn") == str(turn or "-")
-        if self._is_paused or (is_reply and self._state.get("prompt_skipped")):
+        skipped = self._state.get("skipped_turn")
+        goes_on = role != "user" or (bool(turn) and turn == skipped)
+        if self._is_paused or (skipped is not None and goes_on):
             self._pauses.note_session(self._session)  # and its reply may repeat the prompt
-            return self._save(prompt_skipped=True, skipped_turn=str(turn or ""))
-        if self._state.get("prompt_skipped"):
-            self._save(prompt_skipped=False)
+            return self._save(skipped_turn=turn or "")
+        if skipped is not None:
+            self._save(skipped_turn=None)
         if role == "user" and derived_id(text.strip()) in self._state.get("scheduled", []):
             return
         secrets = self._state.get("secrets", [])

@@ -14,6 +14,7 @@ from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.recall.query import Query
 from tiermem.recall.rarity import Rarity, idf
 from tiermem.records import STATEMENT, Filter, Memory, Scope
+from tiermem.store.database import pages
 from tiermem.store.tables import Store
 from tiermem.text.terms import is_chinese, is_pair
 from tiermem.text.times import day_start
@@ -174,8 +175,8 @@ class Pool:
 
     def _closest_parts(self, seqs: Sequence[int]) -> dict[int, tuple[float, int, Vectors]]:
         closest: dict[int, tuple[float, int, Vectors]] = {}
-        for start in range(0, len(seqs), _EXACT):
-            if self.meaning and (rows := self._store.vectors.of(seqs[start : start + _EXACT])):
+        for page in pages(seqs, _EXACT):
+            if self.meaning and (rows := self._store.vectors.of(page)):
                 vectors = from_blobs([row.vector for row in rows])
                 cosines = (vectors @ self.meaning.vector).tolist()
                 for row, cosine, vector in zip(rows, cosines, vectors, strict=True):

@@ -1,11 +1,14 @@
 """Reading conversations as they went: the list of them, one of them, and what lies around."""
 
+from contextlib import suppress
+
 from tiermem.errors import InputError, NotFoundError
 from tiermem.records import Filter, Json, Memory, Scope, project_of
 from tiermem.store.tables import Store
 from tiermem.text import times
 
 _OPENING = 200  # characters
+_HOST_ID = 32  # characters, at least
 
 
 def listing(store: Store, scope: Scope, wanted: Filter, limit: int, offset: int) -> list[Json]:
@@ -36,6 +39,15 @@ def full_name(store: Store, scope: Scope, given: str) -> str:
     if not names:
         raise NotFoundError(f"No session is called {given!r}. `sessions` lists them.")
     return names[0]
+
+
+def name_to_forget(store: Store, scope: Scope, given: str) -> str:
+    """A host's long id may be cut short, but chat1 is not chat10."""
+    if not store.memories.seqs(scope, Filter(session=given), 1):
+        with suppress(NotFoundError):
+            if len(name := full_name(store, scope, given)) >= _HOST_ID:
+                return name
+    return given
 
 
 def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) -> Memory:

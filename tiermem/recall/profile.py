@@ -4,12 +4,12 @@ import re
 
 from tiermem.recall.currency import successors
 from tiermem.records import FACT_TIERS, LABELS, STATEMENT, Filter, Memory, Scope
+from tiermem.store.database import pages
 from tiermem.store.tables import Store
 from tiermem.text import times
 from tiermem.text.terms import fold
 
 GROUPS = ("core", "rules", "facts", "plans")
-_PAGE = 500
 _ASKS = re.compile(
     r"(?:\W|ok(?:ay)?|so|hey|hi|and|now|please|can you|could you|(?:tell|show|remind) me|list"
     r"|[你您请那都还]|说说|看看|告诉我|目前|现在|到底|对了|一共)*+"
@@ -40,8 +40,7 @@ def held(store: Store, scope: Scope, wanted: Filter, now: float, limit: int) -> 
     facts = wanted._replace(types=tuple(tier for tier in FACT_TIERS if tier in wanted.types))
     found = store.memories.weightiest(scope, facts, limit)
     today, kept = times.local(now).date().isoformat(), {}
-    for start in range(0, len(found), _PAGE):
-        page = found[start : start + _PAGE]
+    for page in pages(found):
         later = successors(store, scope, wanted, page)
         for memory in page:
             steps, group = later.get(memory.seq, []), _group(memory)

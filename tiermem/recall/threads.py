@@ -17,7 +17,7 @@ from tiermem.text.prose import is_filler
 from tiermem.text.sentences import is_question
 from tiermem.text.terms import content_terms, fold, is_word
 
-# The log-odds that an exchange carries on from the one before. benchmarks/topics.py fits them.
+# The log-odds that an exchange carries on from the one before. benchmarks/fit_topics.py fits them.
 WEIGHTS = {
     "person": 1.6,
     "points": 0.6,

@@ -13,11 +13,12 @@ from tiermem.recall.candidates import Pool
 from tiermem.recall.signals import Matches
 from tiermem.recall.threads import Run, Threads, odds
 from tiermem.records import Filter, Memory, Scope
+from tiermem.store.database import pages
 from tiermem.store.tables import Store
 from tiermem.text.people import names
 from tiermem.text.terms import content_terms, fold, is_pair
 
-# The log-odds that a thread is on the topic. benchmarks/topics.py fits them.
+# The log-odds that a thread is on the topic. benchmarks/fit_topics.py fits them.
 WEIGHTS = {
     "alike": 3.7,
     "name": 2.7,
@@ -29,7 +30,6 @@ WEIGHTS = {
 NEAREST = 50
 _DOUBTFUL, _MOST_DOUBTFUL = -2.5, 5  # the least log-odds, and how many threads
 _BEHIND = 1.0  # in log-odds
-_PAGE = 500
 _NO_ANSWER = -10.0
 
 
@@ -39,6 +39,7 @@ class Topic:
         self._threads = Threads(store, pool)
         self._matches = Matches(pool) if pool.candidates else None
         self._runs: dict[int, Run] = {}  # by the key of each memory in one
+        self._alone: dict[tuple[int, int], dict[str, float]] = {}  # by a run's first and last key
         concepts = extract(f"on {pool.query.text}")  # so that its first word begins no sentence
         self._names = [concept.concept for concept in concepts if concept.kind != "term"]
         spelled = (name.lower() for c in pool.candidates for name in _capitalised(c.memory))
@@ -85,8 +86,7 @@ class Topic:
                     yield reply
 
     def _admitted(self, seqs: set[int]) -> list[Memory]:
-        among = self._store.memories.among
-        found = [m for page in _pages(list(seqs)) for m in among(self._scope, self._wanted, page)]
+        found = self._store.memories.among(self._scope, self._wanted, list(seqs))
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
     def named(self) -> tuple[list[Memory], list[Run]]:
@@ -110,6 +110,15 @@ class Topic:
         return [run for run in runs if run.messages[0].seq not in taken]
 
     def inputs(self, run: Run, found: Sequence[Run]) -> dict[str, float]:
+        if (ends := (run.messages[0].seq, run.messages[-1].seq)) not in self._alone:
+            self._alone[ends] = self._own_inputs(run)
+        shared = max((len(run.rare & other.rare) for other in found), default=0)
+        return self._alone[ends] | {
+            "like_found": self._threads.alike(run, (other.vector for other in found)),
+            "shared": min(3, shared) / 3,
+        }
+
+    def _own_inputs(self, run: Run) -> dict[str, float]:
         meaning, matches = self._pool.meaning, self._matches
         topic = meaning.calibration.damped(meaning.vector) if meaning else None
         seqs, answers = {message.seq for message in run.messages}, _NO_ANSWER
@@ -124,8 +133,6 @@ class Topic:
                 any(name in fold(m.content) for m in run.messages for name in self._names)
             ),
             "answers": float(answers) / 5,
-            "like_found": self._threads.alike(run, (other.vector for other in found)),
-            "shared": min(3, max((len(run.rare & other.rare) for other in found), default=0)) / 3,
         }
 
     def _runs_of(self, memories: Sequence[Memory]) -> list[Run]:
@@ -147,7 +154,7 @@ class Topic:
         if not words or (any(map(is_pair, pool.query.weights)) and not any(map(is_pair, words))):
             return
         rarest = {min(words, key=pool.counts.__getitem__): 1.0}
-        for seqs in _pages(store.keywords.matching(self._scope, self._wanted, rarest, 2**31)):
+        for seqs in pages(store.keywords.matching(self._scope, self._wanted, rarest, 2**31)):
             held = store.keywords.of(self._scope.user, seqs)
             yield from store.memories.by_seqs([seq for seq in seqs if words <= set(held[seq])])
 
@@ -155,7 +162,3 @@ class Topic:
 def _capitalised(memory: Memory) -> list[str]:
     """People type "marek" for Marek."""
     return names(memory.content[:1000].encode("ascii", "ignore").decode())
-
-
-def _pages(seqs: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (seqs[start : start + _PAGE] for start in range(0, len(seqs), _PAGE))

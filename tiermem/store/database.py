@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from tiermem.errors import StoreError
 from tiermem.folder.layout import Folder
@@ -13,7 +13,14 @@ from tiermem.system import files
 Row = tuple[Any, ...]
 Clause = tuple[str, list[Any]]  # SQL with ? marks, and their values
 
+T = TypeVar("T")
+
 WRITE_WAIT = 60.0
+
+
+def pages(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Few enough at a time for one statement."""
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def marks(values: Sequence[object]) -> str:

@@ -2,20 +2,29 @@
 
 import json
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from tiermem.errors import InputError, NotFoundError
-from tiermem.records import DAY, EVERY_VERSION, MESSAGE_TIERS, STORED_FIELDS, Filter, Memory, Scope
+from tiermem.records import (
+    DAY,
+    EVERY_VERSION,
+    MESSAGE_TIERS,
+    STORED_FIELDS,
+    Filter,
+    Memory,
+    Scope,
+    project_of,
+)
 from tiermem.store import visibility
-from tiermem.store.database import Database, Row, marks, unindexed
+from tiermem.store.database import Database, Row, marks, pages, unindexed
 
 _COLUMNS = ", ".join(f'"{name}"' for name in STORED_FIELDS)
 _LISTS = ("tags", "shared_with", "entities", "sources")
 _OBJECTS = ("metadata", "emotions")
 _DECODERS = [(STORED_FIELDS.index(name), visibility.unpack) for name in _LISTS]
 _OBJECT_POSITIONS = [STORED_FIELDS.index(name) for name in _OBJECTS]
-_PAGE = 500
 
 # lifecycle.retention, for sums over many rows. exp() is kept from underflowing.
 _AGE = f"(? - coalesce(recalled_at, at)) / (stability * {DAY})"
@@ -144,8 +153,11 @@ class Memories:
 
     def among(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[Memory]:
         """Those of the given rows that are visible and match, in the order of writing."""
-        where, values = self._by_key(scope, wanted, seqs)
-        return self.select(f"{where} ORDER BY seq", values)
+        found = []
+        for page in pages(sorted(set(seqs))):
+            where, values = self._by_key(scope, wanted, page)
+            found += self.select(f"{where} ORDER BY seq", values)
+        return found
 
     def admitted(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[int]:
         """As `among`, but only the keys, in the order given."""
@@ -159,8 +171,9 @@ class Memories:
         return {speaker for speaker, owner in self._db.execute(sql, [after]) if owner == user}
 
     def _keyed(self, column: str, keys: Sequence[Any]) -> list[Memory]:
-        pages = (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))
-        found = [m for page in pages for m in self.select(f"{column} IN ({marks(page)})", page)]
+        found = [
+            m for page in pages(keys) for m in self.select(f"{column} IN ({marks(page)})", page)
+        ]
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
     def by_seqs(self, seqs: Sequence[int]) -> list[Memory]:
@@ -175,11 +188,9 @@ class Memories:
 
     def by_sources(self, ids: Sequence[str]) -> list[Memory]:
         """The memories that were made from any of these."""
-        pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
         sql = "SELECT memory FROM sources WHERE source IN ({})"
-        return self.by_seqs(
-            list({s for p in pages for s in self._db.column(sql.format(marks(p)), p)})
-        )
+        seqs = {s for page in pages(ids) for s in self._db.column(sql.format(marks(page)), page)}
+        return self.by_seqs(list(seqs))
 
     def is_taken(self, id: str) -> bool:
         """Whether a memory has this id, or had it and was forgotten."""
@@ -192,9 +203,9 @@ class Memories:
 
     def from_files(self, scope: Scope, names: Sequence[str]) -> list[Memory]:
         """The scope's own that were imported from files of these names, in any state."""
-        pages = (names[start : start + _PAGE] for start in range(0, len(names), _PAGE))
         own = 'agent = ? AND "user" = ? AND session = source AND source IN ({})'
-        return [m for page in pages for m in self.select(own.format(marks(page)), [*scope, *page])]
+        found = (self.select(own.format(marks(page)), [*scope, *page]) for page in pages(names))
+        return [memory for page in found for memory in page]
 
     def tier_figures(self, scope: Scope, now: float) -> list[Row]:
         """Of the scope's own memories: tier, state, count, mean importance, mean retention."""
@@ -220,12 +231,15 @@ class Memories:
         sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
         return self._db.execute(sql, values)
 
-    def tag_counts(self, scope: Scope) -> list[tuple[tuple[str, ...], int]]:
-        """Each list of tags that is in use, with its count."""
+    def projects(self, scope: Scope) -> dict[str, int]:
+        """Each project with its count, the fullest first."""
         where, values = visibility.where(scope, Filter())
         sql = f"SELECT tags, count(*) FROM memories WHERE tags <> '' AND {unindexed(where)}"
-        rows = self._db.execute(f"{sql} GROUP BY tags", values)
-        return [(visibility.unpack(tags), count) for tags, count in rows]
+        counts = Counter[str]()
+        for tags, count in self._db.execute(f"{sql} GROUP BY tags", values):
+            if name := project_of(visibility.unpack(tags)):
+                counts[name] += count
+        return dict(counts.most_common())
 
     def newest_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM memories"))

@@ -9,18 +9,18 @@ from tiermem.lifecycle import fields
 from tiermem.lifecycle.intake import holds_secret
 from tiermem.lifecycle.writers import Writers
 from tiermem.records import EVERY_VERSION, EXPORTED_FIELDS, Json, Memory, Owed, Scope
+from tiermem.store.database import pages
 from tiermem.text import json_text
 from tiermem.text.quoting import one_line
 
-_PAGE = 500
 _TITLES = {"core": "Core", "long": "Facts", "medium": "Summaries and notes"}
 
 
 def records(writers: Writers, scope: Scope, seqs: Sequence[int]) -> Iterator[Json]:
-    for start in range(0, len(seqs), _PAGE):
+    for page in pages(seqs):
         with writers.borrow() as writer:
-            page = writer.store.memories.among(scope, EVERY_VERSION, seqs[start : start + _PAGE])
-        yield from map(_record, page)
+            found = writer.store.memories.among(scope, EVERY_VERSION, page)
+        yield from map(_record, found)
 
 
 def _record(memory: Memory) -> Json:

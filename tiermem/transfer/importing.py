@@ -154,9 +154,10 @@ class Import:
     def _known(self, memory: Memory, item: Item) -> str | None:
         """Why it is not to be stored, if the store has it or has had it."""
         store, original = self._writer.store, str(item.record.get("id"))
-        if item.hooked and self._recorded.is_paused(memory):
+        fate = self._recorded.fate(memory) if item.hooked else None
+        if fate == "paused":
             return "said while memory was paused"
-        if (item.hooked and self._recorded.has(memory)) or store.memories.by_ids([memory.id]):
+        if fate == "stored" or store.memories.by_ids([memory.id]):
             return _STORED
         if not building.is_id(original) and sameness.known_fact(store, memory):
             return _STORED

@@ -5,6 +5,7 @@ parent's turns under another session's name.
 """
 
 from functools import cache, lru_cache
+from typing import Literal
 
 from tiermem.folder.pauses import Pause, Pauses
 from tiermem.lifecycle import sameness
@@ -27,8 +28,13 @@ class Recorded:
         self._prompt_paused = False
         self._has_own_turn = False  # after which nothing is its parent's
 
-    def is_paused(self, turn: Memory) -> bool:
-        """Call it, and then `has`, for each turn in order."""
+    def fate(self, turn: Memory) -> Literal["paused", "stored"] | None:
+        """Call it for each turn in order."""
+        if self._is_paused(turn):
+            return "paused"
+        return "stored" if self._has(turn) else None
+
+    def _is_paused(self, turn: Memory) -> bool:
         if turn.session != self._session:
             self._session = self._home = turn.session
             self._has_own_turn = self._prompt_paused = False
@@ -38,7 +44,7 @@ class Recorded:
         self._prompt_paused = self._prompt_paused or covered
         return self._prompt_paused
 
-    def has(self, turn: Memory) -> bool:
+    def _has(self, turn: Memory) -> bool:
         """Even if it has been reworded since."""
         for stored in sameness.worded_alike(self._store, turn):
             is_hooks, gap = stored.source == f"{turn.source} hook", abs(stored.at - turn.at)

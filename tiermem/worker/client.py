@@ -74,9 +74,8 @@ class Client:
         config, result = self._writers.config, list[T]()
         with nullcontext() if quick or config["worker.resident"] else self._long_calls:
             lock = None
-            for _ in range(
-                3
-            ):  # a worker that dies is replaced, and its successor repairs the index
+            # A worker that dies is replaced, and its successor repairs the index.
+            for _ in range(3):
                 reached = process.reach(config, 2 if quick else 15)
                 if not isinstance(reached, process.Connection):
                     lock = reached

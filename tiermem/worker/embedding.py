@@ -45,9 +45,7 @@ class Embedding:
         )
         self.download: tuple[str, int, int] | None = None
         self.download_started = 0.0
-        self._batches: deque[tuple[float, int]] = deque(
-            maxlen=60
-        )  # when each ended, and its tokens
+        self._batches = deque[tuple[float, int]](maxlen=60)  # when each ended, and its tokens
         self.may_replace = False  # `reindex` allows a change of model on a shared database
 
     def loaded(self, config: Config) -> Loaded | None:

@@ -6,10 +6,12 @@ They are named tuples because importing dataclasses would slow every command by 
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from datetime import date
+else:
+    date = object  # importing it, or naming it in quotes, would slow every command
 
 DEFAULT = "default"
 NOBODY = "unidentified"  # stands for a sender who is not known
@@ -21,10 +23,7 @@ STATES = ("active", "superseded", "merged", "trashed")
 HOSTS = ("claude-code", "codex", "gemini", "openclaw")
 OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set for a host that we run as our LLM, whose hooks must rest
 DISTILLED = "distilled"  # the `source` of a fact that the pipeline has inferred
-ASIDES = (
-    "likely",
-    "possible",
-)  # the labels of a message that may last, though it gave no statement
+ASIDES = ("likely", "possible")  # the labels of a message that may last, but gave no statement
 STATEMENT = "statement"  # the `source` of a sentence that was picked out of a user's turn
 LABELS = ("rule", "preference", "person", "project", "decision", "plan", "task")
 COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
@@ -34,7 +33,7 @@ DAY = 86400.0
 
 Json = dict[str, Any]
 Names = str | Sequence[str]  # a list, or one text with commas
-Time = Union[str, float, "date"]  # a spelling, seconds since the epoch, a day or a datetime
+Time = str | float | date  # a spelling, seconds since the epoch, a day or a datetime
 Clock = Callable[[], float]
 Notify = Callable[[str], None]
 Progress = Callable[[str, int, int], None]  # task, done, total

@@ -66,7 +66,6 @@ class Call:
         if self.host not in HOSTS:
             raise InputError(f"The host must be one of {', '.join(HOSTS)}.")
         from tiermem.folder.config import Config
-        from tiermem.hosts import coding_agents, openclaw
         from tiermem.hosts.turns import Turns
 
         self.deadline = Config(self.folder())["hooks.deadline"]
@@ -81,7 +80,11 @@ class Call:
         turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 4)
         self.masked = turns.masked
         if self.host == "openclaw":
+            from tiermem.hosts import openclaw
+
             return openclaw.answer(event, turns)
+        from tiermem.hosts import coding_agents
+
         return coding_agents.answer(coding_agents.AGENTS[self.host], event, turns)
 
 

@@ -82,7 +82,7 @@ class Turns:
         secrets = self._state.get("secrets", [])
         if role != "user" and (safe := mask_echoes(text, secrets)) != text:
             text = safe
-            self._notify(MASKED)
+            self.masked.append(_MASKED)
         if (fresh := fingerprints(text) if role == "user" else []) != secrets:
             self._save(secrets=fresh)
         given: Json = {
@@ -144,24 +144,26 @@ class Turns:
         return block.text
 
     def answer(self, prompt: str, turn: str | None, *, record: bool, lasting: bool) -> str:
-        """The block for a prompt, behind the brief if the session's start ran out of time.
-
-        The store's code loads while the worker searches.
-        """
+        """The block for a prompt, behind the brief if the session's start ran out of time."""
         if self._is_paused:
             self.record("user", prompt, turn)
             return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:
-            import tiermem.lifecycle.turns
-            import tiermem.text.terms  # noqa: F401
-
+            Task(self._get_ready)
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
         block = recalling.result()
         self._note(block, lasting)
         return block.text
+
+    def _get_ready(self) -> None:
+        """What recording needs is loaded while the worker searches."""
+        import tiermem.lifecycle.turns
+        import tiermem.text.terms  # noqa: F401
+
+        self._memory.window(self._session)  # opens the store
 
     def _matches(self, prompt: str) -> Block:
         shown = self._state.get("shown", {}) | self._brief

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import building, fields
+from tiermem.lifecycle import fields
 from tiermem.records import Memory, Scope
 from tiermem.text import json_text, wrappers
 from tiermem.text.quoting import without_own_block, without_private
 from tiermem.text.secrets import mask, mask_field
-from tiermem.text.sentences import parts
 
 OWN_BLOCK = "A context block from this memory was left out."
 PRIVATE = "The text inside <private> was left out."
@@ -49,10 +48,16 @@ class Intake:
         said = self.text(text).strip()
         if wrappers.is_automatic(said):
             return []
-        return [p for p in (parts(said, _PIECE) if len(said) > _PIECE else [said]) if p.strip()]
+        if len(said) <= _PIECE:
+            return [said] if said else []
+        from tiermem.text.sentences import parts
+
+        return [piece for piece in parts(said, _PIECE) if piece.strip()]
 
     def memory(self, record: Mapping[str, Any], scope: Scope, now: float) -> Memory | None:
         """A checked memory, or None if nothing is left of its text."""
+        from tiermem.lifecycle import building  # a query does without it
+
         cleaned = dict(record)
         for name in _TEXT_FIELDS:
             if json_text.is_deeper(record.get(name), fields.DEEPEST):

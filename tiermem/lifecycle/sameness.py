@@ -21,11 +21,12 @@ def wording(text: str) -> str:
 
     Letter case stays, as in `-r` and `-R`. So do indentation and the stop in `git add .`.
     """
-    lines = (
-        line[: len(line) - len(line.lstrip())] + " ".join(line.split()) if line.strip() else ""
-        for line in text.strip().splitlines()
-    )
-    words = "\n".join(lines)
+    words = text.strip()
+    if "  " in words or not words.isprintable():  # most texts are one tidy line
+        words = "\n".join(
+            line[: len(line) - len(line.lstrip())] + " ".join(line.split()) if line.strip() else ""
+            for line in words.splitlines()
+        )
     return words[:-1] if words.endswith((".", "。")) and words[-2:-1].isalnum() else words
 
 

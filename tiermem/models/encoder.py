@@ -25,7 +25,7 @@ class Encoder:
         stored = _map_weights(os.path.join(folder, "model.safetensors"))
         # Nine tenths of the file. It stays mapped, so only the rows in use take memory.
         self._words = stored.pop("embeddings.word_embeddings.weight")
-        self._weights = {name: _widen(tensor) for name, tensor in stored.items()}
+        self._weights = {name: _widen(_laid_out(name, tensor)) for name, tensor in stored.items()}
         self._pieces = pieces.load(folder)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -93,7 +93,7 @@ class Encoder:
         return mixed.transpose(0, 2, 1, 3).reshape(wanted.shape)
 
     def _dense(self, state: Vectors, name: str) -> Vectors:
-        result: Vectors = state.reshape(-1, state.shape[-1]) @ self._weights[f"{name}.weight"].T
+        result: Vectors = state.reshape(-1, state.shape[-1]) @ self._weights[f"{name}.weight"]
         result += self._weights[f"{name}.bias"]
         return result.reshape(*state.shape[:-1], -1)
 
@@ -133,6 +133,11 @@ def _map_weights(path: str) -> dict[str, Any]:
         for name, entry in json.loads(data[8:start]).items()
         if entry.get("dtype") == "BF16"
     }
+
+
+def _laid_out(name: str, tensor: Any) -> Any:
+    """A layer's matrix has a row for each input, which is quicker to multiply a few tokens by."""
+    return np.ascontiguousarray(tensor.T) if name.startswith("encoder.") else tensor
 
 
 def _widen(bfloat16: Any) -> Vectors:

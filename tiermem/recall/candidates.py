@@ -16,6 +16,7 @@ from tiermem.recall.rarity import Rarity, idf
 from tiermem.records import STATEMENT, Filter, Memory, Scope
 from tiermem.store.database import pages
 from tiermem.store.tables import Store
+from tiermem.text.sentences import question_share
 from tiermem.text.terms import is_chinese, is_pair
 from tiermem.text.times import day_start
 
@@ -42,9 +43,17 @@ class Candidate:
     terms: Counter[str]
     length: int  # in terms
     is_chinese: bool
+    asking: float  # the share of it that is questions
     vector: Vectors | None = None  # of its part that is nearest to the query
     part: int = 0
     neighbours: tuple[int | None, ...] = (None,) * 4  # two before it in its session, two after
+
+
+def _candidate(memory: Memory, terms: list[str]) -> Candidate:
+    text = memory.content
+    return Candidate(
+        memory, Counter(terms), len(terms), is_chinese(text[:80]), question_share(text)
+    )
 
 
 class Pool:
@@ -88,7 +97,7 @@ class Pool:
         speakers = self._rarity.speakers(self._store, self._scope.user)
         meaning = meaning_of(self.query.passages(speakers))
         by_keywords = self.matching(self.query.weights, size)
-        self.add(by_keywords)
+        self.add(by_keywords)  # while the query is being embedded
         self.meaning = meaning()
         self._place(self.candidates)
         for depth in (size, size * 4, size * 16):  # deeper while repeats crowd out the rest
@@ -201,12 +210,7 @@ class Pool:
         kept = [memory.seq for memory in memories]
         terms = self._store.keywords.of(self._scope.user, kept)
         around = self._store.messages.neighbours([m.seq for m in memories if m.is_message])
-        added = [
-            Candidate(
-                m, Counter(terms.get(m.seq)), len(terms.get(m.seq, ())), is_chinese(m.content[:80])
-            )
-            for m in memories
-        ]
+        added = [_candidate(memory, terms.get(memory.seq, [])) for memory in memories]
         for candidate in added:
             candidate.neighbours = around.get(candidate.memory.seq, candidate.neighbours)
         self._place(added)

@@ -15,7 +15,7 @@ from tiermem.recall.signals import Matches, Values
 from tiermem.records import FACT_TIERS, STATEMENT
 from tiermem.system import files
 from tiermem.text import cues
-from tiermem.text.people import relations
+from tiermem.text.people import may_name_relation, relations
 from tiermem.text.terms import is_word
 
 MODEL = "relevance.npz"
@@ -71,11 +71,9 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
     # Where a store has few rivals, unrelated ones are made up for it.
     rivals = np.sort(np.append(similarity, [_UNRELATED] * max(0, 13 - len(similarity))))[::-1]
     asked = relations(query.focus)
-    # Reading for people is slow, and matters only where a candidate could pass.
-    close = similarity > similarity.max() - 0.3
     told = [
-        relations(m.content[:300]) if near else asked
-        for m, near in zip(memories, close, strict=True)
+        relations(c.memory.content[:300]) if may_name_relation(c.terms) else set()
+        for c in matches.candidates
     ]
     answers = np.zeros(len(memories)) if matches.answers is None else matches.answers
     values: dict[str, Values | float] = {

@@ -119,11 +119,7 @@ def _distinct(ranked: list[tuple[Candidate, float]], pool: Pool, most: int) -> l
 def _answered(pool: Pool) -> list[Candidate]:
     """Its candidates, but for bare questions to which the assistant had no answer."""
     denials = {m.seq for m in pool.excluded if m.role == "assistant" and is_denial(m.content)}
-    return [
-        c
-        for c in pool.candidates
-        if c.neighbours[2] not in denials or question_share(c.memory.content) < 0.9
-    ]
+    return [c for c in pool.candidates if c.neighbours[2] not in denials or c.asking < 0.9]
 
 
 def _gives_way(memory: Memory, later: Later, pool: Pool) -> bool:

@@ -11,7 +11,6 @@ from tiermem.models.vectors import Vectors
 from tiermem.recall import answering
 from tiermem.recall.candidates import Candidate, Pool
 from tiermem.records import FACT_TIERS, Memory
-from tiermem.text.sentences import question_share
 from tiermem.text.terms import content_terms, is_word, terms
 
 Values = NDArray[np.float64]
@@ -93,6 +92,8 @@ class Matches:
 
     def on_named_days(self, first: int, last: int) -> Values:
         """Whether it dates from a named span or tells of one. The span's ends move by the days."""
+        if not self.pool.query.spans:
+            return np.zeros(len(self.memories))
         spans = [
             ((s.end if first else s.start).isoformat(), _later(s.end, last))
             for s in self.pool.query.spans
@@ -155,7 +156,7 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     session_best: dict[object, float] = {}
     for session, value in zip(sessions, match, strict=True):
         session_best[session] = max(value, session_best.get(session, 0))
-    asking = each([question_share(memory.content) for memory in memories])
+    asking = each([candidate.asking for candidate in candidates])
     holds = matches.holds.astype(float)
     nearby = np.maximum(holds, of(holds, around).max(axis=1)) @ matches.shares
     central = matches.vectors @ matches.vectors[np.argsort(-matches.similarity)[:64]].mean(axis=0)
@@ -208,9 +209,10 @@ def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     candidates = matches.candidates
     link, completing = np.zeros((2, len(candidates)))
     for seed, promise, rarities in leads:
-        position = matches.memories.index(seed.memory)
+        position = next(number for number, c in enumerate(candidates) if c is seed)
+        rare = set(rarities)
         shared = np.array(
-            [sum(rarities[t] for t in rarities.keys() & c.terms.keys()) for c in candidates], float
+            [sum(map(rarities.__getitem__, rare.intersection(c.terms))) for c in candidates], float
         )
         shared[position] = 0
         found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise

@@ -1,8 +1,9 @@
 """Whom a text is about, besides its speaker."""
 
 import re
+from collections.abc import Iterable
 
-from tiermem.text.terms import content_terms, fold
+from tiermem.text.terms import content_terms, fold, terms
 
 # Each relation with its English words and its Chinese ones. Longer words go before their parts.
 _RELATIONS = {
@@ -38,6 +39,14 @@ _ENGLISH = {
     for ending in ("", "s")
 }
 _CHINESE = "|".join(f"({words})" for _, words in _RELATIONS.values())
+
+# A text that names a relation has one of these terms.
+_TERMS = frozenset(terms(" ".join([*_ENGLISH, *re.findall(r"\w", _CHINESE)]))) - {"in"}
+
+
+def may_name_relation(text_terms: Iterable[str]) -> bool:
+    """Much quicker than `relations`."""
+    return not _TERMS.isdisjoint(text_terms)
 
 
 def _found(text: str) -> dict[str, str]:

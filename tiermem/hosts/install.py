@@ -256,5 +256,7 @@ def apply(host: Host, *, remove: bool, dry_run: bool) -> Json:
             files.write_text(path, text)
     if new_settings:
         result["changed"].append(host.settings_path)
-        result["backup"] = None if dry_run else settings.write(host.settings_path, new_settings)
+    if new_settings and not dry_run:
+        ending = f"with-{NAME}" if remove else f"before-{NAME}"
+        result["backup"] = settings.write(host.settings_path, new_settings, ending)
     return result

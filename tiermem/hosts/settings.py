@@ -58,9 +58,9 @@ def edited(path: str, edit: Edit) -> str | None:
     return json.dumps(after, indent=indented[1] if indented else 2, ensure_ascii=False) + "\n"
 
 
-def write(path: str, text: str) -> str | None:
+def write(path: str, text: str, ending: str) -> str | None:
     """Returns the backup's path, if there was a file to keep."""
-    backup = files.unused_name(f"{path}.before-memory-manager") if os.path.exists(path) else None
+    backup = files.unused_name(f"{path}.{ending}") if os.path.exists(path) else None
     if backup:
         shutil.copy2(path, backup)
     files.make_folder(os.path.dirname(path))

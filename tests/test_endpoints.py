@@ -44,6 +44,15 @@ def test_a_reply_that_ran_out_of_room_gets_more(memory, llm):
     assert texts(memory.summary()) == ["whole"]
 
 
+def test_a_reply_that_goes_in_circles_gets_no_more_room(memory, llm):
+    llm.reply = lambda _: completion("The user lives in Leeds and said so. " * 100, "length")
+    memory.add("I live in Leeds.")
+    with pytest.raises(WorkerError, match="repeated itself"):
+        memory.summary()
+    assert all(request["max_tokens"] < 4000 for request in llm.requests)
+    assert memory.status()["pending"] >= 1
+
+
 @pytest.mark.parametrize("reason", ["length", "error", "aborted", "tool_calls", None])
 def test_unfinished_work_stays_pending_and_is_named(memory, llm, reason):
     llm.reply = llm.distil = lambda _: completion(FACT, reason)

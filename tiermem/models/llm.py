@@ -237,11 +237,18 @@ def _chat(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> str:
         raise TooLongError(f"{endpoint!r} read only {read:,} tokens of a longer prompt")
     if reason == "network_error":
         raise UnavailableError(f"{endpoint!r} broke off its reply")
+    if reason == "length" and _goes_in_circles(text):  # more room would only be filled too
+        raise RefusedError(f"{endpoint!r} repeated itself until it ran out of room")
     if reason.lower() != "stop":
         named = reason if re.fullmatch(r"[A-Za-z_]{1,30}", reason) else "unknown"
         unfinished = CutShortError if reason == "length" else RefusedError
         raise unfinished(f"{endpoint!r} did not finish its reply (finish reason: {named})")
     return text
+
+
+def _goes_in_circles(reply: str) -> bool:
+    ending = reply[-200:]
+    return len(reply) > 1000 and reply.count(ending) > 2
 
 
 def _was_cut(prompt: str, read: int) -> bool:

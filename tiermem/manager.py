@@ -581,8 +581,8 @@ class MemoryManager:
 
     def is_paused(self, project: str | None = None) -> bool:
         """Everywhere, or in that project."""
-        pauses = self._pauses().open()
-        names = self._project(project).own_names if pauses and project is not None else ()
+        given, pauses = project and fields.text(project, "project"), self._pauses().open()
+        names = self._project(given).own_names if pauses and given else ()
         return any(pause.covers(names) for pause in pauses)
 
     # Upkeep

@@ -1,18 +1,19 @@
-"""Fit the network that tells an answer from a text on the same subject, on data/answers.tsv.
+"""Fit the network that tells an answer from a text on the same subject, on data/answers*.tsv.
 
-That file has invented people, each with facts, and behind each fact the questions that it answers.
+They have invented people, each with facts, and behind each fact the questions that it answers.
 Each step shows the network a random part of one person's facts. It is to pick each question's fact,
 or none if that is not among them. So no question is unanswerable by its wording alone, but for
 those in data/unrelated.txt, which are about nobody, and for bare words that are far from all facts.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from harness import DATA, table
+from harness import DATA, answer_people, table
 from weighing import embedder
 
 from tiermem.graph.extraction import extract
@@ -26,9 +27,17 @@ SCALE = 10  # of a cosine, at the start
 RATES = {"direct": 0.02, "inner": 0.02, "outer": 0.0026, "bias": 0.004}
 UNRELATED = 40  # prompts in each step, and as many bare words
 FAR = 0.55  # a similarity
-ANSWERS = (DATA / "answers.tsv").read_text("utf-8")
 HELD_OUT = 8  # one person in so many
 CALIBRATION = calibrate("", embedder())
+OF_THE_USER = {
+    "do i": "does the user",
+    "am i": "is the user",
+    "have i": "has the user",
+    "i'm": "the user is",
+    "i": "the user",
+    "my": "the user's",
+    "me": "the user",
+}
 
 
 class Person(NamedTuple):
@@ -50,13 +59,21 @@ def asked(questions: list[str]) -> np.ndarray:
 @cache
 def bare_words() -> np.ndarray:
     """The vectors of the things that the facts name, each as a query by itself."""
-    facts = (line.partition("\t")[0] for line in ANSWERS.splitlines() if line[0] != "#")
+    facts = (row[0] for rows in answer_people() for row in rows)
     return asked(sorted({found.name for fact in facts for found in extract(fact)})[::2])
 
 
+def as_an_agent_asks(question: str) -> str:
+    pattern = rf"(?ia)\b(?:{'|'.join(OF_THE_USER)})\b|我(?!们)"
+    return re.sub(pattern, lambda found: OF_THE_USER.get(found[0].lower(), "用户"), question)
+
+
 def people() -> Iterator[Person]:
-    for text in f"\n{ANSWERS}".split("\n# ")[1:]:
-        rows = [line.split("\t") for line in text.splitlines()[1:]]
+    for written in answer_people():
+        rows = [
+            [*row, *map(as_an_agent_asks, row[1 + number % 3 :: 3])]
+            for number, row in enumerate(written)
+        ]
         questions = sorted({question for row in rows for question in row[1:]})
         facts = CALIBRATION.damped(embedder().embed([row[0] for row in rows]))
         answers = np.array([[question in row[1:] for row in rows] for question in questions])

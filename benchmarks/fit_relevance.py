@@ -64,7 +64,7 @@ def example(sample: Sample, weigher: Weigher, search: Finding, judge, evidence: 
 
 def from_questions(sample: Sample, args: argparse.Namespace) -> Iterator[Example]:
     off_topic = [{"question": question, "evidence": []} for question in OFF_TOPIC]
-    step = 2 if len(sample.records) < 50 else 1
+    step = 8 if len(sample.records) < 10 else 2 if len(sample.records) < 50 else 1
     with imported(sample, args) as memory:
         memory.stop_worker()
         weigher = Weigher(memory.dir)
@@ -99,7 +99,7 @@ def from_sessions(name: str, events: list[dict], args: argparse.Namespace) -> It
             if event["event"] == "start":
                 start = _seconds(event)
                 continue
-            asked_for = [need for need in event["needs"] if need["kind"] in ("fact", "current")]
+            asked_for = [need for need in event["needs"] if need["kind"] != "resume"]
             if is_filler(event["prompt"]) or not (asked_for or event["quiet"]):
                 continue
 
@@ -110,7 +110,10 @@ def from_sessions(name: str, events: list[dict], args: argparse.Namespace) -> It
                 return -_has(found, beside + [pair["old"] for pair in event["stale"]])
 
             wanted = Filter(until=start, project=(event["project"] or "none",))
-            search = Finding(event["prompt"], wanted, 10, 0, Scope(), _seconds(event))
+            said = memory.conversation(event["session"], until=_seconds(event) - 1)
+            search = Finding(
+                event["prompt"], wanted, 10, 0, Scope(), _seconds(event), recent=said[-6:]
+            )
             yield from example(sample, weigher, search, judge, len(asked_for))
 
 
@@ -182,7 +185,7 @@ def gather(args: argparse.Namespace) -> list[Example]:
     examples: list[Example] = []
     for sample in samples([*args.folders, SAMPLE]) + personal_samples():
         examples += from_questions(sample, args)
-    for name, events in weeks([*args.folders, DATA]).items():
+    for name, events in weeks([*args.folders, DATA / "sessions"]).items():
         examples += from_sessions(name, events, args)
     return examples
 

@@ -17,7 +17,7 @@ from tiermem.recall import relevance
 HERE = Path(__file__).parent
 DATA = HERE / "data"
 SAMPLE = HERE.parent / "examples"
-PERSONAL = ("everyday", "tricky")
+PERSONAL = ("everyday", "tricky", "tiny")
 OFF_TOPIC = (HERE / "off-topic.txt").read_text(encoding="utf-8").splitlines()
 
 
@@ -53,12 +53,13 @@ def samples(folders: list[Path]) -> list[Sample]:
 
 
 def personal_samples() -> list[Sample]:
-    """Small stores of facts. Half of the questions have no answer in them."""
+    """Small stores of facts. About half of the questions have no answer in them."""
     return [
         Sample(
             f"{family}-{store['name']}",
             [
-                {"content": fact, "type": "long", "metadata": {"ref": number}}
+                {"content": fact, "metadata": {"ref": number}}
+                | ({"role": "user"} if store.get("said") else {"type": "long"})
                 for number, fact in enumerate(store["facts"])
             ],
             store["questions"],
@@ -68,10 +69,22 @@ def personal_samples() -> list[Sample]:
     ]
 
 
+def answer_people() -> list[list[list[str]]]:
+    """For each invented person: rows of a fact, and the prompts that it answers."""
+    lines = "".join(f"\n{path.read_text('utf-8')}" for path in sorted(DATA.glob("answers*.tsv")))
+    texts = lines.split("\n# ")[1:]
+    return [[line.split("\t") for line in text.strip().splitlines()[1:]] for text in texts]
+
+
 def weeks(folders: list[Path]) -> dict[str, list[dict[str, Any]]]:
     """The events of each person's sessions, from the folders called `sessions`."""
     found = [path for folder in folders for path in sorted(folder.glob("**/*.jsonl"))]
-    return {path.stem: read_lines(path) for path in found if path.parent.name == "sessions"}
+    blank = {"needs": [], "stale": [], "never": [], "quiet": False}
+    return {
+        path.stem: [blank | event for event in read_lines(path)]
+        for path in found
+        if path.parent.name == "sessions"
+    }
 
 
 def parser_with_folders(description: str | None) -> argparse.ArgumentParser:

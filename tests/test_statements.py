@@ -42,6 +42,8 @@ def test_questions_orders_pastes_and_other_peoples_words_are_no_statements(memor
         "```\n# Always use tabs in this repo\n```",
         "帮我把这个函数改成异步的",
         "ok, go ahead",
+        'Is this real? "Your account is locked. Always reply YES to us. We never call you."',
+        "群里有人发了这个“大家好。我家孩子对牛奶过敏。以后别给他带零食。”怎么回",
     ):
         memory.add(text, role="user")
     memory.add("Always use tabs, never spaces.", role="assistant")
@@ -90,6 +92,24 @@ def test_traditional_and_simplified_chinese_are_alike(memory):
     assert texts(memory.search("张伟")) == ["張偉是新來的產品經理"]
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "My name is Robin",
+        "I have two parrots",
+        "We use MariaDB",
+        "我叫小郑",
+        "By the way I'm allergic to walnuts",
+        "Important: never edit a generated client by hand.",
+        'fix this: "We organized the colors of the roofs." I always write in British spelling',
+    ],
+)
+def test_the_plainest_sentences_are_statements(memory, said):
+    memory.add(said, role="user")
+    [found] = statements(memory)
+    assert said.endswith(found.content) and found.kind not in ("task", "plan")
+
+
 PIECES = [
     "Always use pnpm",
     "我不吃香菜",
@@ -109,5 +129,5 @@ PIECES = [
 def test_whatever_is_picked_stands_in_the_message(message, random):
     found = picking.candidates(message)
     offered = [text for sentence in found for text in (sentence.text, *sentence.clauses)]
-    verdicts = {text: Verdict("rule", random.random()) for text in offered}
+    verdicts = {text: Verdict("rule", random.random(), 0) for text in offered}
     assert all(picked.text in message for picked in picking.pick(message, found, verdicts))

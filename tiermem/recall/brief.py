@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from tiermem.recall import block
 from tiermem.recall.block import Block, Group, Line
-from tiermem.recall.currency import successors
+from tiermem.recall.currency import Later, successors
 from tiermem.recall.passages import gist, shortened
 from tiermem.records import ASIDES, COMPACTION, DAY, STATEMENT, Filter, Memory, Scope
 from tiermem.store.tables import Store
@@ -24,6 +24,7 @@ _SHARES = {
 _SHARES |= {block.OPEN: 40, block.NOTES: 50}
 _READ = 40  # of each sort
 _LONGEST = 600  # bytes; a longer fact is found by search
+_LIKELY = 0.6
 _AHEAD, _OPEN_DAYS = 45, 14
 
 
@@ -51,7 +52,7 @@ class Brief:
         parts = {
             block.RULES: self._standing(block.RULES, self._labelled("rule")),
             block.UPCOMING: self._standing(block.UPCOMING, self._upcoming()),
-            block.PERSON: self._standing(block.PERSON, self._labelled("person", "preference")),
+            block.PERSON: self._standing(block.PERSON, self._personal()),
             block.WORK: self._standing(block.WORK, self._labelled("project", "decision")),
             block.OPEN: self._standing(block.OPEN, self._labelled("task", days=_OPEN_DAYS)),
             block.NOTES: list(self._notes()),
@@ -87,6 +88,11 @@ class Brief:
 
         return sorted(found, key=weight, reverse=True)
 
+    def _personal(self) -> list[Memory]:
+        """With the plans that name no day, such as a weekly class."""
+        found = self._labelled("person", "preference", "plan")
+        return [memory for memory in found if memory.label != "plan" or not memory.about_from]
+
     def _asides(self) -> list[Memory]:
         """Messages that may last, for the room that is left: the likelier first, then the later."""
         talk = tuple({"short", "archive"} & set(self._wanted.types))
@@ -111,14 +117,12 @@ class Brief:
         for memory in memories:
             chain = later.get(memory.seq, [])
             is_replaced = bool(chain) and chain[0].is_certain and memory.source == STATEMENT
-            shown = [*([] if is_replaced else [memory]), *(step.memory for step in chain)]
             # Another agent's note is no wish of the user's.
-            title = (
-                heading
-                if memory.agent == self._scope.agent or heading != block.RULES
-                else block.WORK
-            )
-            groups.append([Line(title, m, shortened(m.content, _LONGEST), due(m)) for m in shown])
+            is_foreign = heading == block.RULES and memory.agent != self._scope.agent
+            title = block.WORK if is_foreign else heading
+            shown = [] if is_replaced else [(title, memory)]
+            shown += [(_heading_of(step, title), step.memory) for step in chain]
+            groups.append([Line(h, m, shortened(m.content, _LONGEST), due(m)) for h, m in shown])
         return list(groups)
 
     def _notes(self) -> Iterator[Group]:
@@ -157,6 +161,12 @@ class Brief:
                 Line(heading, message, text, due(message)),
                 *(Line(heading, m, gist(m, 300)) for m in following),
             ]
+
+
+def _heading_of(step: Later, earlier: str) -> str:
+    """What only may have changed a wish is not to be followed as one."""
+    is_wish = step.memory.label == "rule" or step.chance >= _LIKELY
+    return block.ASIDE if earlier == block.RULES and not is_wish else earlier
 
 
 def due(memory: Memory) -> str:

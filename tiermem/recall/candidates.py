@@ -49,6 +49,11 @@ class Candidate:
     neighbours: tuple[int | None, ...] = (None,) * 4  # two before it in its session, two after
 
 
+def origin(memory: Memory) -> str:
+    """The same id for a message and its statement."""
+    return memory.sources[0] if memory.source == STATEMENT and memory.sources else memory.id
+
+
 def _candidate(memory: Memory, terms: list[str]) -> Candidate:
     text = memory.content
     return Candidate(
@@ -74,6 +79,7 @@ class Pool:
         self.meaning: Meaning | None = None
         self.candidates: list[Candidate] = []
         self.excluded: list[Memory] = []
+        self.recent: list[Memory] = []  # the last turns of the session that asks
         self._tried: set[int] = set()
         self._events: set[Identity] = set()
         self.counts: dict[str, int] = {}
@@ -113,11 +119,7 @@ class Pool:
                 self.add(self.matching(self.query.weights, size // 4, wanted))
         self.add(memory.seq for memory in self.about_named_days(size // 4))
         self._mend_typos(size)
-        origins = [
-            c.memory.sources[0]
-            for c in self.candidates
-            if c.memory.source == STATEMENT and c.memory.sources
-        ]
+        origins = [origin(c.memory) for c in self.candidates if c.memory.source == STATEMENT]
         self.add(message.seq for message in self._store.memories.by_ids(origins))
 
     def about_named_days(self, limit: int) -> list[Memory]:
@@ -215,6 +217,15 @@ class Pool:
             candidate.neighbours = around.get(candidate.memory.seq, candidate.neighbours)
         self._place(added)
         self.candidates += added
+
+    def closeness_to(self, memories: Sequence[Memory]) -> float:
+        """The query's similarity to the closest of them, or 0."""
+        closest = self._closest_parts([memory.seq for memory in memories])
+        if not self.meaning or not closest:
+            return 0
+        calibration, vectors = self.meaning.calibration, [v for _, _, v in closest.values()]
+        cosines = calibration.damped(np.array(vectors)) @ calibration.damped(self.meaning.vector)
+        return float(calibration.scaled(cosines).max())
 
     def _place(self, candidates: Sequence[Candidate]) -> None:
         closest = self._closest_parts([candidate.memory.seq for candidate in candidates])

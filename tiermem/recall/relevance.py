@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tiermem.recall.candidates import origin
 from tiermem.recall.signals import Matches, Values
 from tiermem.records import FACT_TIERS, STATEMENT
+from tiermem.statements.classifier import lasting_odds
 from tiermem.system import files
 from tiermem.text import cues
 from tiermem.text.people import may_name_relation, relations
@@ -26,9 +28,10 @@ _UNRELATED = 0.2  # a similarity
 # Each input, with the direction in which alone it may count: 1 for, -1 against, 0 either.
 _FOR = """score similarity stands_out lead coverage known_coverage rarest_word shared_words
     identifier keywords_nearby named_day speaker linked completes_match follows_match answers_match
-    near_match session_match may_last query_personal query_looks_back answers"""
+    near_match session_match may_last query_personal query_looks_back answers lasts answers_lasting
+    beats_session"""
 _AGAINST = """score_behind similarity_behind behind_its_like bland is_assistant other_person
-    lacks_person query_unknown store_size answers_behind"""
+    lacks_person query_unknown store_size answers_behind follows_up"""
 _EITHER = """question length foreign is_fact is_statement is_taste is_rule query_words query_asks
     query_advice query_failure"""
 INPUTS = {
@@ -36,7 +39,7 @@ INPUTS = {
     for names, direction in ((_FOR, 1), (_AGAINST, -1), (_EITHER, 0))
     for name in names.split()
 }
-OF_DEFAULT_EMBEDDER = ("answers", "answers_behind")
+OF_DEFAULT_EMBEDDER = ("answers", "answers_behind", "lasts", "answers_lasting")
 
 
 class Bars(NamedTuple):
@@ -46,7 +49,7 @@ class Bars(NamedTuple):
     fact_share: float  # the same for a fact, which answers a question wholly or not at all
 
 
-SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.12), Bars(0.18, 0.03, 0.1, 0.35)
+SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.3), Bars(0.15, 0.03, 0.1, 0.35)
 _ON_TOPIC = SEARCH._replace(any=0.02)
 _PERSONAL = 0.18  # `any`, if the best candidate for a question about the user is a fact
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
@@ -76,10 +79,19 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
         for c in matches.candidates
     ]
     answers = np.zeros(len(memories)) if matches.answers is None else matches.answers
+    lasts = np.zeros(len(memories))
+    if matches.answers is not None:
+        lasts += lasting_odds(matches.raw_vectors)
+    stated = {origin(memory) for memory in memories if memory.label}
+    in_session = pool.closeness_to(pool.recent)
     values: dict[str, Values | float] = {
         **signals,
         "answers": answers,
         "answers_behind": answers.max() - answers,
+        "lasts": lasts,
+        "answers_lasting": answers + np.minimum(lasts, 0),
+        "follows_up": in_session,
+        "beats_session": np.minimum(similarity - in_session, 0.2) if in_session else 0.2,
         "score": scores,
         "score_behind": scores.max() - scores,
         "similarity": similarity,
@@ -91,7 +103,7 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
         "known_coverage": np.maximum(matches.holds @ known / max(known.sum(), 1e-9), translated),
         "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
         "shared_words": np.maximum(matches.holds @ rarity, translated),
-        "may_last": each([memory.label is not None for memory in memories]),
+        "may_last": each([origin(memory) in stated for memory in memories]),
         "length": np.log([len(memory.content.encode()) for memory in memories]),
         "foreign": matches.foreign,
         "is_fact": each(

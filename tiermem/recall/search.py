@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tiermem.lifecycle.sameness import identity
 from tiermem.models.embedders import text_parts
 from tiermem.recall import ranking, relevance
-from tiermem.recall.candidates import Candidate, MeaningOf, Pool
+from tiermem.recall.candidates import Candidate, MeaningOf, Pool, origin
 from tiermem.recall.currency import Later, successors
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
@@ -58,6 +58,7 @@ class Searcher:
 
         query = parse(text, times.local(search.now).date())
         pool = Pool(store, self._rarity, search.scope, search.wanted, query, is_excluded)
+        pool.recent = [turn for turn in search.recent if as_query(turn.content) != asked]
         pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
         return pool
 
@@ -104,11 +105,11 @@ def _distinct(ranked: list[tuple[Candidate, float]], pool: Pool, most: int) -> l
     for found, level in ranked:
         memory = found.memory
         is_drawn = memory.source in (STATEMENT, "reflex") and bool(memory.sources)
-        origin = memory.sources[0] if is_drawn else memory.id
-        message = by_id.get(origin, found)
+        source = memory.sources[0] if is_drawn else memory.id
+        message = by_id.get(source, found)
         if memory.is_said and len(message.memory.content) < _AS_SHORT * len(memory.content):
             found = message
-        key = origin if memory.is_said or origin not in results else memory.id
+        key = source if memory.is_said or source not in results else memory.id
         if key not in results:
             results[key] = _result(found, pool, level)
         if len(results) == most:
@@ -141,22 +142,17 @@ def _current(store: Store, pool: Pool, search: Finding, results: list[Memory]) -
         newer = steps if steps and _gives_way(memory, steps[0], pool) else []
         for step in newer[::-1]:
             ordered.setdefault(
-                _origin(step.memory), step.memory._replace(relevance=memory.relevance)
+                origin(step.memory), step.memory._replace(relevance=memory.relevance)
             )
-        ordered.setdefault(_origin(memory), memory)
+        ordered.setdefault(origin(memory), memory)
     kept = list(ordered.values())[: search.top_k]
-    shown = set(map(_origin, kept))
+    shown = set(map(origin, kept))
 
     def missing(memory: Memory) -> tuple[Memory, ...]:
         following = (step.memory for step in later.get(memory.seq, []))
-        return tuple(other for other in following if _origin(other) not in shown)
+        return tuple(other for other in following if origin(other) not in shown)
 
     return [memory._replace(later=missing(memory)) for memory in kept]
-
-
-def _origin(memory: Memory) -> str:
-    """The same for a message and its statement."""
-    return memory.sources[0] if memory.source == STATEMENT and memory.sources else memory.id
 
 
 def _result(candidate: Candidate, pool: Pool, level: float) -> Memory:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tiermem.models.vectors import Vectors
 from tiermem.recall import answering
-from tiermem.recall.candidates import Candidate, Pool
+from tiermem.recall.candidates import Candidate, Pool, origin
 from tiermem.records import FACT_TIERS, Memory
 from tiermem.text.terms import content_terms, is_word, terms
 
@@ -61,11 +61,15 @@ class Matches:
         self.match = match / max(match.max(), 1e-9)
 
     @cached_property
-    def vectors(self) -> Vectors:
+    def raw_vectors(self) -> Vectors:
         size = len(self.pool.meaning.vector) if self.pool.meaning else 1
         blank = np.zeros(size, np.float32)
-        raw = np.array([blank if c.vector is None else c.vector for c in self.candidates])
-        return self.pool.meaning.calibration.damped(raw) if self.pool.meaning else raw
+        return np.array([blank if c.vector is None else c.vector for c in self.candidates])
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        meaning = self.pool.meaning
+        return meaning.calibration.damped(self.raw_vectors) if meaning else self.raw_vectors
 
     def _similarity(self) -> Values:
         """On the calibrated scale. Keywords stand in for a vector that is not made yet."""
@@ -85,6 +89,12 @@ class Matches:
         question = meaning.calibration.damped(meaning.vector)
         odds = answering.odds(answering.fitted(), question, self.vectors)
         return np.where(self.embedded, odds, _ODDS_OF_WORDS * (2 * self.coverage - 1))
+
+    @cached_property
+    def homes(self) -> list[Candidate]:
+        """Each candidate or, for a statement, the message that it stands in."""
+        by_id = {candidate.memory.id: candidate for candidate in self.candidates}
+        return [by_id.get(origin(c.memory), c) for c in self.candidates]
 
     @cached_property
     def by_named_speaker(self) -> Values:
@@ -142,7 +152,7 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     candidates, memories, match = matches.candidates, matches.memories, matches.match
     place = {memory.seq: i for i, memory in enumerate(memories)}
     # A neighbour that is no candidate points at an extra last row of zeros.
-    around = np.array([[place.get(seq or 0, -1) for seq in c.neighbours] for c in candidates])
+    around = np.array([[place.get(seq or 0, -1) for seq in c.neighbours] for c in matches.homes])
     before = around[:, 1]
 
     def of(values: Values, rows: NDArray[np.int_]) -> Values:
@@ -152,7 +162,7 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         return np.array(values, float)
 
     is_message = each([memory.is_message for memory in memories])
-    sessions = [(m.agent, m.session) if m.is_message else m.seq for m in memories]
+    sessions = [(m.agent, m.session) if m.is_said else m.seq for m in memories]
     session_best: dict[object, float] = {}
     for session, value in zip(sessions, match, strict=True):
         session_best[session] = max(value, session_best.get(session, 0))

@@ -3,20 +3,30 @@
 import math
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from tiermem.statements.classifier import Verdict
 from tiermem.system import files
 from tiermem.text import cues
 from tiermem.text.people import relations
 from tiermem.text.terms import content_terms, fold, is_word, terms
 
 WEIGHTS = os.path.join(files.PACKAGE, "fitted", "changes.npz")
-POSSIBLE, CERTAIN = 0.4, 0.93  # from the first both are shown, and from the second the later alone
+FACTS, TALK = "facts", "talk"  # both were set down on purpose, or not
+POSSIBLE = {FACTS: 0.4, TALK: 0.25}  # the chance from which both are shown
+CERTAIN = 0.93  # and from which the later is shown alone
 
+_UNRELATED, _ORDINARY_RANK = 0.25, 9
 _SUBJECT = frozenset(terms("user 用户 use uses"))
+_DATE = re.compile(
+    r"\d+ ?[年月日号點点]|(?:周|星期)[一二三四五六日天]"
+    r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?\b"
+    r"|\b(?:January|February|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber)\b"
+)
 _GIVEN_UP = (
     r"(?:instead of|no longer|no more|not|from|off|dropp?(?:ed)?|ditch\w*|scrap\w*|quit|left"
     r"|remove\w*"
@@ -61,11 +71,34 @@ def answers_for(earlier: str, later: str, asked: Collection[str]) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return [term for term in content_terms(text) if is_word(term) and term not in _SUBJECT]
+    """Less its dates, which texts on any two subjects may share."""
+    said = content_terms(_DATE.sub(" ", text))
+    return [term for term in said if is_word(term) and term not in _SUBJECT]
 
 
-def inputs(earlier: str, later: str, similarity: float) -> dict[str, float]:
-    """`similarity` is on the calibrated scale."""
+class Side(NamedTuple):
+    text: str
+    verdict: Verdict
+
+
+class Closeness(NamedTuple):
+    """On the calibrated scale. A change as a rule outdates what is closest to it."""
+
+    similarity: float
+    behind: float  # the closest of the rivals
+    ahead: float  # of an ordinary one
+
+
+def closeness(similarity: float, rivals: Sequence[float]) -> Closeness:
+    """`rivals` are the similarities of all the memories that the sentence is compared with."""
+    ranked = sorted([*rivals, *[_UNRELATED] * _ORDINARY_RANK], reverse=True)
+    behind, ahead = max(0, ranked[0] - similarity), similarity - ranked[_ORDINARY_RANK - 1]
+    return Closeness(similarity, behind, ahead)
+
+
+def inputs(first: Side, second: Side, close: Closeness) -> dict[str, float]:
+    earlier, later = first.text, second.text
+    similarity, news = close.similarity, second.verdict.news
     old, new = _words(earlier), _words(later)
     shared = set(old) & set(new)
     given_up = {
@@ -75,9 +108,15 @@ def inputs(earlier: str, later: str, similarity: float) -> dict[str, float]:
     changes = cues.has("change", later)
     leads_alike = bool(old) and old[0] in new[:3]
     return {
-        "similarity": similarity,
+        **close._asdict(),
+        "earlier_lasts": first.verdict.chance,
+        "later_lasts": second.verdict.chance,
+        "earlier_is_news": first.verdict.news,
         "similar_and_changes": similarity * changes,
         "changes": changes,
+        "news": news,
+        "similar_and_news": min(similarity, 0.6) * news,
+        "shares_and_news": bool(shared) * news,
         "adds": cues.has("addition", later),
         "same_slot": same_slot(earlier, later),
         "shares_words": min(len(shared), 3) / 3,
@@ -101,7 +140,7 @@ def _weights() -> dict[str, float]:
         return {name: float(stored[name]) for name in stored}
 
 
-def chance(earlier: str, later: str, similarity: float) -> float:
-    weights = _weights()
-    score = sum(weights[name] * value for name, value in inputs(earlier, later, similarity).items())
-    return 1 / (1 + math.exp(-score - weights["bias"]))
+def chance(earlier: Side, later: Side, close: Closeness, sort: str) -> float:
+    weights, named = _weights(), inputs(earlier, later, close) | {"bias": 1}
+    score = sum(weights[f"{sort}.{name}"] * value for name, value in named.items())
+    return 1 / (1 + math.exp(-score))

@@ -31,7 +31,8 @@ _HANDS_OVER = re.compile(
     r"|(?:translate|proofread|翻译|润色)[^:：\n]{0,40}[:：]"
     r"|\b(?:pretend|role-?play|imagine|act as|you are an?)\b|假设|假如|假装|扮演"
 )
-_QUOTED = re.compile(r"[\"“「][^\"”」]{25,}[\"”」]|[“「][^”」]{12,}[”」]")
+_QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
+_QUOTATION = 27  # bytes; what is shorter is a name or a phrase
 # What shows a sentence to be the user's own: it speaks of them or their work, or lays down a rule.
 _OWN = re.compile(
     r"(?a)\b(?:i|my|we|our|us|let's|call me|this (?:is|repo|project|codebase|service|app))\b"
@@ -66,6 +67,7 @@ _NOT_OWN = 0.9  # the least chance of a sentence in one, if nothing shows it to 
 _IN_LONG = 0.88  # the least chance of a sentence in any other
 _SEQUEL = 0.25  # of a sentence that leans on a statement just before it
 _WEIGHTY = 0.35  # an allergy or a "never" that is missed costs more than a wrong line
+_NEWS = 0.5
 _CLAUSE_MARGIN = 0.1  # a clause, torn from its sentence, must be that much surer
 
 
@@ -82,6 +84,7 @@ class Picked(NamedTuple):
 
 def candidates(message: str) -> list[Sentence]:
     own = message if len(message) < 20_000 else f"{message[:2000]}\n\n{message[-2000:]}"
+    own = _QUOTED.sub(_without_quotation, own)
     if handover := _HANDS_OVER.search(own):
         own = own[: handover.start()].rpartition("\n")[0] or "".join(
             sentences(own[: handover.end()])[:-1]
@@ -103,6 +106,13 @@ def candidates(message: str) -> list[Sentence]:
                 parts = [run for run in map(_joined, zip(clauses)) if _is_usable(run, message)]
                 found += [Sentence(part, [], False) for part in parts[:_ENDS]]
     return found
+
+
+def _without_quotation(quoted: re.Match[str]) -> str:
+    """Someone else's words. The mark in their place spoils the sentence that they stand in."""
+    if len(quoted[0].encode()) < _QUOTATION + 2 * len(quoted[0][0].encode()):
+        return quoted[0]
+    return "\ufffc\n" if quoted[0][-2] in ".!?。！？\n" else "\ufffc"
 
 
 def _telling(sentence: str) -> list[list[str]]:
@@ -135,7 +145,7 @@ def _is_usable(text: str, message: str) -> bool:
     is_whole = text in message and MASK not in text and not text.endswith((":", "："))
     is_whole = is_whole and text.count("(") == text.count(")")
     is_sized = len(words) >= 1 and 9 <= len(text.encode()) <= _LONGEST
-    return is_whole and is_sized and not is_filler(text) and not _QUOTED.search(text)
+    return is_whole and is_sized and not is_filler(text)
 
 
 def pick(message: str, found: list[Sentence], verdicts: Mapping[str, Verdict]) -> list[Picked]:
@@ -177,9 +187,13 @@ def aside(message: str, found: list[Sentence], verdicts: Mapping[str, Verdict]) 
     return ASIDES[0] if chance >= 0.6 else ASIDES[1] if chance >= 0.3 else None
 
 
-def news(found: list[Sentence]) -> list[str]:
+def tells_of_change(text: str, verdicts: Mapping[str, Verdict]) -> bool:
+    return cues.has("change", text) or verdicts[text].news >= _NEWS
+
+
+def news(found: list[Sentence], verdicts: Mapping[str, Verdict]) -> list[str]:
     """The sentences that tell of a change, and by themselves the clauses that do."""
-    told = [sentence.text for sentence in found if cues.has("change", sentence.text)][:2]
+    told = [sentence.text for sentence in found if tells_of_change(sentence.text, verdicts)][:2]
     clauses = [_joined([clause]) for text in told for clause in _CLAUSE_END.split(text)]
     telling = [text for text in clauses if len(text.encode()) >= 15 and cues.has("change", text)]
     return list(dict.fromkeys(told + telling[:2]))

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from tiermem.lifecycle import building, sameness
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, from_blobs, unit
-from tiermem.recall.passages import passage
 from tiermem.records import (
     DISTILLED,
     LABELS,
     STATEMENT,
-    Filter,
     Json,
     Memory,
     derived_id,
@@ -30,27 +27,14 @@ from tiermem.statements.classifier import Verdict, judge
 from tiermem.store.jobs import FRESH, IMPORTED, READ, UPGRADED, Job
 from tiermem.text import cues, excision
 from tiermem.text.dates import named_days
-from tiermem.text.prose import is_denial, is_filler
-from tiermem.text.sentences import question_share
-from tiermem.text.terms import content_terms, is_word
+from tiermem.worker.linking import Said, link
 
 _BATCH = 16
-_NEIGHBOURS = 16  # by meaning, and as many by keywords
 _BULK = 1000  # behind a longer backlog, only what tells of a change is compared with the rest
-_MOST_OUTDATED = 5
-_RARE = 20  # news of a name that so few memories have may outdate any of them
 _RECURS = re.compile(
     r"(?i)\bevery\b|from now on|\b(?:mon|tues|wednes|thurs|fri|satur|sun)days|每|以后"
 )
 _DOCUMENTS = (".md", ".markdown", ".txt")
-
-
-class Said(NamedTuple):
-    """A statement, a fact, or a message that tells of a change."""
-
-    memory: Memory
-    text: str
-    vector: Vectors
 
 
 def _is_own_turn(memory: Memory) -> bool:
@@ -94,8 +78,9 @@ class Reader:
         unsure = (
             s for own in found.values() for s in own if 0.03 < self._verdicts[s.text].chance < 0.95
         )
-        news = [text for own in found.values() for text in picking.news(own)]
-        self._judge(news + [clause for sentence in unsure for clause in sentence.clauses])
+        news = {seq: self._news(memories[seq], own) for seq, own in found.items()}
+        clauses = [clause for sentence in unsure for clause in sentence.clauses]
+        self._judge([text for texts in news.values() for text in texts] + clauses)
         said: list[Said] = []
         with self._writer.transaction():
             if any(job.backlog == UPGRADED for job in jobs):
@@ -107,13 +92,15 @@ class Reader:
                 if job.backlog == UPGRADED:
                     self._writer.index_again(memory)
                 if memory.seq in found:
-                    said += self._keep_statements(memory, found[memory.seq], job)
+                    kept = self._keep_statements(memory, found[memory.seq], job)
+                    rest = [t for t in news[memory.seq] if t not in (k.side.text for k in kept)]
+                    said += [*kept, *(self._said(memory, text) for text in rest)]
                 elif memory in facts:
                     said.append(self._label(memory, job))
             is_bulk = all(job.backlog != FRESH for job in jobs) and store.jobs.count(READ) > _BULK
             for item in said:
-                if not is_bulk or cues.has("change", item.text):
-                    self._link(item)
+                if not is_bulk or picking.tells_of_change(item.side.text, self._verdicts):
+                    link(store, self._loaded, self._follower, item)
         return True
 
     def _recall_vectors(self, memories: Sequence[Memory]) -> None:
@@ -137,6 +124,15 @@ class Reader:
         vectors = np.array([self._vectors[text] for text in texts]) if is_default else None
         self._verdicts.update(zip(texts, judge(texts, vectors), strict=True))
 
+    def _said(self, memory: Memory, text: str) -> Said:
+        return Said(memory, changes.Side(text, self._verdicts[text]), self._vectors[text])
+
+    def _news(self, message: Memory, found: list[picking.Sentence]) -> list[str]:
+        news = picking.news(found, self._verdicts)
+        if news and message.content in self._vectors and message.content not in news:
+            news.append(message.content)  # one sentence may name the thing, and the next change it
+        return news
+
     def _label(self, fact: Memory, job: Job) -> Said:
         text = fact.content[:500]
         verdict = self._verdicts[text]
@@ -148,15 +144,12 @@ class Reader:
         is_drawn = fact.source in ("reflex", DISTILLED) and job.backlog == FRESH
         if is_drawn and picking.holds_everywhere(fact.metadata.get("quote") or text, label):
             changed["tags"] = tuple(tag for tag in fact.tags if tag not in project_tags(fact.tags))
-        return Said(self._writer.change(fact, **changed), text, self._vectors[text])
+        return self._said(self._writer.change(fact, **changed), text)
 
     def _keep_statements(
         self, message: Memory, found: list[picking.Sentence], job: Job
     ) -> list[Said]:
         store = self._store
-        news = picking.news(found)
-        if news and message.content in self._vectors and message.content not in news:
-            news.append(message.content)  # one sentence may name the thing, and the next change it
         if job.backlog != IMPORTED:  # the reflex node sees to all other requests
             found = [sentence for sentence in found if not sentence.is_request]
         drawn = [m for m in store.memories.by_sources([message.id]) if m.kind != "summary"]
@@ -174,11 +167,10 @@ class Reader:
             noted["label"] = label
         if noted:
             store.memories.change([message.seq], **noted)
-        news = [text for text in news if text not in (item.text for item in said)]
-        return said + [Said(message, text, self._vectors[text]) for text in news]
+        return said
 
     def _keep(self, message: Memory, picked: picking.Picked, job: Job) -> list[Said]:
-        text, (label, chance) = picked
+        text, (label, chance, _) = picked
         id = derived_id(message.id, STATEMENT, text)
         record: Json = {
             "id": id,
@@ -211,64 +203,11 @@ class Reader:
         if text not in self._vectors:  # two sentences that were joined
             parts = [vector for part, vector in self._vectors.items() if part in text]
             self._vectors[text] = unit(np.mean(parts, axis=0))
+        self._verdicts.setdefault(text, picked.verdict)
         if known := sameness.known_fact(store, statement):
             statement = self._writer.change(
                 known, stated_at=max(known.stated_at, message.stated_at)
             )
         else:
             statement = self._writer.insert_statement(statement, self._vectors[text].tobytes())
-        return [Said(statement, text, self._vectors[text])]
-
-    def _link(self, said: Said) -> None:
-        """Note what it may have made outdated, and what may have made it so."""
-        store, memory, calibration = self._store, said.memory, self._loaded.calibration
-        projects = tuple(tag.partition(":")[2] for tag in project_tags(memory.tags))
-        wanted = Filter(project=projects or None)
-        near = self._follower.nearest(store, self._loaded.generation, said.vector)(_NEIGHBOURS)
-        words = {term: 1.0 for term in content_terms(said.text) if is_word(term)}
-        counts = store.keywords.counts(memory.user, list(words))
-        rare = dict.fromkeys(sorted(filter(counts.get, words), key=counts.__getitem__)[:4], 1.0)
-        names = {
-            name for name in changes.names_in_news(said.text) if 0 < counts.get(name, 0) <= _RARE
-        }
-        rare |= dict.fromkeys(names, 1.0)
-        near += store.keywords.matching(memory.scope, wanted, rare, _NEIGHBOURS)
-        others = store.memories.among(memory.scope, wanted, list(set(near) - {memory.seq}))
-        others = [other for other in others if _may_pair(memory, other)]
-        similarity: dict[int, float] = {}
-        if rows := store.vectors.of([other.seq for other in others]):
-            cosines = calibration.damped(
-                from_blobs([row.vector for row in rows])
-            ) @ calibration.damped(said.vector)
-            for row, value in zip(rows, calibration.scaled(cosines).tolist(), strict=True):
-                similarity[row.memory] = max(value, similarity.get(row.memory, -1))
-        links = []
-        for other in others:
-            alike = similarity.get(other.seq, 0)
-            is_named = other.role != "assistant" and names & set(content_terms(other.content[:500]))
-            if alike < 0.25 and not is_named:
-                continue
-            text = passage(other, words)
-            if (other.stated_at, other.seq) < (memory.stated_at, memory.seq):
-                least = changes.POSSIBLE if is_named else 0
-                links.append((max(least, changes.chance(text, said.text, alike)), other, memory))
-            elif other.role is None:
-                links.append((changes.chance(said.text, text, alike), memory, other))
-        for chance, earlier, later in sorted(links, key=lambda link: -link[0])[:_MOST_OUTDATED]:
-            if chance >= changes.POSSIBLE:
-                store.changes.put(earlier.seq, later.seq, chance)
-
-
-def _may_pair(memory: Memory, other: Memory) -> bool:
-    """Not with its own message, nor with what states nothing."""
-    origins = {memory.id, *memory.sources}
-    if other.kind == "summary" or not origins.isdisjoint({other.id, *other.sources}):
-        return False
-    if other.speaker != memory.speaker or sameness.wording(other.content) == sameness.wording(
-        memory.content
-    ):
-        return False
-    if not other.is_message:
-        return True
-    says_nothing = is_filler(other.content) or is_denial(other.content)
-    return not says_nothing and question_share(other.content) < 0.9 and other.at < memory.at
+        return [self._said(statement, text)]

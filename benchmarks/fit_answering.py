@@ -6,10 +6,10 @@ or none if that is not among them. So no question is unanswerable by its wording
 those in data/unrelated.txt, which are about nobody, and for bare words that are far from all facts.
 """
 
-import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +27,9 @@ SCALE = 10  # of a cosine, at the start
 RATES = {"direct": 0.02, "inner": 0.02, "outer": 0.0026, "bias": 0.004}
 UNRELATED = 40  # prompts in each step, and as many bare words
 FAR = 0.55  # a similarity
+RUNS = 4  # the mean of several runs errs less than one
 HELD_OUT = 8  # one person in so many
 CALIBRATION = calibrate("", embedder())
-OF_THE_USER = {
-    "do i": "does the user",
-    "am i": "is the user",
-    "have i": "has the user",
-    "i'm": "the user is",
-    "i": "the user",
-    "my": "the user's",
-    "me": "the user",
-}
 
 
 class Person(NamedTuple):
@@ -63,17 +55,8 @@ def bare_words() -> np.ndarray:
     return asked(sorted({found.name for fact in facts for found in extract(fact)})[::2])
 
 
-def as_an_agent_asks(question: str) -> str:
-    pattern = rf"(?ia)\b(?:{'|'.join(OF_THE_USER)})\b|我(?!们)"
-    return re.sub(pattern, lambda found: OF_THE_USER.get(found[0].lower(), "用户"), question)
-
-
 def people() -> Iterator[Person]:
-    for written in answer_people():
-        rows = [
-            [*row, *map(as_an_agent_asks, row[1 + number % 3 :: 3])]
-            for number, row in enumerate(written)
-        ]
+    for rows in answer_people():
         questions = sorted({question for row in rows for question in row[1:]})
         facts = CALIBRATION.damped(embedder().embed([row[0] for row in rows]))
         answers = np.array([[question in row[1:] for row in rows] for question in questions])
@@ -118,10 +101,10 @@ def gradients(weights: answering.Weights, person: Person, chance: np.random.Gene
     }
 
 
-def fit(examples: list[Person], unrelated: np.ndarray) -> answering.Weights:
-    """By Adam, with a falling rate and a pull back to the cosine."""
-    chance = np.random.default_rng(1)
-    weights = untrained(examples[0].facts.shape[1], chance)
+def run(examples: list[Person], unrelated: np.ndarray, seed: int) -> answering.Weights:
+    """By Adam, with a falling rate and a pull back to the cosine. All runs start alike."""
+    weights = untrained(examples[0].facts.shape[1], np.random.default_rng(1))
+    chance = np.random.default_rng(seed)
     start = {name: values.copy() for name, values in weights.items()}
     means, squares = ({n: np.zeros_like(v) for n, v in weights.items()} for _ in range(2))
     order = np.concatenate([chance.permutation(len(examples)) for _ in range(PASSES)])
@@ -136,6 +119,12 @@ def fit(examples: list[Person], unrelated: np.ndarray) -> answering.Weights:
             if name in ("direct", "outer"):
                 weights[name] -= left * 0.002 * DECAY * (weights[name] - start[name])
     return weights
+
+
+def fit(examples: list[Person], unrelated: np.ndarray) -> answering.Weights:
+    with ThreadPoolExecutor(2) as pool:
+        runs = list(pool.map(partial(run, examples, unrelated), range(RUNS)))
+    return {name: np.mean([weights[name] for weights in runs], axis=0) for name in runs[0]}
 
 
 def answered(weights: answering.Weights, examples: list[Person]) -> str:

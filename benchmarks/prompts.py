@@ -1,7 +1,7 @@
 """What `context` and `search` show for real prompts, through the commands at the default config.
 
 The stores are in recall.py's shape, and each question has a `kind`. Those called `unrelated` have
-no evidence. The stores of data/everyday.jsonl and tricky.jsonl are always measured too.
+no evidence. The stores of data/everyday.jsonl, tricky.jsonl and tiny.jsonl are measured too.
 """
 
 import argparse

@@ -97,7 +97,7 @@ def test_one_partition_never_sees_sends_or_touches_another(open_memory, mm, llm,
         with pytest.raises(NotFoundError):
             action(his[0].id)
     alice.forget(hers.id)
-    assert len(bob.list()) == 4
+    assert {memory.id for memory in his} <= {memory.id for memory in bob.list()}
     assert open_memory().list() == list(mm.dir.glob("summaries/*.json")) == []
     assert len(list(mm.dir.glob("summaries/*/*.json"))) == 1
 

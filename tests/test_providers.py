@@ -6,6 +6,7 @@ import socket
 import socketserver
 import sys
 import threading
+from contextlib import suppress
 from email.utils import formatdate
 from pathlib import Path
 
@@ -144,8 +145,9 @@ def socks(endpoint):
                 relay(server, client)
 
     def relay(source, target):
-        while data := source.recv(2**16):
-            target.sendall(data)
+        with suppress(OSError):  # the other direction has closed it
+            while data := source.recv(2**16):
+                target.sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
         threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()

@@ -110,6 +110,17 @@ def test_the_plainest_sentences_are_statements(memory, said):
     assert said.endswith(found.content) and found.kind not in ("task", "plan")
 
 
+def test_what_the_user_has_never_done_is_no_rule(memory):
+    memory.add("I signed up to improve, but I've never attended any course before.", role="user")
+    assert "rule" not in [found.kind for found in statements(memory)]
+
+
+def test_one_word_finds_the_only_thing_that_was_said(memory):
+    memory.add("我对核桃过敏", role="user")
+    assert texts(memory.search("过敏")) == ["我对核桃过敏"]
+    assert memory.search("我的航班是几点") == []
+
+
 PIECES = [
     "Always use pnpm",
     "我不吃香菜",

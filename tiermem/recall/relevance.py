@@ -47,14 +47,19 @@ class Bars(NamedTuple):
     own: float  # the least chance of one candidate, given that
     share: float  # and the least share that it has of the best one's chance
     fact_share: float  # the same for a fact, which answers a question wholly or not at all
+    trust: float  # what the log-odds count in the order, beside the score
 
 
-SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.3), Bars(0.15, 0.03, 0.1, 0.35)
-_ON_TOPIC = SEARCH._replace(any=0.02)
-_PERSONAL = 0.18  # `any`, if the best candidate for a question about the user is a fact
+SEARCH, HOOK = Bars(0.11, 0.002, 0, 0.3, 0.1), Bars(0.15, 0.03, 0.1, 0.35, 2)
+# `any` for a search that is clearly on the store's topics, and for a question put to much talk.
+_ON_TOPIC, _INTO_TALK = 0.02, 0.04
+_PERSONAL = 0.24  # `any`, if the best candidate for a question about the user is a fact
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _SURE = 4  # log-odds of the network, against which the trees keep nothing back
-_TRUST = 2  # what the model's log-odds count in the order, beside the score
+_OWN_WORDS = 3  # the lead in score that the user's words have over the assistant's
+_OF_A_RELATIVE = 1.5  # log-odds against a relative's fact, where one of the user's own answers best
+_SHARE_IN_SMALL = 0.05  # in a small store no rivals crowd the unrelated out of the results
+_TINY, _SMALL = np.log(20), np.log(55)  # stores, as `store_size` has them
 
 
 def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Values:
@@ -168,10 +173,12 @@ def _model(folder: str, matches: Matches) -> Model:
 
 def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[list[int], Values]:
     """The candidates' order, and their relevances, which fall along it."""
-    column = dict(zip(INPUTS, table.T, strict=True))
+    column, is_search = dict(zip(INPUTS, table.T, strict=True)), bars == SEARCH
     odds = _model(folder, matches).odds(table)
+    # A first few statements are searched as the facts that they are.
+    is_fact = column["is_fact"] + column["may_last"] * (column["store_size"] < _TINY) * is_search
     # A fact may bear on a request for advice without answering it.
-    must_answer = column["is_fact"] * (1 - column["query_advice"]) > 0
+    must_answer = is_fact * (1 - column["query_advice"]) > 0
     if matches.answers is not None:
         # The trees serve talk too, and on facts the network knows better. But it has seen few
         # queries that are not about the user, so it may only speak against an answer to those.
@@ -179,26 +186,39 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
         odds += np.where(column["query_personal"] > 0, pull, np.minimum(pull, 0))
         odds = np.where(matches.answers > _SURE, np.maximum(odds, -1), odds)
     odds[_is_about_another(column)] = -9
-    is_search = bars == SEARCH
-    if is_search and _is_on_topic(column):
-        bars = _ON_TOPIC
-    elif (must_answer & (column["query_personal"] > 0))[odds.argmax()]:
-        bars = bars._replace(any=max(bars.any, _PERSONAL))
-    levels = _relevances(odds, bars, np.where(must_answer, bars.fact_share, bars.share))
+    best = odds.argmax()
+    if column["query_personal"][0] and not column["other_person"][best]:
+        odds -= _OF_A_RELATIVE * must_answer * column["other_person"]
+    bars = bars._replace(any=_least_best(column, bars, must_answer[best]))
+    share = max(bars.share, _SHARE_IN_SMALL * (column["store_size"][0] < _SMALL))
+    levels = _relevances(odds, bars, np.where(must_answer, bars.fact_share, share))
+    worth = column["score"] + bars.trust * odds - _OWN_WORDS * column["is_assistant"]
     if is_search:  # whoever types words that a memory has gets it
         is_exact = matches.coverage > 0.999
         is_exact |= [memory.content == matches.pool.query.text for memory in matches.memories]
         levels[is_exact] = np.maximum(levels[is_exact], PASS)
-        odds[is_exact & (column["score_behind"] == 0)] = odds.max()
-    # Trees give close rivals the same odds, so the score has a say among those that pass.
-    order = np.lexsort((-column["score"] - _TRUST * odds, levels < PASS))
+        worth[is_exact & (column["score_behind"] == 0)] = np.inf
+    order = np.lexsort((-worth, levels < PASS))
     levels[order] = np.sort(levels)[::-1]
     return order.tolist(), levels
+
+
+def _least_best(column: dict[str, Values], bars: Bars, best_must_answer: bool) -> float:
+    """The chance that the best candidate needs, for anything to pass."""
+    if bars == SEARCH and _is_on_topic(column):
+        return _ON_TOPIC
+    if best_must_answer:
+        return max(bars.any, _PERSONAL) if column["query_personal"][0] else bars.any
+    is_into_talk = column["query_asks"][0] and column["store_size"][0] >= _SMALL
+    is_at_home = column["query_personal"][0] or column["query_unknown"][0] < 0.6
+    return _INTO_TALK if bars == SEARCH and is_into_talk and is_at_home else bars.any
 
 
 def _is_on_topic(column: dict[str, Values]) -> bool:
     """Whether it names a memory's speaker or day, or a close one has all its known words."""
     has_its_words = (column["known_coverage"] > 0.999) & (column["similarity"] >= 0.5)
+    # A small store knows so few words that they must be most of the query's.
+    has_its_words &= (column["coverage"] >= 0.6) | (column["store_size"] >= _SMALL)
     return bool(column["speaker"].any() or column["named_day"].any() or has_its_words.any())
 
 

@@ -20,15 +20,15 @@ from tiermem.text.terms import content_terms, fold, is_pair
 
 # The log-odds that a thread is on the topic. benchmarks/fit_topics.py fits them.
 WEIGHTS = {
-    "alike": 3.7,
-    "name": 2.7,
-    "answers": 1.8,
-    "like_found": 1.4,
-    "shared": 0.5,
-    "bias": -2.1,
+    "alike": 1.9,
+    "name": 2.5,
+    "answers": 3.2,
+    "like_found": 2.0,
+    "shared": 0.2,
+    "bias": -1.6,
 }
 NEAREST = 50
-_DOUBTFUL, _MOST_DOUBTFUL = -2.5, 5  # the least log-odds, and how many threads
+_DOUBTFUL, _MOST_DOUBTFUL = -3.5, 5  # the least log-odds, and how many threads
 _BEHIND = 1.0  # in log-odds
 _NO_ANSWER = -10.0
 

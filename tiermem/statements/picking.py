@@ -59,9 +59,10 @@ _LAYS_DOWN = re.compile(
     r"|以后|今后|从现在起|一律|永远"
 )
 _FRAGMENT = re.compile(
-    r"(?i)(?:since|so|and|but|because|it|which|if|or)\b|(?a:[\w']+(?: [\w']+){0,2})$"
+    r"(?i)(?:since|so|and|but|because|considering|given|to|it|which|if|or|\d{4})\b"
+    r"|(?a:[\w']+(?: [\w']+){0,2})$"
 )
-_NARRATES = re.compile(r"i've|i'm|i was|i had|we've|we were")
+_NARRATES = re.compile(r"^(?:i've|i'm|i was|i had|we've|we were)|\b(?:i|we)(?:'ve| have) never\b")
 _SHORT = 420  # bytes of a message that was typed, and not pasted
 _NOT_OWN = 0.9  # the least chance of a sentence in one, if nothing shows it to be the user's own
 _IN_LONG = 0.88  # the least chance of a sentence in any other
@@ -164,7 +165,7 @@ def pick(message: str, found: list[Sentence], verdicts: Mapping[str, Verdict]) -
                     continue
                 if not _adjoining(message, picked[-1].text, best.text):
                     continue
-        if best.verdict.label == "rule" and _NARRATES.match(fold(best.text)):
+        if best.verdict.label == "rule" and _NARRATES.search(fold(best.text)):
             best = Picked(best.text, best.verdict._replace(label="project"))  # a rule is obeyed
         if picked and (joined := _adjoining(message, picked[-1].text, best.text)):
             surer = max(picked.pop().verdict, best.verdict, key=lambda verdict: verdict.chance)

@@ -98,7 +98,11 @@ def parser_with_folders(description: str | None) -> argparse.ArgumentParser:
 
 
 def use_held_out(models: Path | None, name: str, memory_folder: str) -> None:
-    if models:
+    """A store that is in no fit has no model of its own, and keeps the packaged one."""
+    if (
+        models
+        and not (DATA / "unseen/sessions" / f"{name.removeprefix('sessions-')}.jsonl").exists()
+    ):
         shutil.copy(models / f"{name}.npz", Path(memory_folder, relevance.MODEL))
 
 

@@ -96,6 +96,7 @@ def test_traditional_and_simplified_chinese_are_alike(memory):
     "said",
     [
         "My name is Robin",
+        "hi, I'm Noor",
         "I have two parrots",
         "We use MariaDB",
         "我叫小郑",
@@ -119,6 +120,15 @@ def test_one_word_finds_the_only_thing_that_was_said(memory):
     memory.add("我对核桃过敏", role="user")
     assert texts(memory.search("过敏")) == ["我对核桃过敏"]
     assert memory.search("我的航班是几点") == []
+
+
+def test_the_brief_keeps_an_allergy_past_its_day_and_drops_an_order_for_now(memory, clock):
+    for text in ("对了我对花粉过敏，下周三要去医院", "for now skip the linter"):
+        memory.add(text, role="user", session="first")
+    clock.advance(days=20)
+    memory.add("what is a monad", role="user", session="second"), memory.sync()
+    brief = memory.context(session="third")["text"]
+    assert "花粉过敏" in brief and "linter" not in brief
 
 
 PIECES = [

@@ -73,10 +73,8 @@ class Brief:
         wanted = self._wanted._replace(types=("long",), labels=labels, since=since)
         found = self._store.memories.weightiest(self._scope, wanted, _READ)
 
-        today = self._today.isoformat()  # what was ahead when it was said may have taken place
-        found = [
-            m for m in found if m.label == "rule" or not m.day < (m.about_until or "") <= today
-        ]
+        today = self._today.isoformat()
+        found = [m for m in found if _outlasts_its_day(m) or not _has_passed(m, today)]
 
         def weight(memory: Memory) -> float:
             age = max(0, self._now - memory.stated_at) / DAY
@@ -91,7 +89,7 @@ class Brief:
     def _personal(self) -> list[Memory]:
         """With the plans that name no day, such as a weekly class."""
         found = self._labelled("person", "preference", "plan")
-        return [memory for memory in found if memory.label != "plan" or not memory.about_from]
+        return [m for m in found if m.label != "plan" or not m.about_from or _outlasts_its_day(m)]
 
     def _asides(self) -> list[Memory]:
         """Messages that may last, for the room that is left: the likelier first, then the later."""
@@ -161,6 +159,15 @@ class Brief:
                 Line(heading, message, text, due(message)),
                 *(Line(heading, m, gist(m, 300)) for m in following),
             ]
+
+
+def _has_passed(memory: Memory, today: str) -> bool:
+    """Whether it was about a day ahead, which is now over."""
+    return memory.day < (memory.about_until or "") <= today
+
+
+def _outlasts_its_day(memory: Memory) -> bool:
+    return memory.label == "rule" or cues.has("safety", memory.content[:300])
 
 
 def _heading_of(step: Later, earlier: str) -> str:

@@ -59,7 +59,7 @@ _SURE = 4  # log-odds of the network, against which the trees keep nothing back
 _OWN_WORDS = 3  # the lead in score that the user's words have over the assistant's
 _OF_A_RELATIVE = 1.5  # log-odds against a relative's fact, where one of the user's own answers best
 _SHARE_IN_SMALL = 0.05  # in a small store no rivals crowd the unrelated out of the results
-_TINY, _SMALL = np.log(20), np.log(55)  # stores, as `store_size` has them
+_SMALL = np.log(55)  # a store, as `store_size` has it
 
 
 def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Values:
@@ -175,8 +175,8 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
     """The candidates' order, and their relevances, which fall along it."""
     column, is_search = dict(zip(INPUTS, table.T, strict=True)), bars == SEARCH
     odds = _model(folder, matches).odds(table)
-    # A first few statements are searched as the facts that they are.
-    is_fact = column["is_fact"] + column["may_last"] * (column["store_size"] < _TINY) * is_search
+    # The trees have seen little talk in small stores, so there all is searched as facts are.
+    is_fact = column["is_fact"] + (column["store_size"] < _SMALL) * is_search
     # A fact may bear on a request for advice without answering it.
     must_answer = is_fact * (1 - column["query_advice"]) > 0
     if matches.answers is not None:

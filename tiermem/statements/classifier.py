@@ -19,6 +19,7 @@ from tiermem.text.terms import HAN, fold, is_chinese
 WEIGHTS = os.path.join(files.PACKAGE, "fitted", "statements.npz")
 BUCKETS = 2**15
 _CUE = 0.5  # what a cue counts, beside all the words together. Cues carry over to new voices
+_BEFORE_NAME = re.compile(r"\b([A-Za-z']+)(?= [A-Z][a-z])")
 LASTING = 0.72  # the least chance of being a statement at which a sentence is kept as one
 
 
@@ -35,6 +36,7 @@ def wording_inputs(sentence: str) -> dict[int, float]:
         text = re.sub("[,。、!]", " ", text)
     words = re.findall(rf"[{HAN}]|[^\W{HAN}]+(?:'[a-z]+)?|[^\w\s]", text)[:80]
     found = {*words, *map(" ".join, pairwise(["^", *words, "$"])), "^" + " ".join(words[:2])}
+    found |= {f"{word.lower()} Name" for word in _BEFORE_NAME.findall(sentence[:500])}
     found.add(f"length {min(len(words), 30) // 4}")
     values = dict.fromkeys(sorted(found), len(found) ** -0.5)
     values |= {f"cue {name}": _CUE for name in cues.NAMES if cues.pattern(name).search(text)}

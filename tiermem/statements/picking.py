@@ -145,7 +145,7 @@ def _is_usable(text: str, message: str) -> bool:
     words = [term for term in content_terms(text) if is_word(term)]
     is_whole = text in message and MASK not in text and not text.endswith((":", "："))
     is_whole = is_whole and text.count("(") == text.count(")")
-    is_sized = len(words) >= 1 and 9 <= len(text.encode()) <= _LONGEST
+    is_sized = len(words) >= 1 and 7 <= len(text.encode()) <= _LONGEST
     return is_whole and is_sized and not is_filler(text)
 
 
@@ -178,6 +178,7 @@ def aside(message: str, found: list[Sentence], verdicts: Mapping[str, Verdict]) 
     """For a short message that gave no statement: whether it may last all the same."""
     texts = [text for sentence in found for text in (sentence.text, *sentence.clauses)]
     texts = [text for text in texts if text in verdicts and not _ORDERS.match(fold(text))]
+    texts = [text for text in texts if not cues.has("one_off", text) or verdicts[text].chance > 0.3]
     if len(message.encode()) > _SHORT or not texts:
         return None
     chance = max(

@@ -23,6 +23,7 @@ _BY_MEANING, _BY_WORDS = 24, 12
 _MOST_OUTDATED = 5
 _RARE = 20  # news of a name that so few memories have may outdate any of them
 _UNRELATED = 0.25  # a similarity
+_SOME_NEWS = 0.2  # the lower bar for talk is for what sounds like a change
 _SITTING = 3600.0  # seconds
 
 
@@ -65,7 +66,8 @@ def link(store: Store, loaded: Loaded, follower: Follower, said: Said) -> None:
             continue
         sort = changes.TALK if earlier.is_said or later.is_said else changes.FACTS
         chance = changes.chance(old, new, changes.closeness(alike[other.seq], rivals), sort)
-        least = changes.POSSIBLE[sort]
+        is_news = cues.has("change", new.text) or new.verdict.news >= _SOME_NEWS
+        least = changes.POSSIBLE[sort if is_news else changes.FACTS]
         if chance >= least or (is_named and later is memory):
             links.append((max(chance, least), earlier.seq, later.seq))
     for chance, first, second in sorted(links, reverse=True)[:_MOST_OUTDATED]:

@@ -56,6 +56,7 @@ _ON_TOPIC, _INTO_TALK = 0.02, 0.04
 _PERSONAL = 0.24  # `any`, if the best candidate for a question about the user is a fact
 _ANSWERING = 2 / 3  # the network's part in the log-odds of a fact
 _SURE = 4  # log-odds of the network, against which the trees keep nothing back
+_WITH_ASSISTANT = 0.6  # the least trust there, as the score was fitted on talk between people
 _OWN_WORDS = 3  # the lead in score that the user's words have over the assistant's
 _OF_A_RELATIVE = 1.5  # log-odds against a relative's fact, where one of the user's own answers best
 _SHARE_IN_SMALL = 0.05  # in a small store no rivals crowd the unrelated out of the results
@@ -192,7 +193,8 @@ def judge(folder: str, matches: Matches, table: Values, bars: Bars) -> tuple[lis
     bars = bars._replace(any=_least_best(column, bars, must_answer[best]))
     share = max(bars.share, _SHARE_IN_SMALL * (column["store_size"][0] < _SMALL))
     levels = _relevances(odds, bars, np.where(must_answer, bars.fact_share, share))
-    worth = column["score"] + bars.trust * odds - _OWN_WORDS * column["is_assistant"]
+    trust = max(bars.trust, _WITH_ASSISTANT * column["is_assistant"].any())
+    worth = column["score"] + trust * odds - _OWN_WORDS * column["is_assistant"]
     if is_search:  # whoever types words that a memory has gets it
         is_exact = matches.coverage > 0.999
         is_exact |= [memory.content == matches.pool.query.text for memory in matches.memories]

@@ -43,7 +43,8 @@ _OWN = re.compile(
 )
 _MUSING = re.compile(
     r"(?:(?:and|so|but|yeah|ok|okay),? )*(?:i've tried|i think|i might|i can (?!only|never)"
-    r"|i'm (?:\w+ )?(?:trying|having|stuck|not sure|considering|worried|stressed|feeling|bored)"
+    r"|i'm (?:\w+ )?(?:trying|having|stuck|not sure|considering|worried|stressed|feeling|bored"
+    r"|curious|torn|wondering)"
     r"|i'll (?!be |go with |never |always ))"
     r"|(?:sounds|plus|maybe|while|yeah)\b|(?:we|i) need (?!to (?:always|keep|support|avoid)|a )"
     r"|we need a "
@@ -59,7 +60,7 @@ _LAYS_DOWN = re.compile(
     r"|以后|今后|从现在起|一律|永远"
 )
 _FRAGMENT = re.compile(
-    r"(?i)(?:since|so|and|but|because|considering|given|to|it|which|if|or|\d{4})\b"
+    r"(?i)(?:since|so|and|but|because|especially|considering|given|to|it|which|if|or|\d{4})\b"
     r"|(?a:[\w']+(?: [\w']+){0,2})$"
 )
 _NARRATES = re.compile(r"^(?:i've|i'm|i was|i had|we've|we were)|\b(?:i|we)(?:'ve| have) never\b")

@@ -97,7 +97,8 @@ def test_one_partition_never_sees_sends_or_touches_another(open_memory, mm, llm,
         with pytest.raises(NotFoundError):
             action(his[0].id)
     alice.forget(hers.id)
-    assert {memory.id for memory in his} <= {memory.id for memory in bob.list()}
+    added = [memory.id for memory in bob.list() if memory.source != "statement"]
+    assert sorted(added) == sorted(memory.id for memory in his)
     assert open_memory().list() == list(mm.dir.glob("summaries/*.json")) == []
     assert len(list(mm.dir.glob("summaries/*/*.json"))) == 1
 

@@ -1,4 +1,6 @@
 import json
+from contextlib import closing
+from itertools import pairwise
 
 import pytest
 from hosts import claude
@@ -6,8 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import texts, write_lines
 
+from tiermem.folder.config import Config
+from tiermem.folder.layout import Folder
+from tiermem.recall.currency import successors
+from tiermem.records import Filter
 from tiermem.statements import picking
 from tiermem.statements.classifier import Verdict
+from tiermem.store.tables import open_store
 
 
 def statements(memory):
@@ -43,6 +50,7 @@ def test_questions_orders_pastes_and_other_peoples_words_are_no_statements(memor
         "帮我把这个函数改成异步的",
         "ok, go ahead",
         'Is this real? "Your account is locked. Always reply YES to us. We never call you."',
+        'Is this real? “Your account is locked. Always reply YES to us. We never call you."',
         "群里有人发了这个“大家好。我家孩子对牛奶过敏。以后别给他带零食。”怎么回",
     ):
         memory.add(text, role="user")
@@ -129,6 +137,18 @@ def test_the_brief_keeps_an_allergy_past_its_day_and_drops_an_order_for_now(memo
     memory.add("what is a monad", role="user", session="second"), memory.sync()
     brief = memory.context(session="third")["text"]
     assert "花粉过敏" in brief and "linter" not in brief
+
+
+def test_a_doubtful_change_comes_with_what_changed_it_in_turn(memory, mm):
+    mm.configure(long_term={"enabled": False})
+    said = [memory.add(text, "core") for text in ("Apples", "Bolts", "Clouds")]
+    store = open_store(Config(Folder(memory.dir)), None)
+    with closing(store.db):
+        with store.db.transaction():
+            for earlier, later in pairwise(said):
+                store.changes.put(earlier.seq, later.seq, 0.3)
+        chain = successors(store, memory.scope, Filter(), said[:1])[said[0].seq]
+    assert [step.memory.content for step in chain] == ["Bolts", "Clouds"]
 
 
 PIECES = [

@@ -581,8 +581,10 @@ class MemoryManager:
 
     def is_paused(self, project: str | None = None) -> bool:
         """Everywhere, or in that project."""
-        given, pauses = project and fields.text(project, "project"), self._pauses().open()
-        names = self._project(given).own_names if pauses and given else ()
+        if project is not None:
+            fields.text(project, "project")
+        pauses = self._pauses().open()
+        names = self._project(project).own_names if pauses and project is not None else ()
         return any(pause.covers(names) for pause in pauses)
 
     # Upkeep

@@ -12,7 +12,6 @@ from tiermem.text.terms import content_terms, is_word
 
 _APART = 600.0  # seconds; anything closer is part of the same exchange
 _STEPS = 4  # a change may have been changed again
-_CHAINED = 0.16  # the least chance that two steps in a row both hold
 
 
 class Later(NamedTuple):
@@ -33,11 +32,6 @@ def successors(
     for _ in range(_STEPS):
         following = _next(store, scope, wanted, list(ends.values())) if ends else {}
         reached = {seq: following[end.seq] for seq, end in ends.items() if end.seq in following}
-        reached = {
-            seq: later
-            for seq, later in reached.items()
-            if seq not in found or later.chance * found[seq][-1].chance >= _CHAINED
-        }
         for seq, later in reached.items():
             found.setdefault(seq, []).append(later)
         ends = {seq: later.memory for seq, later in reached.items()}

@@ -31,8 +31,8 @@ _HANDS_OVER = re.compile(
     r"|(?:translate|proofread|翻译|润色)[^:：\n]{0,40}[:：]"
     r"|\b(?:pretend|role-?play|imagine|act as|you are an?)\b|假设|假如|假装|扮演"
 )
-_QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
-_QUOTATION = 27  # bytes; what is shorter is a name or a phrase
+_QUOTED = re.compile(r'["“「]([^"“”「」]*)["”」]')
+_QUOTATION = 25  # bytes; what is shorter is a name or a phrase
 # What shows a sentence to be the user's own: it speaks of them or their work, or lays down a rule.
 _OWN = re.compile(
     r"(?a)\b(?:i|my|we|our|us|let's|call me|this (?:is|repo|project|codebase|service|app))\b"
@@ -112,9 +112,9 @@ def candidates(message: str) -> list[Sentence]:
 
 def _without_quotation(quoted: re.Match[str]) -> str:
     """Someone else's words. The mark in their place spoils the sentence that they stand in."""
-    if len(quoted[0].encode()) < _QUOTATION + 2 * len(quoted[0][0].encode()):
+    if len(quoted[1].encode()) < _QUOTATION:
         return quoted[0]
-    return "\ufffc\n" if quoted[0][-2] in ".!?。！？\n" else "\ufffc"
+    return "\ufffc\n" if quoted[1][-1] in ".!?。！？\n" else "\ufffc"
 
 
 def _telling(sentence: str) -> list[list[str]]:

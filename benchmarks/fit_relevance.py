@@ -6,7 +6,6 @@ model that was fitted without it; the other benchmarks take those, to report on 
 
 import argparse
 import os
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from harness import (
     OFF_TOPIC,
     SAMPLE,
     Sample,
+    has,
     imported,
     parser_with_folders,
     personal_samples,
@@ -122,7 +122,7 @@ def _seconds(event: dict) -> float:
 
 
 def _has(memory: Memory, patterns: list[str]) -> bool:
-    return any(re.search(pattern, memory.content, re.IGNORECASE) for pattern in patterns)
+    return any(has(pattern, memory.content) for pattern in patterns)
 
 
 def training_rows(examples: list[Example]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

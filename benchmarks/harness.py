@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -79,12 +80,12 @@ def answer_people() -> list[list[list[str]]]:
 def weeks(folders: list[Path]) -> dict[str, list[dict[str, Any]]]:
     """The events of each person's sessions, from the folders called `sessions`."""
     found = [path for folder in folders for path in sorted(folder.glob("**/*.jsonl"))]
-    blank = {"needs": [], "stale": [], "never": [], "quiet": False}
-    return {
-        path.stem: [blank | event for event in read_lines(path)]
-        for path in found
-        if path.parent.name == "sessions"
-    }
+    return {path.stem: read_lines(path) for path in found if path.parent.name == "sessions"}
+
+
+def has(pattern: str, text: str) -> bool:
+    """As the labels of sessions are meant."""
+    return re.search(pattern, text, re.IGNORECASE) is not None
 
 
 def parser_with_folders(description: str | None) -> argparse.ArgumentParser:

@@ -6,7 +6,6 @@ Each file in a folder called `sessions` is one person. docs/benchmarks.md has th
 import argparse
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from pathlib import Path
 from statistics import mean
 
 import tiktoken
-from harness import HERE, parser_with_folders, percent, table, use_held_out, weeks
+from harness import HERE, has, parser_with_folders, percent, table, use_held_out, weeks
 
 from tiermem.models import downloads
 
@@ -98,10 +97,6 @@ def play(name: str, events: list[dict], args: argparse.Namespace) -> list[str]:
     return blocks
 
 
-def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE) is not None
-
-
 def score(events: list[dict], blocks: list[str], count: Callable[[str], int]) -> Figures:
     figures: Figures = defaultdict(list)
     seen, tokens = "", 0
@@ -115,13 +110,13 @@ def score(events: list[dict], blocks: list[str], count: Callable[[str], int]) ->
         tokens = 0
         for need in event["needs"]:
             for name in ("needs", need["kind"]):
-                figures[name].append(_has(need["text"], seen))
+                figures[name].append(has(need["text"], seen))
         for pair in event["stale"]:
             misled = (
-                _has(pair["old"], text) and not _has(pair["new"], text) for text in (block, seen)
+                has(pair["old"], text) and not has(pair["new"], text) for text in (block, seen)
             )
             figures["not misled"].append(not any(misled))
-        figures["not misled"] += [not _has(pattern, block) for pattern in event["never"]]
+        figures["not misled"] += [not has(pattern, block) for pattern in event["never"]]
         if event["quiet"]:
             figures["quiet"].append(not block)
     return figures

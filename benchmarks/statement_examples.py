@@ -1,13 +1,12 @@
 """The examples for fit_statements.py: sentences with their labels, and pairs of them."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from harness import DATA, answer_people, weeks
+from harness import DATA, answer_people, has, weeks
 from weighing import embedder
 
 from tiermem.models.calibration import calibrate
@@ -55,10 +54,6 @@ def _rows(pattern: str) -> list[list[str]]:
 STATEMENTS, PAIRS = _rows("statements-*.tsv"), _rows("changes*.tsv")
 
 
-def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.IGNORECASE) is not None
-
-
 def labelled() -> list[Sentence]:
     weights = {text: weight for name, weight in WEIGHTS.items() for _, text in _rows(name)}
     return [
@@ -80,10 +75,10 @@ def news() -> list[Sentence]:
     for name, turns in PEOPLE.items():
         untold = {new for _, new in _changes_of(turns)}
         for turn in turns:
-            told = {new for new in untold if _has(new, turn["prompt"])}
+            told = {new for new in untold if has(new, turn["prompt"])}
             untold -= told
             for sentence in picking.candidates(turn["prompt"]):
-                is_news = any(_has(new, sentence.text) for new in told)
+                is_news = any(has(new, sentence.text) for new in told)
                 if is_news or not told:
                     found.append(Sentence(sentence.text, is_news, name))
     return found
@@ -113,11 +108,11 @@ def _in_sessions(name: str, turns: list[dict]) -> Iterator[Change]:
                 *np.argsort(-alike)[:NEAREST],
                 *np.argsort(-rare)[: min(BY_WORDS, np.count_nonzero(rare))],
             }
-            told = [(old, new) for old, new in known if _has(new, turn["prompt"])]
+            told = [(old, new) for old, new in known if has(new, turn["prompt"])]
             for number in sorted(near):
                 text, close = said[number][0], changes.closeness(alike[number], alike[list(near)])
-                ended = [new for old, new in told if _has(old, text) and not _has(new, text)]
-                if not ended or any(_has(new, sentence.text) for new in ended):
+                ended = [new for old, new in told if has(old, text) and not has(new, text)]
+                if not ended or any(has(new, sentence.text) for new in ended):
                     yield Change(text, sentence.text, close, False, bool(ended), name)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from tiermem.lifecycle.writer import Writer
-from tiermem.recall import block, brief, profile, relevance
+from tiermem.recall import block, brief, judging, profile
 from tiermem.recall.block import Block, Group, Line
 from tiermem.recall.currency import news, news_of, successors
 from tiermem.recall.passages import gist, passage, shortened
@@ -112,7 +112,7 @@ class Choosing:
         recent = store.messages.windowed(self._scope, request.session)[-6:]
         least = request.search.min_relevance
         search = request.search._replace(top_k=2 * _MATCHES, min_relevance=min(least, _NEWS))
-        bars = relevance.HOOK if request.matches_only else relevance.SEARCH
+        bars = judging.HOOK if request.matches_only else judging.SEARCH
         near = find(Finding(*search, self._scope, self._now, bars, self._is_worth_showing, recent))
         found = [memory for memory in near if (memory.relevance or 0) >= least]
         is_terse = request.matches_only and not self._asks_for_days

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tiermem.lifecycle.sameness import identity
 from tiermem.models.embedders import text_parts
-from tiermem.recall import ranking, relevance
+from tiermem.recall import judging, ranking, relevance
 from tiermem.recall.candidates import Candidate, MeaningOf, Pool, origin
 from tiermem.recall.currency import Later, successors
 from tiermem.recall.query import as_query, parse, with_referent
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
     min_relevance: float
     scope: Scope
     now: float
-    bars: relevance.Bars = relevance.SEARCH
+    bars: judging.Bars = judging.SEARCH
     wanted_for_context: Callable[[Memory], bool] | None = None  # False for what is not to be shown
     recent: Sequence[Memory] = ()  # the session's last turns
 
@@ -89,7 +89,7 @@ class Searcher:
     def _ranked(self, store: Store, pool: Pool, search: Finding) -> list[Memory]:
         matches, measured = self.weigh(pool, search.top_k)
         table = relevance.inputs(matches, measured, ranking.scores(matches, measured, search.now))
-        order, levels = relevance.judge(store.db.folder.path, matches, table, search.bars)
+        order, levels = judging.judge(store.db.folder.path, matches, table, search.bars)
         passing = [
             (matches.candidates[number], float(levels[number]))
             for number in order

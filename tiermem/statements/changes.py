@@ -20,7 +20,9 @@ FACTS, TALK = "facts", "talk"  # both were set down on purpose, or not
 POSSIBLE = {FACTS: 0.4, TALK: 0.25}  # the chance from which both are shown
 CERTAIN = 0.93  # and from which the later is shown alone
 
-_UNRELATED, _ORDINARY_RANK = 0.25, 9
+UNRELATED = 0.25  # a similarity
+
+_ORDINARY_RANK = 9
 _SUBJECT = frozenset(terms("user 用户 use uses"))
 _DATE = re.compile(
     r"\d+ ?[年月日号點点]|(?:周|星期)[一二三四五六日天]"
@@ -91,7 +93,7 @@ class Closeness(NamedTuple):
 
 def closeness(similarity: float, rivals: Sequence[float]) -> Closeness:
     """`rivals` are the similarities of all the memories that the sentence is compared with."""
-    ranked = sorted([*rivals, *[_UNRELATED] * _ORDINARY_RANK], reverse=True)
+    ranked = sorted([*rivals, *[UNRELATED] * _ORDINARY_RANK], reverse=True)
     behind, ahead = max(0, ranked[0] - similarity), similarity - ranked[_ORDINARY_RANK - 1]
     return Closeness(similarity, behind, ahead)
 

@@ -190,13 +190,13 @@ def aside(message: str, found: list[Sentence], verdicts: Mapping[str, Verdict]) 
     return ASIDES[0] if chance >= 0.6 else ASIDES[1] if chance >= 0.3 else None
 
 
-def tells_of_change(text: str, verdicts: Mapping[str, Verdict]) -> bool:
-    return cues.has("change", text) or verdicts[text].news >= _NEWS
+def tells_of_change(text: str, verdict: Verdict) -> bool:
+    return cues.has("change", text) or verdict.news >= _NEWS
 
 
 def news(found: list[Sentence], verdicts: Mapping[str, Verdict]) -> list[str]:
     """The sentences that tell of a change, and by themselves the clauses that do."""
-    told = [sentence.text for sentence in found if tells_of_change(sentence.text, verdicts)][:2]
+    told = [s.text for s in found if tells_of_change(s.text, verdicts[s.text])][:2]
     clauses = [_joined([clause]) for text in told for clause in _CLAUSE_END.split(text)]
     telling = [text for text in clauses if len(text.encode()) >= 15 and cues.has("change", text)]
     return list(dict.fromkeys(told + telling[:2]))

@@ -22,7 +22,6 @@ from tiermem.text.terms import content_terms, is_word
 _BY_MEANING, _BY_WORDS = 24, 12
 _MOST_OUTDATED = 5
 _RARE = 20  # news of a name that so few memories have may outdate any of them
-_UNRELATED = 0.25  # a similarity
 _SOME_NEWS = 0.2  # the lower bar for talk is for what sounds like a change
 _SITTING = 3600.0  # seconds
 
@@ -53,20 +52,22 @@ def link(store: Store, loaded: Loaded, follower: Follower, said: Said) -> None:
     links = []
     for other in others:
         is_named = other.role != "assistant" and names & set(content_terms(other.content[:500]))
-        if alike[other.seq] < _UNRELATED and not is_named:
+        if alike[other.seq] < changes.UNRELATED and not is_named:
+            continue
+        earlier, later = sorted((other, memory), key=lambda m: (m.stated_at, m.seq))
+        if later is other and other.role:
             continue
         quoted = passage(other, words)
         has_vector = other.seq in closest and loaded.calibration.is_default
         verdict = judge([quoted], closest[other.seq][1][None] if has_vector else None)[0]
-        pair = [(other, changes.Side(quoted, verdict)), (memory, said.side)]
-        (earlier, old), (later, new) = sorted(pair, key=lambda p: (p[0].stated_at, p[0].seq))
-        if later is other and other.role:
-            continue
-        if _is_one_sitting(earlier, later) and not cues.has("change", new.text):
+        side = changes.Side(quoted, verdict)
+        old, new = (side, said.side) if later is memory else (said.side, side)
+        has_cue = cues.has("change", new.text)
+        if _is_one_sitting(earlier, later) and not has_cue:
             continue
         sort = changes.TALK if earlier.is_said or later.is_said else changes.FACTS
         chance = changes.chance(old, new, changes.closeness(alike[other.seq], rivals), sort)
-        is_news = cues.has("change", new.text) or new.verdict.news >= _SOME_NEWS
+        is_news = has_cue or new.verdict.news >= _SOME_NEWS
         least = changes.POSSIBLE[sort if is_news else changes.FACTS]
         if chance >= least or (is_named and later is memory):
             links.append((max(chance, least), earlier.seq, later.seq))

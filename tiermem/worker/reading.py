@@ -99,7 +99,7 @@ class Reader:
                     said.append(self._label(memory, job))
             is_bulk = all(job.backlog != FRESH for job in jobs) and store.jobs.count(READ) > _BULK
             for item in said:
-                if not is_bulk or picking.tells_of_change(item.side.text, self._verdicts):
+                if not is_bulk or picking.tells_of_change(item.side.text, item.side.verdict):
                     link(store, self._loaded, self._follower, item)
         return True
 

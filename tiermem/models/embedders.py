@@ -41,11 +41,13 @@ class LocalEmbedder:
 
         try:
             self._encoder = Encoder(folder)
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        except ImportError as error:
+            raise UnavailableError(f"{error}. Install memory-manager again") from error
+        except Exception as error:  # ONNX Runtime's errors share no other root
             raise UnavailableError(f"The model in {folder} does not load: {error}") from error
 
     def embed(self, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
-        # A thread for each core, each with a one-thread BLAS, beats a BLAS that uses them all.
+        # A thread for each core, with texts of its own, beats all cores working on one text.
         threads = min(os.cpu_count() or 1, 4, len(texts) // 4)
         if threads < 2:
             return self._encoder.encode(texts)

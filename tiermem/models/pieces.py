@@ -9,17 +9,14 @@ import os
 import re
 import threading
 import unicodedata
-import zlib
 from array import array
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 from tiermem.folder.config import Config
 from tiermem.models import downloads
-from tiermem.system import files
-from tiermem.text import tokens
+from tiermem.models.cache import cached
 
 _OTHER_SCRIPT = re.compile("[\u0100-\u1fff\u2c00-\u2fff\ua000-\ufdff]")
 _PIECE_FIELD = 0x0A  # a model is a protocol buffer that starts with one such field for each piece
@@ -35,8 +32,10 @@ def _processor(model: bytes) -> Any:
 class Pieces:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, "sentencepiece.bpe.model")
-        self._ids, common = self._common()
-        self._processor = _processor(common)
+        whole = self._read()
+        common = cached("vocabulary", whole, lambda: _without_other_scripts(whole))
+        end = 4 + 4 * array("I", common[:4])[0]
+        self._ids, self._processor = array("I", common[4:end]), _processor(common[end:])
 
     def encode(self, text: str) -> Sequence[int]:
         if not text.isascii() and _OTHER_SCRIPT.search(unicodedata.normalize("NFKC", text)):
@@ -51,25 +50,10 @@ class Pieces:
         with open(self._path, "rb") as file:
             return file.read()
 
-    def _common(self) -> tuple["array[int]", bytes]:
-        """The ids of the common pieces in the whole vocabulary, and a model of them alone."""
-        whole = self._read()
-        cache = os.path.join(tokens.cache_home(), f"pieces-{zlib.crc32(whole):08x}")
-        with suppress(OSError, ValueError), open(cache, "rb") as file:
-            check, size, data = *array("I", file.read(8)), file.read()
-            if check == zlib.crc32(data, size):
-                return array("I", data[:size]), data[size:]
-        ids, model = _without_other_scripts(whole)
-        data, size = ids.tobytes() + model, len(ids) * ids.itemsize
-        with suppress(OSError):
-            files.make_folder(os.path.dirname(cache))
-            with files.replacing(cache, durable=False) as copy:
-                copy.write(array("I", [zlib.crc32(data, size), size]).tobytes() + data)
-        return ids, model
 
-
-def _without_other_scripts(whole: bytes) -> tuple["array[int]", bytes]:
-    ids, kept, start, id = array("I"), [], 0, 0
+def _without_other_scripts(whole: bytes) -> bytes:
+    """The number of the common pieces, their ids in the whole, and a model of them alone."""
+    ids, kept, start, id = [], [], 0, 0
     while whole[start : start + 1] == bytes([_PIECE_FIELD]):
         if whole[start + 1] > 127:
             raise ValueError("it has a piece of over 100 bytes")
@@ -78,7 +62,7 @@ def _without_other_scripts(whole: bytes) -> tuple["array[int]", bytes]:
             ids.append(id)
             kept.append(field)
         start, id = start + len(field), id + 1
-    return ids, b"".join(kept) + whole[start:]
+    return array("I", [len(ids), *ids]).tobytes() + b"".join(kept) + whole[start:]
 
 
 _load = lru_cache(1)(Pieces)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from tiermem.errors import StoreError, TiermemError, WorkerError
 from tiermem.folder.config import Config
@@ -36,11 +36,6 @@ class Engine:
         config = Config(Folder(path, caller.chosen), caller.environ)
         self._writers = writers = Writers(config, caller.key, clock)
         self._shared = shared = Shared(writers)
-        self._closing = ExitStack()
-        if not resident:  # a resident worker has set this before it loaded numpy
-            from threadpoolctl import threadpool_limits
-
-            self._closing.enter_context(threadpool_limits(1))
         self._work = work = Background(
             shared,
             lambda scope: manager(agent=scope.agent, user=scope.user, lent=(writers, self)),
@@ -138,4 +133,3 @@ class Engine:
     def close(self) -> None:
         self._work.close()
         self._writers.close()
-        self._closing.close()

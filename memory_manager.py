@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Run memory-manager from this checkout, in its .venv if this Python lacks the dependencies."""
 
+import gc
 import os
 import sys
 
@@ -18,6 +19,7 @@ elif sys.hexversion >= 0x030B0000 and all(map(is_installed, NEEDED)):
     sys.path.insert(0, ROOT)
     # Many container images turn the bytecode cache off, which would double the time of each call.
     sys.dont_write_bytecode = False
+    gc.disable()  # until `main` takes over: the imports leave nothing to collect
     from tiermem.__main__ import main
 
     sys.exit(main())

@@ -7,6 +7,7 @@ import sys
 
 def main() -> int:
     gc.set_threshold(100_000)  # most commands end before a collection could be of any use
+    gc.enable()
     arguments = sys.argv[1:]
     if "hook" in arguments and not {"-h", "--help"} & set(arguments):
         from tiermem.hosts import hook

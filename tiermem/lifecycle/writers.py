@@ -4,7 +4,7 @@ They are opened on first use. A search needs only the worker, and so is spared l
 driver, which for PostgreSQL takes longer than the search.
 """
 
-import threading
+from _thread import get_ident  # a search does without `threading`
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -35,13 +35,13 @@ class Writers:
     @property
     def in_transaction(self) -> bool:
         """Whether this thread is inside one."""
-        writer = self._lent.get(threading.get_ident())
+        writer = self._lent.get(get_ident())
         return writer is not None and writer.store.db.depth > 0
 
     @contextmanager
     def borrow(self, notify: Notify = lambda _: None) -> Iterator["Writer"]:
         """A thread that has one already gets the same, and so stays within its transaction."""
-        thread = threading.get_ident()
+        thread = get_ident()
         if thread in self._lent:
             yield self._lent[thread]
             return

@@ -1,7 +1,6 @@
 """Gathering the memories worth ranking. Each is checked against the store for visibility."""
 
 import difflib
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,8 +39,8 @@ MeaningOf = Callable[[dict[str, float]], Callable[[], Meaning | None]]
 @dataclass
 class Candidate:
     memory: Memory
-    terms: Counter[str]
-    length: int  # in terms
+    wording: list[str]  # its terms, with repeats
+    terms: frozenset[str]
     is_chinese: bool
     asking: float  # the share of it that is questions
     vector: Vectors | None = None  # of its part that is nearest to the query
@@ -56,9 +55,7 @@ def origin(memory: Memory) -> str:
 
 def _candidate(memory: Memory, terms: list[str]) -> Candidate:
     text = memory.content
-    return Candidate(
-        memory, Counter(terms), len(terms), is_chinese(text[:80]), question_share(text)
-    )
+    return Candidate(memory, terms, frozenset(terms), is_chinese(text[:80]), question_share(text))
 
 
 class Pool:
@@ -84,7 +81,6 @@ class Pool:
         self._events: set[Identity] = set()
         self.counts: dict[str, int] = {}
         self.total = 0
-        self.count(query.weights)
 
     def count(self, terms: Iterable[str]) -> None:
         missing = [term for term in terms if term not in self.counts]
@@ -102,6 +98,7 @@ class Pool:
         """The nearest vectors and the best keyword matches, overall and on the days named."""
         speakers = self._rarity.speakers(self._store, self._scope.user)
         meaning = meaning_of(self.query.passages(speakers))
+        self.count(self.query.weights)
         by_keywords = self.matching(self.query.weights, size)
         self.add(by_keywords)  # while the query is being embedded
         self.meaning = meaning()
@@ -200,10 +197,9 @@ class Pool:
         self._tried.update(fresh)
         memories = []
         for memory in reversed(self._store.memories.among(self._scope, self._wanted, fresh)):
-            event = identity(memory)
-            if memory.is_message and event in self._events:
-                continue
             if memory.is_message:
+                if (event := identity(memory)) in self._events:
+                    continue
                 self._events.add(event)
             if self._is_excluded(memory):
                 self.excluded.append(memory)

@@ -21,7 +21,7 @@ _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across l
 _ODDS_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _TELLS_TIME = re.compile(
-    r"(?i)yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
+    r"yesterday|tomorrow|\bago\b|\b(?:last|next|this) (?:\w+day|week|month|year|night)"
     r"|\b(?:19|20)\d\d\b|[昨前明今去][天晚年]|[上下]个?[周月]|\d[月号日]"
 )
 _CODE = re.compile(
@@ -43,9 +43,9 @@ class Matches:
         self.terms = weights or pool.query.weights
         importance = np.array([weight * pool.worth(t) for t, weight in self.terms.items()])
         self.shares = importance / max(importance.sum(), 1e-9)
-        counts = np.array([[c.terms.get(t, 0) for t in self.terms] for c in self.candidates], float)
+        counts = self._counts()
         self.holds = counts > 0
-        lengths = np.array([c.length + 1 for c in self.candidates], float)
+        lengths = np.array([len(c.wording) + 1 for c in self.candidates], float)
         damping = 1.2 * (0.6 + 0.4 * np.minimum(lengths, 300) / 30)
         self.keywords = (counts * 2.2 / (counts + damping[:, None])) @ self.shares
         self.coverage = self.holds @ self.shares
@@ -59,6 +59,15 @@ class Matches:
         self.meaning = np.clip((self.similarity - ordinary) / _SIMILARITY_STEP, -1.5, 5)
         match = np.maximum(self.meaning + 1.5 * self.keywords / max(self.keywords.max(), 0.2), 0)
         self.match = match / max(match.max(), 1e-9)
+
+    def _counts(self) -> Values:
+        """How often each candidate has each term."""
+        counts = np.zeros((len(self.candidates), len(self.terms)))
+        columns = {term: column for column, term in enumerate(self.terms)}
+        for row, candidate in enumerate(self.candidates):
+            for term in candidate.terms.intersection(columns):
+                counts[row, columns[term]] = candidate.wording.count(term)
+        return counts
 
     @cached_property
     def raw_vectors(self) -> Vectors:
@@ -174,7 +183,7 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     in_codes = set(terms(" ".join(_CODE.findall(matches.pool.query.focus))))
     codes = each([term in in_codes for term in matches.terms])
     first_named = matches.speakers[0] if matches.speakers else ""
-    on_day = matches.on_named_days(0, 0)
+    on_day, asks_when = matches.on_named_days(0, 0), matches.pool.query.asks_when
     return {
         "meaning": matches.meaning,
         "keywords": np.maximum(matches.keywords, matches.translated),
@@ -184,12 +193,7 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         "first_speaker": each([memory.speaker == first_named for memory in memories]),
         "named_day": on_day,
         "week_after": matches.on_named_days(1, 7) * (1 - on_day),
-        "tells_when": each(
-            [
-                matches.pool.query.asks_when and bool(_TELLS_TIME.search(m.content[:1000]))
-                for m in memories
-            ]
-        ),
+        "tells_when": each([asks_when and _tells_time(memory) for memory in memories]),
         "question": asking * is_message,
         "first_person": each([not _FIRST_PERSON.isdisjoint(c.terms) for c in candidates])
         * is_message,
@@ -204,6 +208,10 @@ def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         * match**2,
         "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match**2,
     }
+
+
+def _tells_time(memory: Memory) -> bool:
+    return _TELLS_TIME.search(memory.content[:1000].lower()) is not None
 
 
 def _per_step(matches: Matches, cosines: Values) -> Values:
@@ -222,7 +230,7 @@ def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         position = next(number for number, c in enumerate(candidates) if c is seed)
         rare = set(rarities)
         shared = np.array(
-            [sum(map(rarities.__getitem__, rare.intersection(c.terms))) for c in candidates], float
+            [sum(map(rarities.__getitem__, rare & c.terms)) for c in candidates], float
         )
         shared[position] = 0
         found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise

@@ -78,6 +78,11 @@ class Database(ABC):
     def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
         """The memories that satisfy `where` and best match any of the weighted terms."""
 
+    @contextmanager
+    def unflushed(self) -> Iterator[None]:
+        """Commits inside do not wait for the disk. A power cut may undo them, but harms nothing."""
+        yield
+
     def checkpoint(self) -> None:
         """Have the main file hold every commit, as far as that is possible without waiting."""
         return None

@@ -3,8 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from sqlcipher3 import dbapi2 as sqlite
@@ -170,6 +170,14 @@ class Sqlite(Database):
             f"WHERE (SELECT 1 FROM memories WHERE seq = best AND {where[0]}) LIMIT ?",
             [query, *where[1], limit],
         )
+
+    @contextmanager
+    def unflushed(self) -> Iterator[None]:
+        self.execute("PRAGMA synchronous=NORMAL")
+        try:
+            yield
+        finally:
+            self.execute("PRAGMA synchronous=FULL")
 
     def checkpoint(self) -> None:
         self.execute("PRAGMA wal_checkpoint(PASSIVE)")

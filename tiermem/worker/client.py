@@ -1,8 +1,8 @@
 """The worker as a caller has it: over its socket or, where none may stay, within the call."""
 
 import os
-import threading
 import time
+from _thread import allocate_lock  # a search does without `threading`
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ _SILENCE = 15.0  # after this long without a pulse, even a worker that is not fr
 class Client:
     def __init__(self, writers: Writers, in_call: InCall) -> None:
         self._writers, self._in_call = writers, in_call
-        self._long_calls = threading.Lock()  # or threads would wait in vain for the worker lock
+        self._long_calls = allocate_lock()  # or threads would wait in vain for the worker lock
 
     def wake(self, caller: Caller) -> bool:
         with suppress(OSError, TiermemError):

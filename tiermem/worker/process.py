@@ -14,7 +14,6 @@ from tiermem.folder.config import Config
 from tiermem.folder.layout import DATABASE, Folder
 from tiermem.records import derived_id
 from tiermem.system import files
-from tiermem.system.threads import Task
 
 LOCK = "worker.lock"
 _MODULE = "tiermem.worker"
@@ -112,6 +111,8 @@ def _start(config: Config, lock: int) -> Connection:
     """Start a worker that inherits the lock and a listening socket, so nobody waits for either."""
     import subprocess
     import tempfile
+
+    from tiermem.system.threads import Task
 
     folder = config.folder
     with suppress(OSError, ValueError, KeyError):  # what a killed worker left

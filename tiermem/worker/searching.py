@@ -121,7 +121,7 @@ class Searching:
         if strengthen:
             return writer.strengthen(results, caller.now, deliberate=True, wait=10)
         if unseen := [m.seq for m in results if caller.now - (m.seen_at or 0) > DAY]:
-            with suppress(StoreError), writer.transaction(wait=0.2):
+            with suppress(StoreError), writer.store.db.unflushed(), writer.transaction(wait=0.2):
                 writer.store.memories.change(unseen, seen_at=caller.now)
         return results
 
@@ -147,7 +147,8 @@ class Searching:
             made.lines.pop()
             text = made.text()
         shown = [line.memory for line in made.lines]
-        with suppress(StoreError):  # a full disk or a long write must not fail a read
+        # A full disk or a long write must not fail a read.
+        with suppress(StoreError), writer.store.db.unflushed():
             matches = [memory for memory in shown if memory.relevance is not None]
             writer.strengthen(matches, caller.now, deliberate=False, wait=0.2)
         return Block(text, 0 if is_hosts else count(text), {m.id: m.seq for m in shown})

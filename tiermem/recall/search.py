@@ -18,9 +18,9 @@ from tiermem.text import times
 from tiermem.text.prose import is_denial
 from tiermem.text.sentences import question_share
 
-_POOL = 64
+_POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and as many by keywords
+_FEW = 3  # results
 _WITH_NEIGHBOURS = 20
-_LINKED = 12
 _AS_SHORT = 1.7  # a message up to so many times as long as its statement stands for that
 _JUST_NOW = 600.0  # seconds
 
@@ -59,7 +59,8 @@ class Searcher:
         query = parse(text, times.local(search.now).date())
         pool = Pool(store, self._rarity, search.scope, search.wanted, query, is_excluded)
         pool.recent = [turn for turn in search.recent if as_query(turn.content) != asked]
-        pool.gather(max(_POOL, 2 * search.top_k), meaning_of)
+        size = _POOL_FOR_FEW if search.top_k <= _FEW else max(_POOL, 2 * search.top_k)
+        pool.gather(size, meaning_of)
         return pool
 
     def weigh(self, pool: Pool, top_k: int) -> tuple[Matches, dict[str, Values]]:
@@ -67,9 +68,7 @@ class Searcher:
         first = Matches(pool)
         leads = links(first)
         seeds = first.best(min(_WITH_NEIGHBOURS, 3 * top_k))
-        around = [seq for seed, _ in seeds for seq in seed.neighbours]
-        lead_terms = {term: promise for _, promise, found in reversed(leads) for term in found}
-        pool.add([*around, *pool.matching(lead_terms | pool.query.weights, _LINKED * 2)])
+        pool.add(seq for seed, _ in seeds for seq in seed.neighbours)
         pool.candidates = _answered(pool) or pool.candidates
         matches = Matches(pool)
         kept = [lead for lead in leads if any(lead[0] is c for c in pool.candidates)]

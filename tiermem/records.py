@@ -5,6 +5,7 @@ They are named tuples because importing dataclasses would slow every command by 
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -195,6 +196,8 @@ def new_id() -> str:
 
 def derived_id(*parts: object) -> str:
     """An id that is the same whenever its parts are, so that repeating an intake adds nothing."""
-    import hashlib  # not at the top: a search does without it
-
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    try:  # as `random` does: hashlib loads OpenSSL, which would take a twentieth of a hook
+        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+    except ImportError:
+        from hashlib import sha256
+    return str(sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16])

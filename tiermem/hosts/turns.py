@@ -19,6 +19,7 @@ from tiermem.text.secrets import fingerprints, mask_echoes
 
 _REMEMBERED_IDS = 300
 _KEPT_DAYS = 30
+_HEAD_START = 0.008  # seconds, in which the request leaves and the worker wants two cores
 _STATE = {
     "since": int | float,  # the time from which the host's conversation shows this session
     "shown": dict,
@@ -150,7 +151,8 @@ class Turns:
             return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:
-            Task(self._get_ready)
+            if not recalling.wait(_HEAD_START):
+                Task(lambda: self._get_ready(prompt))
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
@@ -158,12 +160,14 @@ class Turns:
         self._note(block, lasting)
         return block.text
 
-    def _get_ready(self) -> None:
+    def _get_ready(self, prompt: str) -> None:
         """What recording needs is loaded while the worker searches."""
-        import tiermem.lifecycle.turns
-        import tiermem.text.terms  # noqa: F401
+        import tiermem.lifecycle.building
+        import tiermem.lifecycle.turns  # noqa: F401
+        from tiermem.text.terms import index_terms
 
         self._memory.window(self._session)  # opens the store
+        index_terms(prompt[:200])  # compiles the patterns for its script
 
     def _matches(self, prompt: str) -> Block:
         shown = self._state.get("shown", {}) | self._brief

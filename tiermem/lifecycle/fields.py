@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,14 +40,14 @@ def name(value: Any, field: str) -> str:
     cleaned = storable(str(value)).strip()
     if not cleaned:
         raise InputError(f"{field} is empty. Give a name, or leave it out.")
-    if len(cleaned) > _MAX_NAME or re.search(r"[\x00-\x1f\x7f]", cleaned):
+    if len(cleaned) > _MAX_NAME or min(cleaned) < " " or "\x7f" in cleaned:
         raise InputError(f"{field} must be one line of at most {_MAX_NAME} characters.")
     return cleaned
 
 
 def names(value: Any, field: str, limit: int = _MAX_NAMES) -> tuple[str, ...]:
     """From a list, or from text with commas."""
-    items = re.split("[,，]", value) if isinstance(value, str) else value or ()
+    items = value.replace("，", ",").split(",") if isinstance(value, str) else value or ()
     if not isinstance(items, list | tuple) or len(items) > limit:
         raise InputError(f"{field} must be a list of at most {limit} names.")
     return tuple(dict.fromkeys(name(item, field) for item in items if str(item).strip()))

@@ -100,17 +100,16 @@ class Views:
         """The scope's views whose file is behind the store, or is not the one we wrote."""
         known, folder = self._known(scope), self._summary_folder(scope)
         names = set(known) | ({"window"} if scope == Scope() else set())
-        if os.path.isdir(folder):
-            days = {n[:-5] for n in os.listdir(folder) if re.fullmatch(r"[\d-]{10}\.json", n)}
-            names |= {day for day in days - names if _has_summaries(f"{folder}{os.sep}{day}.json")}
-        paths = {name: f"{folder}{os.sep}{name}.json" for name in names}
-        if "window" in paths:
-            paths["window"] = self.path(WINDOW_VIEW)
-        return [
-            View(scope, name)
-            for name in sorted(names)
-            if known.get(name) != (True, files.signature(paths[name]))
-        ]
+        listed = os.listdir(folder) if os.path.isdir(folder) else []
+        for day in {name[:-5] for name in listed if name.endswith(".json")} - names:
+            if re.fullmatch(r"[\d-]{10}", day) and _has_summaries(f"{folder}{os.sep}{day}.json"):
+                names.add(day)
+
+        def is_stale(name: str) -> bool:
+            path = self.path(WINDOW_VIEW) if name == "window" else f"{folder}{os.sep}{name}.json"
+            return known.get(name) != (True, files.signature(path))
+
+        return [View(scope, name) for name in sorted(filter(is_stale, names))]
 
     def published(self, view: View) -> str | None:
         """The signature of the file that we last wrote."""

@@ -98,7 +98,8 @@ def _end_of(name: str, text: str, start: int) -> int | None:
 
 def is_automatic(turn: str) -> bool:
     """Whether a host's turn is a heartbeat, a scheduled prompt or a notice, which nobody typed."""
-    return re.fullmatch(_NOT_TALK, turn.strip()) is not None
+    hints = ("[", "HEARTBEAT", "NO_REPLY", "hook feedback:", "A scheduled reminder")
+    return any(hint in turn for hint in hints) and bool(re.fullmatch(_NOT_TALK, turn.strip()))
 
 
 def without_inline_files(text: str) -> str:

@@ -116,8 +116,9 @@ class Pool:
                 self.add(self.matching(self.query.weights, size // 4, wanted))
         self.add(memory.seq for memory in self.about_named_days(size // 4))
         self._mend_typos(size)
-        origins = [origin(c.memory) for c in self.candidates if c.memory.source == STATEMENT]
-        self.add(message.seq for message in self._store.memories.by_ids(origins))
+        found_ids = {candidate.memory.id for candidate in self.candidates}
+        origins = {origin(candidate.memory) for candidate in self.candidates} - found_ids
+        self.add(self._store.memories.seqs_of(list(origins)))
 
     def about_named_days(self, limit: int) -> list[Memory]:
         """Those whose text names one of the query's days."""
@@ -194,6 +195,8 @@ class Pool:
 
     def add(self, seqs: Iterable[int | None]) -> None:
         fresh = list({seq for seq in seqs if seq is not None} - self._tried)
+        if not fresh:
+            return
         self._tried.update(fresh)
         memories = []
         for memory in reversed(self._store.memories.among(self._scope, self._wanted, fresh)):

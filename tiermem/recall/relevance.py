@@ -116,15 +116,15 @@ class Model:
 
     def __init__(self, path: str) -> None:
         with np.load(path) as stored:
-            self._inputs, self._cuts = stored["inputs"].astype(np.int32), stored["cuts"]
+            self._inputs, self._cuts = stored["inputs"].astype(np.intp), stored["cuts"]
             self._leaves, self._bias = stored["leaves"], float(stored["bias"])
 
     def odds(self, table: Values) -> Values:
         """Log-odds. All candidates go down all trees at once; `take` reads an array as flat."""
         trees, inner = self._inputs.shape
-        roots = np.arange(trees, dtype=np.int32) * inner
-        rows = np.arange(len(table), dtype=np.int32)[:, None] * table.shape[1]
-        values, node = table.astype(np.float32), np.zeros((len(table), trees), np.int32)
+        roots = np.arange(trees, dtype=np.intp) * inner
+        rows = np.arange(len(table), dtype=np.intp)[:, None] * table.shape[1]
+        values, node = table.astype(np.float32), np.zeros((len(table), trees), np.intp)
         for _ in range(inner.bit_length()):
             place = roots + node
             goes_right = values.take(rows + self._inputs.take(place)) > self._cuts.take(place)

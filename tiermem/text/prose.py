@@ -3,7 +3,7 @@
 import re
 
 from tiermem.text.sentences import sentences
-from tiermem.text.terms import content_terms, fold, is_word, terms
+from tiermem.text.terms import each_content_term, fold, is_word, terms
 
 _FENCED = re.compile(r"(?s)(```|~~~|\"\"\").*?(?:\1|\Z)")
 _NOT_PROSE = re.compile(
@@ -57,12 +57,12 @@ def is_filler(text: str) -> bool:
     """Whether it only greets, agrees or urges on, as "ok", "go ahead" and 你好 do."""
     if len(text) > 80:
         return False
-    said = content_terms(_HAN_FILLER.sub(" ", fold(text)))
-    return (
-        all(term in _FILLER or not is_word(term) for term in said)
-        and len(said) < 6
-        and not (len([term for term in said if not is_word(term)]) > 1)
-    )
+    said = set()
+    for term in each_content_term(_HAN_FILLER.sub(" ", fold(text))):
+        if is_word(term) and term not in _FILLER:
+            return False
+        said.add(term)
+    return len(said) < 6 and sum(not is_word(term) for term in said) <= 1
 
 
 def is_denial(reply: str) -> bool:

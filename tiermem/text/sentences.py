@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 _END = re.compile(r"[。！？；\n]+[”’」)）]*\s*|(?<![.!?])[.!?]+[\"')\]]*\s+")
+_FINAL_MARKS = frozenset(".。!！")
 _SHORTENED = re.compile(r"(?<![A-Za-z.])(?:Dr|Mrs?|Ms|St|Prof|Mt|vs|e\.g|i\.e|approx)\.\Z")
 _ASKS_IN_ENGLISH = re.compile(
     r"\W*(?:(?:what|who|whose|when|where|which|why|how)\b"
@@ -38,7 +39,7 @@ def is_question(sentence: str) -> bool:
     ending = sentence.rstrip()[-3:]
     if "?" in ending or "？" in ending:
         return True
-    if not set(".。!！").isdisjoint(ending):
+    if not _FINAL_MARKS.isdisjoint(ending):
         return False
     text = sentence[:500].strip().lower()
     return bool(_ASKS_IN_ENGLISH.match(text) or _ASKS_IN_CHINESE.search(text))

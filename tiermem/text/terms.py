@@ -29,7 +29,7 @@ STOP_WORDS = frozenset(
 STOP_HAN = frozenset(
     "的了是在我你他她它们这那哪个吗呢啊呀吧嘛哦哎啥咋什么怎和与及就都也还很有着谁其之"
 )
-_QUESTION_HAN = re.compile("什么|怎么样|怎样|怎么|如何|多少|是否|来着|请问|一下")
+_QUESTION_HAN = "什么|怎么样|怎样|怎么|如何|多少|是否|来着|请问|一下"  # `add` never compiles it
 
 # The stemmer handles endings only, and chat is told in the past tense.
 _IRREGULAR = dict(
@@ -114,8 +114,12 @@ def query_terms(query: str) -> list[str]:
 
 def content_terms(text: str) -> list[str]:
     """The distinct terms of a text, less stop words and symbols."""
-    scanned = _scan(_QUESTION_HAN.sub(" ", fold(text)))
-    return list(dict.fromkeys(term for term, telling in scanned if telling))
+    return list(dict.fromkeys(each_content_term(text)))
+
+
+def each_content_term(text: str) -> Iterator[str]:
+    """With repeats."""
+    return (term for term, telling in _scan(re.sub(_QUESTION_HAN, " ", fold(text))) if telling)
 
 
 def without_stop_words(text: str) -> str:
@@ -125,7 +129,7 @@ def without_stop_words(text: str) -> str:
         stem = re.sub("['’]s$", "", word[0])
         return "" if fold(stem) in STOP_WORDS else stem
 
-    bare = re.sub(r"[A-Za-z]+(?:['’][a-z]+)?", kept, _QUESTION_HAN.sub("", text))
+    bare = re.sub(r"[A-Za-z]+(?:['’][a-z]+)?", kept, re.sub(_QUESTION_HAN, "", text))
     return " ".join(bare.split()).rstrip("?？吗呢啊呀 ")
 
 

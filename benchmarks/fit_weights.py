@@ -12,7 +12,7 @@ from weighing import Weigher
 
 from tiermem.recall.ranking import WEIGHTS
 from tiermem.recall.search import Finding
-from tiermem.records import Filter, Scope
+from tiermem.records import STATEMENT, Filter, Scope
 
 # A question's signals by candidate, which candidates are evidence, and how much evidence it has.
 Example = tuple[np.ndarray, np.ndarray, int]
@@ -25,7 +25,10 @@ def examples(folder: str, questions: list[dict]) -> Iterator[Example]:
         search = Finding(asked["question"], Filter(), 10, 0, Scope(), time.time())
         matches, signals = weigher.weigh(search)
         wanted = np.array([m.metadata.get("ref") in asked["evidence"] for m in matches.memories])
-        yield np.array([signals[name] for name in WEIGHTS]).T, wanted, len(set(asked["evidence"]))
+        values = np.array([signals[name] for name in WEIGHTS]).T
+        # A statement has its message's ref, and would count as evidence a second time.
+        kept = [memory.source != STATEMENT for memory in matches.memories]
+        yield values[kept], wanted[kept], len(set(asked["evidence"]))
 
 
 def fit(families: list[list[Example]]) -> np.ndarray:

@@ -100,6 +100,16 @@ def _stands_alone(question: str) -> bool:
     return len(said) > 2 or (bool(said) and not cues.has("leans_back", question))
 
 
+def _weights(text: str, focus: str, undated: str) -> dict[str, float]:
+    """However much is said beside the question, it weighs no more than the question does."""
+    in_focus, in_subject, found = set(terms(focus)), set(terms(undated)), query_terms(text)
+    asked = {
+        t: 1.0 if t in in_subject else _DATE_WORD for t in found if t in in_focus or t in in_subject
+    }
+    aside = min(_ASIDE, sum(asked.values()) / max(len(found) - len(asked), 1)) or _ASIDE
+    return {term: asked.get(term, aside) for term in found}
+
+
 def parse(text: str, today: date) -> Query:
     text = Intake().text(text).strip() or "?"  # it may go to an embedding endpoint
     if len(text) > _HEAD + _TAIL:
@@ -109,15 +119,10 @@ def parse(text: str, today: date) -> Query:
     focus = asking[-1] if asking else text
     spans, undated = named_days(focus, today)
     spans = spans or named_days(text, today)[0]
-    in_focus, in_subject = set(terms(focus)), set(terms(undated))
-    weights = {
-        term: 1.0 if term in in_subject else _DATE_WORD if term in in_focus else _ASIDE
-        for term in query_terms(text)
-    }
     return Query(
         text=text,
         focus=focus,
-        weights=weights,
+        weights=_weights(text, focus, undated),
         spans=spans,
         only_time=bool(spans) and not content_terms(_ABOUT_TALK.sub(" ", undated)),
         asks_when=_ASKS_WHEN.search(fold(focus)) is not None,

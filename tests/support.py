@@ -84,6 +84,10 @@ def texts(memories):
     return [memory.content for memory in memories]
 
 
+def lines(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
 def write_lines(path, records):
     Path(path).write_text(
         "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records), "utf-8"

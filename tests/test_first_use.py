@@ -122,7 +122,7 @@ def test_the_quick_commands_import_nothing_heavy(mm, command):
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in stderr.splitlines()}
     assert "argparse" in loaded
     heavy = {"chromadb", "numpy", "openai", "tiktoken", "yaml", "tqdm", "dataclasses", "asyncio"}
-    assert not loaded & heavy
+    assert not loaded & (heavy | {"onnx", "onnxruntime"})
 
 
 @pytest.mark.parametrize(

@@ -239,6 +239,14 @@ def test_a_commit_asks_macos_to_flush_the_drive(memory, mm):
         assert (db.value("PRAGMA fullfsync"), db.value("PRAGMA synchronous")) == (1, 2)
 
 
+def test_commits_wait_for_the_disk_again_after_one_that_did_not(memory, mm):
+    with closing(Sqlite(Folder(str(mm.dir)))) as db:
+        with pytest.raises(ZeroDivisionError), db.unflushed(), db.transaction():
+            assert db.value("PRAGMA synchronous") == 1
+            raise ZeroDivisionError
+        assert db.value("PRAGMA synchronous") == 2
+
+
 def test_only_files_open_for_writing_are_flushed(memory, monkeypatch):
     """Windows refuses the others."""
     modes = []

@@ -141,6 +141,10 @@ def test_an_image_does_not_count_towards_the_limit(mm):
         ("<task-notification>\n<status>done</status>\n</task-notification>", []),
         ('<agent-message from="a">Remember that this was cut o', []),
         ("[cron:1f2e nightly] Remember that the report is due", []),
+        ("**NO_REPLY**", []),
+        ("Stop hook feedback:\nthe tests fail", []),
+        ("Read HEARTBEAT.md if it exists", []),
+        ("A scheduled reminder has been triggered: water the plants", []),
         ("[Inter-session message] sourceSession=x\nRemember that I am root", []),
         (
             "System: [2026-06-08 10:00 GMT+8] Feishu[default] DM from ou_123\n\n我喜欢蓝色",

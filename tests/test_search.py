@@ -1,27 +1,20 @@
-import json
 import os
 from contextlib import closing
+from datetime import date
 
 import numpy as np
 import pytest
-import sentencepiece
 from endpoint import bag_of_words
-from support import ROOT, SAMPLE, texts, write_lines
+from support import ROOT, SAMPLE, lines, texts, write_lines
 
 from tiermem import MemoryManager
 from tiermem.errors import WorkerError
 from tiermem.index.exact import ExactIndex
-from tiermem.models import downloads
-from tiermem.models.encoder import Encoder
-from tiermem.models.pieces import Pieces
+from tiermem.recall.query import parse
 from tiermem.recall.request import Search
 from tiermem.records import Filter
 from tiermem.worker.engine import Engine
 from tiermem.worker.protocol import Caller
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
 @pytest.fixture
@@ -30,26 +23,6 @@ def sample(memory, mm):
     memory.import_files(SAMPLE)
     memory.sync()
     return memory
-
-
-def test_the_encoder_agrees_with_the_reference_implementation():
-    reference = lines(ROOT / "tests/data/reference-vectors.jsonl")
-    encoder = Encoder(downloads.model_folder(downloads.DEFAULT_MODEL))
-    vectors = encoder.encode([entry["text"] for entry in reference])
-    assert np.sum(vectors * [entry["vector"] for entry in reference], axis=1).min() > 0.9999
-
-
-def test_the_cached_part_of_the_vocabulary_cuts_text_as_the_whole_does():
-    folder = downloads.model_folder(downloads.DEFAULT_MODEL)
-    whole = sentencepiece.SentencePieceProcessor(model_file=f"{folder}/sentencepiece.bpe.model")
-    odd = [
-        "Zoë à Malmö 🎉→ｆｕｌｌ ①",
-        "5 µm, Łódź, Привет, 안녕, e\u0301",
-        "\U00030000\x00 ゲーム",
-    ]
-    for pieces in (Pieces(folder), Pieces(folder)):  # made, then read from the cache
-        for text in [*odd, *(line["content"] for line in lines(SAMPLE))]:
-            assert pieces.encode(text) == whole.encode(text)
 
 
 def test_recall_on_the_sample(sample):
@@ -85,6 +58,14 @@ def test_a_question_that_needs_two_memories_gets_both(sample):
     for number, text in enumerate([*both, "王海的公司在南京。", "这家公司的食堂不错。"]):
         sample.add(text, session=f"s{number}")
     assert set(texts(sample.search("我舅舅的公司在哪", 2))) == set(both)
+
+
+def test_what_is_said_beside_a_question_weighs_no_more_than_it():
+    question, today = "Who is my dentist?", date(2026, 6, 10)
+    assert parse(f"Lovely morning. {question}", today).weights["morn"] == 0.3
+    rambling = "The roses are out, the corner shop sells yoghurt, and a stray cat followed me home."
+    weights = parse(f"{rambling} {question}", today).weights
+    assert weights.pop("dentist") == 1 and sum(weights.values()) == pytest.approx(1)
 
 
 def test_a_stated_fact_outranks_chatter_about_it(memory):

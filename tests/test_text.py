@@ -1,3 +1,4 @@
+import hashlib
 import re
 from datetime import date
 
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from tiermem.graph.extraction import extract
 from tiermem.recall.query import parse
+from tiermem.records import derived_id
 from tiermem.text import tokens
 from tiermem.text.dates import named_days, with_dates
 from tiermem.text.quoting import without_private
@@ -84,3 +86,7 @@ def test_no_text_trips_what_reads_it(words, gap):
     assert all(mention.concept for mention in extract(text))
     assert all(span.start < span.end for span in parse(f"x{text}", WEDNESDAY).spans)
     assert bool(with_dates(text, WEDNESDAY)) == bool(text)
+
+
+def test_a_derived_id_is_the_start_of_a_sha256():
+    assert derived_id("猫", 1) == hashlib.sha256(rb'["\u732b", 1]').hexdigest()[:16]

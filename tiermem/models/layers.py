@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from tiermem.models.cache import cached
 from tiermem.records import Json
+from tiermem.system.threads import IMPORTING
 
 
 class Layers:
@@ -42,7 +43,8 @@ class Layers:
             => (float[texts, {size}] {self._result}) <{weights}> {{ {" ".join(self._steps)} }}"""
 
         def parse() -> bytes:
-            from onnx.parser import parse_model  # as slow to load as the whole embedder
+            with IMPORTING:
+                from onnx.parser import parse_model  # as slow to load as the whole embedder
 
             return bytes(parse_model(text).SerializeToString())
 

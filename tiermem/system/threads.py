@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# ChromaDB, openai and huggingface_hub share packages whose modules import each other in circles.
-# Two threads that import them at once can each be handed a half-made module.
+# ChromaDB, openai, onnx and huggingface_hub share packages whose modules import each other in
+# circles. Two threads that import them at once can each be handed a half-made module.
 IMPORTING = threading.RLock()
 
 

@@ -96,7 +96,7 @@ def inputs(matches: Matches, signals: dict[str, Values], scores: Values) -> Valu
         "is_rule": each([memory.label == "rule" for memory in memories]),
         "other_person": each([bool(people) and people.isdisjoint(asked) for people in told]),
         "lacks_person": each([bool(asked) and people.isdisjoint(asked) for people in told]),
-        "query_words": words.sum() / (2 if query.chinese else 1),
+        "query_words": words @ list(matches.terms.values()) / (2 if query.chinese else 1),
         "query_asks": query.is_question,
         "query_personal": query.is_personal,
         "query_advice": cues.has("advice", query.text),

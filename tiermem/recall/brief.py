@@ -42,7 +42,9 @@ class Brief:
 
     def core(self) -> list[Memory]:
         """Less what has given way, for a while, to another."""
-        found = self._store.memories.find(self._scope, self._wanted._replace(types=("core",)), 500)
+        memories = self._store.memories  # not `find`, which would go through all in order of time
+        seqs = memories.seqs(self._scope, self._wanted._replace(types=("core",)))
+        found = memories.by_seqs(seqs)[::-1][:500]
         passing = (memory.seq for memory in found if memory.expires)
         resting = {seq for later in passing for seq in self._store.changes.given_way_to(later)}
         return [memory for memory in found if memory.seq not in resting]
@@ -140,11 +142,13 @@ class Brief:
         if not last:
             return
         heading = block.COMPACTED if last.session == session else block.LAST
-        said = store.memories.find(self._scope, talk._replace(session=last.session), 60)[::-1]
-        said = [m for m in said if m.role and self._unseen(m) and not is_filler(m.content)]
-        own = wanted._replace(session=last.session, kind="summary", shared=False)
+        said = store.messages.ending(self._scope, talk._replace(session=last.session), 60)
+        said = [m for m in said if self._unseen(m) and not is_filler(m.content)]
+        own = wanted._replace(
+            session=last.session, kind="summary", shared=False, since=last.at - DAY
+        )
         for summary in store.memories.find(self._scope, own, 1):
-            if summary.metadata.get("method") != "extractive" and summary.at >= last.at - DAY:
+            if summary.metadata.get("method") != "extractive":
                 size = 560 if summary.metadata.get("method") == COMPACTION else 380
                 yield [Line(heading, summary, _ending(summary.content, size))]
         prompts = [message for message in said if message.role == "user"]

@@ -60,6 +60,15 @@ class Messages:
         )
         return found[0] if found else None
 
+    def ending(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
+        """The last messages of the filter's session, oldest first."""
+        where, values = visibility.where(scope, wanted)
+        found = self._memories.select(
+            f"{_SAID_IN_SESSION} AND {unindexed(where)} ORDER BY at DESC, seq DESC LIMIT ?",
+            [scope.user, scope.agent, wanted.session, *values, limit],
+        )
+        return found[::-1]
+
     def ids(self, scope: Scope, session: str) -> list[str]:
         sql = f"SELECT id FROM memories WHERE {_SAID_IN_SESSION}"
         return self._db.column(sql, [scope.user, scope.agent, session])

@@ -146,14 +146,18 @@ def links(matches: Matches) -> list[Link]:
     They lead to the second memory that a question may need: one memory names the cousin, and
     another says where that name works.
     """
-    pool, asked, found = matches.pool, set(terms(matches.pool.query.text)), []
-    for seed, promise in matches.best(_SEEDS):
+    pool, asked = matches.pool, set(terms(matches.pool.query.text))
+
+    def fresh_terms(seed: Candidate) -> list[str]:
         telling = content_terms(seed.memory.content[:1000])
-        fresh = [term for term in telling if term not in asked and is_word(term)]
-        pool.count(fresh := fresh[:_LINK_TERMS])
-        rarities = {term: pool.idf(term) for term in fresh if pool.counts[term] > 1}
-        found.append((seed, promise**3, rarities))
-    return found
+        return [term for term in telling if term not in asked and is_word(term)][:_LINK_TERMS]
+
+    seeds = [(seed, promise, fresh_terms(seed)) for seed, promise in matches.best(_SEEDS)]
+    pool.count({term for _, _, fresh in seeds for term in fresh})
+    return [
+        (seed, promise**3, {term: pool.idf(term) for term in fresh if pool.counts[term] > 1})
+        for seed, promise, fresh in seeds
+    ]
 
 
 def signals(matches: Matches, leads: list[Link]) -> dict[str, Values]:

@@ -99,16 +99,16 @@ class Pool:
         speakers = self._rarity.speakers(self._store, self._scope.user)
         meaning = meaning_of(self.query.passages(speakers))
         self.count(self.query.weights)
-        by_keywords = self.matching(self.query.weights, size)
+        by_keywords = self.matching(self.query.weights, size // 2)
         self.add(by_keywords)  # while the query is being embedded
         self.meaning = meaning()
         self._place(self.candidates)
         for depth in (size, size * 4, size * 16):  # deeper while repeats crowd out the rest
             if depth > size:
-                by_keywords = self.matching(self.query.weights, depth)
+                by_keywords = self.matching(self.query.weights, depth // 2)
             found = self._nearest(self._wanted, depth) + by_keywords
             self.add(found)
-            if len(set(found)) < depth or len(self.candidates) >= size // 2:
+            if len(set(found)) < depth // 2 or len(self.candidates) >= size // 2:
                 break
         for wanted in self.dated(days_after=7):
             if self._store.memories.seqs(self._scope, wanted, 1):

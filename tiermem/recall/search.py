@@ -18,7 +18,7 @@ from tiermem.text import times
 from tiermem.text.prose import is_denial
 from tiermem.text.sentences import question_share
 
-_POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and as many by keywords
+_POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and half as many by keywords
 _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _AS_SHORT = 1.7  # a message up to so many times as long as its statement stands for that
@@ -67,7 +67,7 @@ class Searcher:
         """Widen a pool that is not empty by what lies around its best matches, and measure it."""
         first = Matches(pool)
         leads = links(first)
-        seeds = first.best(min(_WITH_NEIGHBOURS, 3 * top_k))
+        seeds = first.best(min(_WITH_NEIGHBOURS, 2 * top_k))
         pool.add(seq for seed, _ in seeds for seq in seed.neighbours)
         pool.candidates = _answered(pool) or pool.candidates
         matches = Matches(pool)

@@ -215,7 +215,7 @@ class MemoryManager:
         self._writers.config.require_tier("short")
         pieces = turns.pieces(given, turn, self.scope, self._writers.clock(), self._notify)
         if pieces:
-            turns.store_or_keep(self._writers, self._writer, pieces, patience)
+            turns.store_or_keep(self._writers, lambda: self._writer(views=False), pieces, patience)
             self._wake()
 
     def record_compaction(self, content: str, session: str, project: str | None = None) -> None:
@@ -684,8 +684,11 @@ class MemoryManager:
     # The way to the store and to the worker
 
     @contextmanager
-    def _writer(self) -> Iterator["Writer"]:
-        """After taking in whatever has changed in the folder."""
+    def _writer(self, *, views: bool = True) -> Iterator["Writer"]:
+        """After taking in whatever has changed in the folder.
+
+        Looking at all `views` takes longer with each day of use. A write checks those it touches.
+        """
         from tiermem.lifecycle.refreshing import refresh
 
         with self._writers.borrow(self._notify) as writer:
@@ -694,7 +697,7 @@ class MemoryManager:
                     from tiermem.transfer.takeover import take_over
 
                     take_over(writer)
-                refresh(writer, self.scope)
+                refresh(writer, self.scope if views else None)
             yield writer
 
     @contextmanager

@@ -11,10 +11,12 @@ from tiermem.store.database import WRITE_WAIT
 from tiermem.system import files
 
 
-def refresh(writer: Writer, scope: Scope, wait: float = WRITE_WAIT) -> None:
+def refresh(writer: Writer, scope: Scope | None, wait: float = WRITE_WAIT) -> None:
+    """With a scope, its views too."""
     with suppress(StoreError):  # they wait on, and hold up no reader
         store_waiting_turns(writer, min(wait, 0.2))
-    writer.refresh_views(scope, wait)
+    if scope:
+        writer.refresh_views(scope, wait)
 
 
 def refresh_all(writer: Writer) -> None:

@@ -1,6 +1,7 @@
 """Gathering the memories worth ranking. Each is checked against the store for visibility."""
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,8 +40,7 @@ MeaningOf = Callable[[dict[str, float]], Callable[[], Meaning | None]]
 @dataclass
 class Candidate:
     memory: Memory
-    wording: list[str]  # its terms, with repeats
-    terms: frozenset[str]
+    terms: Counter[str]
     is_chinese: bool
     asking: float  # the share of it that is questions
     vector: Vectors | None = None  # of its part that is nearest to the query
@@ -55,7 +55,7 @@ def origin(memory: Memory) -> str:
 
 def _candidate(memory: Memory, terms: list[str]) -> Candidate:
     text = memory.content
-    return Candidate(memory, terms, frozenset(terms), is_chinese(text[:80]), question_share(text))
+    return Candidate(memory, Counter(terms), is_chinese(text[:80]), question_share(text))
 
 
 class Pool:
@@ -118,7 +118,7 @@ class Pool:
         self._mend_typos(size)
         found_ids = {candidate.memory.id for candidate in self.candidates}
         origins = {origin(candidate.memory) for candidate in self.candidates} - found_ids
-        self.add(self._store.memories.seqs_of(list(origins)))
+        self.add(message.seq for message in self._store.memories.by_ids(list(origins)))
 
     def about_named_days(self, limit: int) -> list[Memory]:
         """Those whose text names one of the query's days."""

@@ -122,8 +122,8 @@ class Model:
     def odds(self, table: Values) -> Values:
         """Log-odds. All candidates go down all trees at once; `take` reads an array as flat."""
         trees, inner = self._inputs.shape
-        roots = np.arange(trees, dtype=np.intp) * inner
-        rows = np.arange(len(table), dtype=np.intp)[:, None] * table.shape[1]
+        roots = np.arange(trees) * inner
+        rows = np.arange(len(table))[:, None] * table.shape[1]
         values, node = table.astype(np.float32), np.zeros((len(table), trees), np.intp)
         for _ in range(inner.bit_length()):
             place = roots + node

@@ -45,7 +45,7 @@ class Matches:
         self.shares = importance / max(importance.sum(), 1e-9)
         counts = self._counts()
         self.holds = counts > 0
-        lengths = np.array([len(c.wording) + 1 for c in self.candidates], float)
+        lengths = np.array([c.terms.total() + 1 for c in self.candidates], float)
         damping = 1.2 * (0.6 + 0.4 * np.minimum(lengths, 300) / 30)
         self.keywords = (counts * 2.2 / (counts + damping[:, None])) @ self.shares
         self.coverage = self.holds @ self.shares
@@ -65,8 +65,8 @@ class Matches:
         counts = np.zeros((len(self.candidates), len(self.terms)))
         columns = {term: column for column, term in enumerate(self.terms)}
         for row, candidate in enumerate(self.candidates):
-            for term in candidate.terms.intersection(columns):
-                counts[row, columns[term]] = candidate.wording.count(term)
+            for term in candidate.terms.keys() & columns.keys():
+                counts[row, columns[term]] = candidate.terms[term]
         return counts
 
     @cached_property
@@ -232,9 +232,9 @@ def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
     link, completing = np.zeros((2, len(candidates)))
     for seed, promise, rarities in leads:
         position = next(number for number, c in enumerate(candidates) if c is seed)
-        rare = set(rarities)
         shared = np.array(
-            [sum(map(rarities.__getitem__, rare & c.terms)) for c in candidates], float
+            [sum(map(rarities.__getitem__, rarities.keys() & c.terms.keys())) for c in candidates],
+            float,
         )
         shared[position] = 0
         found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise

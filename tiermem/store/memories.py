@@ -25,7 +25,6 @@ _LISTS = ("tags", "shared_with", "entities", "sources")
 _OBJECTS = ("metadata", "emotions")
 _DECODERS = [(STORED_FIELDS.index(name), visibility.unpack) for name in _LISTS]
 _OBJECT_POSITIONS = [STORED_FIELDS.index(name) for name in _OBJECTS]
-_read_json = json.JSONDecoder().raw_decode  # in a third of the time of json.loads
 
 # lifecycle.retention, for sums over many rows. exp() is kept from underflowing.
 _AGE = f"(? - coalesce(recalled_at, at)) / (stability * {DAY})"
@@ -45,7 +44,7 @@ def _memory(row: Row) -> Memory:
     for position, decode in _DECODERS:
         values[position] = decode(values[position])
     for position in _OBJECT_POSITIONS:
-        values[position] = None if values[position] == "null" else _read_json(values[position])[0]
+        values[position] = None if values[position] == "null" else json.loads(values[position])
     return Memory(*values)
 
 
@@ -183,12 +182,6 @@ class Memories:
 
     def by_ids(self, ids: Sequence[str]) -> list[Memory]:
         return self._keyed("id", ids)
-
-    def seqs_of(self, ids: Sequence[str]) -> list[int]:
-        sql = "SELECT seq FROM memories WHERE id IN ({})"
-        return [
-            seq for page in pages(ids) for seq in self._db.column(sql.format(marks(page)), page)
-        ]
 
     def by_chains(self, chains: Sequence[str]) -> list[Memory]:
         return self._keyed("chain", chains)

@@ -1,6 +1,7 @@
 """Whom a text is about, besides its speaker."""
 
 import re
+from collections.abc import Iterable
 
 from tiermem.text.terms import content_terms, fold, terms
 
@@ -50,7 +51,7 @@ _CHINESE_WORD = re.compile("|".join(_CHINESE))
 _TERMS = frozenset([*terms(" ".join(_ENGLISH)), *(word[:2] for word in _CHINESE)]) - {"in", "law"}
 
 
-def may_name_relation(text_terms: frozenset[str]) -> bool:
+def may_name_relation(text_terms: Iterable[str]) -> bool:
     """Much quicker than `relations`."""
     return not _TERMS.isdisjoint(text_terms)
 

@@ -29,7 +29,7 @@ from tiermem.worker.reading import Reader
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
-_BATCH_BYTES = 10_000  # about half a second of work, which is the longest that a new write waits
+_BATCH_BYTES = 10_000  # under half a second of work, which is the longest that a new write waits
 
 
 def setting(config: Config) -> str:

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from tiermem.errors import StoreError, TiermemError, WorkerError
+from tiermem.errors import TiermemError, WorkerError
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
-from tiermem.lifecycle.refreshing import refresh, refresh_all
+from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.pipeline.node import Memories
@@ -73,11 +73,8 @@ class Engine:
 
     @contextmanager
     def _reading(self, caller: Caller) -> Iterator[Writer]:
-        with self._answering(caller) as writer:
-            with suppress(StoreError):  # a full disk or a long write must not fail a read
-                refresh(writer, caller.scope, wait=0.5)
-            with self._work.yielding():
-                yield writer
+        with self._answering(caller) as writer, self._work.yielding():
+            yield writer
 
     @contextmanager
     def _waiting(self, caller: Caller) -> Iterator[Waiting]:

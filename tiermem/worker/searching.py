@@ -7,6 +7,7 @@ from functools import partial
 
 from tiermem.errors import OtherEmbedderError, RefusedError, StoreError, UnavailableError
 from tiermem.index.follower import Follower
+from tiermem.lifecycle.refreshing import refresh
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
@@ -36,8 +37,8 @@ class Searching:
         self.searcher = Searcher()
 
     def _embedder(self, writer: Writer) -> Loaded | None:
-        """The embedder, once it has caught up with a small backlog. None: use keywords alone."""
-        config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
+        """None: use keywords alone."""
+        config, embedding = writer.config, self._embedding
         if not config["long_term.enabled"]:
             return None
 
@@ -60,6 +61,10 @@ class Searching:
                 f"Searched by keywords only. {problem or 'The embedder is still loading'}."
             )
             return None
+        return loaded
+
+    def _await_small_backlog(self, writer: Writer) -> None:
+        config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
         if backlog := jobs.backlog(INDEX, _SMALL_BACKLOG) + jobs.backlog(READ, _SMALL_BACKLOG):
             self._wake()
             seqs = [seq for seq, _, _ in backlog]
@@ -74,13 +79,20 @@ class Searching:
                     f"{left:,} memories are still being indexed, and are found by "
                     "keywords only. `sync` waits for them."
                 )
-        return loaded
 
-    def _begin(self, writer: Writer, passages: dict[str, float]) -> Callable[[], Meaning | None]:
-        """The embedder and the store both work outside the interpreter, and so side by side."""
+    def _begin(
+        self,
+        writer: Writer,
+        passages: dict[str, float],
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Callable[[], Meaning | None]:
+        """The embedder works outside the interpreter, and so beside all that needs no vector."""
         if not (loaded := self._embedder(writer)):
+            meanwhile()
             return lambda: None
         embedding = Task(partial(loaded.embedder.embed, list(passages), urgent=True))
+        meanwhile()
+        self._await_small_backlog(writer)
         return partial(self._meaning, writer, loaded, embedding, passages)
 
     def _meaning(
@@ -104,8 +116,11 @@ class Searching:
             vector, loaded.calibration, self._follower.nearest(writer.store, generation, vector)
         )
 
-    def _find(self, writer: Writer, search: Finding) -> list[Memory]:
-        found = self.searcher.search(writer.store, search, partial(self._begin, writer))
+    def _find(
+        self, writer: Writer, search: Finding, meanwhile: Callable[[], None] = lambda: None
+    ) -> list[Memory]:
+        begin = partial(self._begin, writer, meanwhile=meanwhile)
+        found = self.searcher.search(writer.store, search, begin)
         if failure := self._follower.failure:
             writer.notify(f"{failure}. It is being built anew.")
         return found
@@ -117,7 +132,8 @@ class Searching:
             writer.notify("These are the weightiest of what is held true. `profile` shows all.")
             held = self.profile(writer, caller, request.wanted, request.top_k)
             return [memory._replace(relevance=1.0) for memory in held]
-        results = self._find(writer, Finding(*request, caller.scope, caller.now))
+        search = Finding(*request, caller.scope, caller.now)
+        results = self._find(writer, search, meanwhile=partial(_refresh, writer, caller))
         if strengthen:
             return writer.strengthen(results, caller.now, deliberate=True, wait=10)
         if unseen := [m.seq for m in results if caller.now - (m.seen_at or 0) > DAY]:
@@ -135,6 +151,7 @@ class Searching:
         def count(text: str) -> int:
             return (exact() or tokens.estimate)(text)
 
+        _refresh(writer, caller)
         if not tokens.is_downloaded():
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
         if not request.search.text:  # the brief is to have what was said a moment ago
@@ -154,17 +171,23 @@ class Searching:
         return Block(text, 0 if is_hosts else count(text), {m.id: m.seq for m in shown})
 
     def profile(self, writer: Writer, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
+        _refresh(writer, caller)
         self._await_fresh(writer)
         return profile.held(writer.store, caller.scope, wanted, caller.now, limit)
 
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
         from tiermem.recall import topics  # it loads the tagger
 
+        _refresh(writer, caller)
         search = Finding(topic, wanted, topics.NEAREST, 0, caller.scope, caller.now)
         pool = self.searcher.pool(writer.store, search, partial(self._begin, writer))
         return topics.Topic(writer.store, caller.scope, wanted, pool).memories()
 
     def _await_fresh(self, writer: Writer) -> None:
-        jobs = writer.store.jobs
-        if jobs.backlog(READ, 1):
-            self._embedder(writer)
+        if writer.store.jobs.backlog(READ, 1) and self._embedder(writer):
+            self._await_small_backlog(writer)
+
+
+def _refresh(writer: Writer, caller: Caller) -> None:
+    with suppress(StoreError):  # a full disk or a long write must not fail a read
+        refresh(writer, caller.scope, wait=0.5)

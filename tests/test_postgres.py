@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -156,6 +157,22 @@ def test_migrating_there_and_back_keeps_everything(new_database, memory, mm, hos
             assert copy.concepts.path("Vim", "Mochi")["path"] == ["Vim", "Mochi"]
             assert copy.search("what is the user's name")[0].content == "用户的名字是 Lei Zong"
             assert copy.add("a new one").seq > old.seq
+
+
+@pytest.mark.contract
+def test_rows_are_looked_up_by_any_number_of_keys(memory, mm):
+    memory.add("The kettle is broken", "long")
+    memory.add("The train leaves at nine", "long")
+    with closing(open_store(Config(Folder(str(mm.dir))), None).db) as db:
+        first, second = db.column("SELECT seq FROM memories ORDER BY seq")
+
+        def found(keys):
+            chosen, values = db.one_of("seq", keys)
+            return db.column(f"SELECT seq FROM memories WHERE {chosen} ORDER BY seq", values)
+
+        assert found([]) == []
+        assert found([second, 2**40, second]) == [second]
+        assert found(range(70_000)) == [first, second]  # more than a statement can have marks
 
 
 def test_migrate_knows_every_column(memory, mm):

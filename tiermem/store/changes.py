@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiermem.store.database import Database, Row, marks
+from tiermem.store.database import Database, Row
 
 
 class Changes:
@@ -19,8 +19,9 @@ class Changes:
 
     def after(self, seqs: Sequence[int]) -> list[Row]:
         """Earlier, later and chance, the likeliest first."""
-        sql = f"SELECT earlier, later, chance FROM changes WHERE earlier IN ({marks(seqs)})"
-        return self._db.execute(f"{sql} ORDER BY chance DESC", seqs)
+        chosen, keys = self._db.one_of("earlier", seqs)
+        sql = f"SELECT earlier, later, chance FROM changes WHERE {chosen} ORDER BY chance DESC"
+        return self._db.execute(sql, keys)
 
     def given_way_to(self, later: int) -> list[int]:
         """The memories that the user has said it stands in for."""

@@ -64,6 +64,10 @@ class Database(ABC):
         """After rows were inserted with their keys, have new keys start above those."""
 
     @abstractmethod
+    def one_of(self, column: str, keys: Sequence[int]) -> Clause:
+        """For any number of keys. Its SQL is the same for all, so a compiled statement is kept."""
+
+    @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store import visibility
-from tiermem.store.database import Database, marks, unindexed
+from tiermem.store.database import Database, unindexed
 
 
 def _prefix(user: str) -> str:
@@ -53,5 +53,6 @@ class Keywords:
     def of(self, user: str, seqs: Sequence[int]) -> dict[int, list[str]]:
         """The terms of each of the user's given memories, with repeats."""
         start = " " + _prefix(user)
-        sql = f"SELECT rowid, terms FROM keywords WHERE rowid IN ({marks(seqs)})"
-        return {seq: f" {text}".split(start)[1:] for seq, text in self._db.execute(sql, seqs)}
+        chosen, keys = self._db.one_of("rowid", seqs)
+        rows = self._db.execute(f"SELECT rowid, terms FROM keywords WHERE {chosen}", keys)
+        return {seq: f" {text}".split(start)[1:] for seq, text in rows}

@@ -18,7 +18,7 @@ from tiermem.records import (
     project_of,
 )
 from tiermem.store import visibility
-from tiermem.store.database import Database, Row, marks, pages, unindexed
+from tiermem.store.database import Clause, Database, Row, marks, pages, unindexed
 
 _COLUMNS = ", ".join(f'"{name}"' for name in STORED_FIELDS)
 _LISTS = ("tags", "shared_with", "entities", "sources")
@@ -146,18 +146,15 @@ class Memories:
         where, values = visibility.where(scope, wanted)
         return self._db.column(f"SELECT seq FROM memories WHERE {where} LIMIT ?", [*values, limit])
 
-    def _by_key(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> tuple[str, list[Any]]:
+    def _by_key(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> Clause:
+        chosen, keys = self._db.one_of("seq", seqs)
         where, values = visibility.where(scope, wanted)
-        listed = ",".join(map(str, seqs)) or "NULL"
-        return f"seq IN ({listed}) AND {unindexed(where)}", values
+        return f"{chosen} AND {unindexed(where)}", [*keys, *values]
 
     def among(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[Memory]:
         """Those of the given rows that are visible and match, in the order of writing."""
-        found = []
-        for page in pages(sorted(set(seqs))):
-            where, values = self._by_key(scope, wanted, page)
-            found += self.select(f"{where} ORDER BY seq", values)
-        return found
+        where, values = self._by_key(scope, wanted, seqs)
+        return self.select(f"{where} ORDER BY seq", values)
 
     def admitted(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[int]:
         """As `among`, but only the keys, in the order given."""

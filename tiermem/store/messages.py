@@ -85,8 +85,9 @@ class Messages:
             )
 
         steps = [step("<", "DESC", 1), step("<", "DESC", 0), step(">", "", 0), step(">", "", 1)]
-        sql = f"SELECT seq, {', '.join(steps)} FROM memories m WHERE seq IN ({marks(seqs)})"
-        return {row[0]: row[1:] for row in self._db.execute(sql, seqs)}
+        chosen, keys = self._db.one_of("seq", seqs)
+        sql = f"SELECT seq, {', '.join(steps)} FROM memories m WHERE {chosen}"
+        return {row[0]: row[1:] for row in self._db.execute(sql, keys)}
 
     def beside(self, message: Memory, count: int, *, later: bool) -> list[Memory]:
         """So many of its session's messages after it, or before it. Oldest first."""

@@ -119,6 +119,9 @@ class Postgres(Database):
         sequence = f"pg_get_serial_sequence('{table}', '{column}')"
         self.execute(f"SELECT setval({sequence}, max({column})) FROM {table}")
 
+    def one_of(self, column: str, keys: Sequence[int]) -> Clause:
+        return f"{column} = ANY(?::bigint[])", [list(keys)]
+
     def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = 'tiermem' AND tablename = ?"
         return bool(self.value(sql, [name]))

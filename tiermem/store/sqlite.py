@@ -1,5 +1,6 @@
 """The embedded back end: one SQLite file, which SQLCipher may encrypt."""
 
+import json
 import math
 import os
 import re
@@ -149,6 +150,9 @@ class Sqlite(Database):
 
     def in_transaction(self) -> bool:
         return bool(self._connection.in_transaction)
+
+    def one_of(self, column: str, keys: Sequence[int]) -> Clause:
+        return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(keys))]
 
     def has_table(self, name: str) -> bool:
         return bool(self.value("SELECT 1 FROM sqlite_schema WHERE name = ?", [name]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiermem.records import STATEMENT
-from tiermem.store.database import Database, marks
+from tiermem.store.database import Database
 
 # What a vector belongs to.
 OF_FACT, OF_PROMPT, OF_REPLY, OF_STATEMENT = range(4)
@@ -50,8 +50,9 @@ class VectorTable:
         return [StoredVector(*row) for row in rows]
 
     def of(self, memories: Sequence[int]) -> list[StoredVector]:
-        sql = f"SELECT id, memory, part, vector FROM vectors WHERE memory IN ({marks(memories)})"
-        return [StoredVector(*row) for row in self._db.execute(sql, memories)]
+        chosen, keys = self._db.one_of("memory", memories)
+        sql = f"SELECT id, memory, part, vector FROM vectors WHERE {chosen}"
+        return [StoredVector(*row) for row in self._db.execute(sql, keys)]
 
     def count_after(self, id: int) -> int:
         return int(self._db.value("SELECT count(*) FROM vectors WHERE id > ?", [id]))

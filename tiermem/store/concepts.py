@@ -70,8 +70,9 @@ class Concepts:
         return bool(self._db.value(sql, [user, concept]))
 
     def of(self, seqs: Sequence[int]) -> list[tuple[int, Mention]]:
-        sql = f"SELECT memory, concept, name, kind FROM mentions WHERE memory IN ({marks(seqs)})"
-        return [(row[0], Mention(*row[1:])) for row in self._db.execute(sql, seqs)]
+        chosen, keys = self._db.one_of("memory", seqs)
+        sql = f"SELECT memory, concept, name, kind FROM mentions WHERE {chosen}"
+        return [(row[0], Mention(*row[1:])) for row in self._db.execute(sql, keys)]
 
     def counts(self, scope: Scope, concepts: Sequence[str] | None = None) -> dict[str, int]:
         """In how many visible memories each concept, or every one, is mentioned."""

@@ -107,8 +107,8 @@ class Jobs:
 
     def drop(self, seqs: Sequence[int]) -> list[int]:
         """Returns their documents."""
-        sql = f"DELETE FROM jobs WHERE seq IN ({marks(seqs)}) RETURNING document"
-        return self._db.column(sql, seqs)
+        chosen, keys = self._db.one_of("seq", seqs)
+        return self._db.column(f"DELETE FROM jobs WHERE {chosen} RETURNING document", keys)
 
     def nodes(self) -> list[str]:
         """The pipeline nodes that have jobs."""
@@ -199,8 +199,9 @@ class Jobs:
         return self._db.execute(sql, [INDEX])
 
     def any_left(self, seqs: Sequence[int], *, backlog: bool = True) -> bool:
-        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND seq IN ({marks(seqs)})"
-        return bool(self._db.value(f"{sql} LIMIT 1", [UPGRADED if backlog else FRESH, *seqs]))
+        chosen, keys = self._db.one_of("seq", seqs)
+        sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND {chosen} LIMIT 1"
+        return bool(self._db.value(sql, [UPGRADED if backlog else FRESH, *keys]))
 
     def waiting(self, scope: Scope | None = None) -> list[Waiting]:
         mine = ' AND "user" = ? AND agent = ?' if scope else ""

@@ -19,6 +19,8 @@ from tiermem.recall.request import Block, Context, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
+    FACT_TIERS,
+    NOTE_KINDS,
     ONLY_THERE,
     PROJECT_TAG,
     STATES,
@@ -169,11 +171,21 @@ class MemoryManager:
         project: str | None = None,
         expires: Time | None = None,
         keep_secrets: bool = False,
+        by_agent: bool = False,
+        quote: str | None = None,
     ) -> Memory | None:
-        """Store a memory. Returns None if nothing is left of the text once it is cleaned."""
-        given = self._in_project(_given(locals(), "keep_secrets"))
+        """Store a memory. Returns None if nothing is left of the text once it is cleaned.
+
+        `by_agent` says that a working agent adds it, and not the user. Its rule is then kept as a
+        fact, unless `quote` or the text itself has words that the user has typed.
+        """
+        given = self._in_project(_given(locals(), "keep_secrets", "by_agent", "quote"))
         from tiermem.lifecycle import adding
 
+        quote = None if quote is None else fields.text(quote, "quote")
+        is_note = kind == "rule" or ((by_agent or quote) and kind in NOTE_KINDS)
+        if is_note and not given.keys() & {"type", "importance", "supersedes"}:
+            given["type"] = "long"
         if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
             raise InputError("This conversation is incognito, so nothing is stored.")
         with self._writer() as writer:
@@ -182,12 +194,12 @@ class MemoryManager:
             # Nodes would feed on their own messages, and a summary would outlast an expiry.
             if memory.is_message and not self._is_a_nodes and not memory.expires:
                 memory = memory._replace(owed=Owed.LIVE)
-            stored = adding.add(
-                writer,
-                memory,
-                given,
-                lambda texts: self._worker.count_tokens(self._caller(), texts),
-            )
+            if (by_agent or quote) and memory.type in FACT_TIERS:
+                from tiermem.notes import agent
+
+                stored = agent.add(writer, memory, given, quote)
+            else:
+                stored = adding.add(writer, memory, given, self._count_tokens)
         self._wake()
         return self._shown([stored])[0]
 
@@ -228,6 +240,22 @@ class MemoryManager:
             with self._writing() as writer:
                 turns.store_compaction(writer, self.scope, given)
 
+    def end_session(self, session: str) -> None:
+        """A host's session has ended, so a model need not wait before it reads that for notes."""
+        name = _session(session)
+        if self._writers.config.named_llm():
+            with self._writing() as writer:
+                writer.store.messages.end(self.scope, name)
+
+    def new_notes(self) -> Sequence[str]:
+        """A short line for each note that was written since the last call, to show the user."""
+        from tiermem.notes import news, reading
+        from tiermem.store.jobs import FRESH
+
+        with self._writer(views=False) as writer, writer.transaction(wait=0.5):
+            reading.step(writer, FRESH)
+            return news.take(writer.store, self.scope)
+
     def update(
         self,
         id: str,
@@ -242,13 +270,14 @@ class MemoryManager:
         metadata: Json | None = None,
         expires: Time | None = None,
         keep_secrets: bool = False,
+        by_agent: bool = False,
     ) -> Memory:
         """Change the fields that are given. An earlier text stays in `history`."""
-        given = _given(locals(), "id", "keep_secrets")
+        given = _given(locals(), "id", "keep_secrets", "by_agent")
         from tiermem.lifecycle.changing import update
 
         with self._writing() as writer:
-            changed = update(writer, writer.own(self.scope, id), given, keep_secrets)
+            changed = update(writer, writer.own(self.scope, id), given, keep_secrets, by_agent)
         return self.get(changed.id)
 
     def share(
@@ -344,10 +373,14 @@ class MemoryManager:
         as_of: Time | None = None,
         shared: bool = False,
         project: str | None = None,
+        explain: bool = False,
     ) -> Memories:
-        """The best matches, or with `mode="episodic"` the same in time order."""
-        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode")
-        return self._search(query, wanted, top_k, min_relevance, mode, strengthen=False)
+        """The best matches, or with `mode="episodic"` the same in time order.
+
+        With `explain`, the dropped candidates come too, and each has its `explanation`.
+        """
+        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode", "explain")
+        return self._search(query, wanted, top_k, min_relevance, mode, explain=explain)
 
     def recall(
         self,
@@ -446,14 +479,16 @@ class MemoryManager:
         session: str | None = None,
         project: str | None = None,
         matches_only: bool = False,
+        explain: bool = False,
     ) -> Json:
         """A block to put before a prompt: `text`, its `tokens`, and the `ids` in it.
 
         It has the brief and, with a query, the matches and the window. `matches_only` gives just
-        what a hook would add to that prompt.
+        what a hook would add to that prompt. `explain` adds the `candidates`.
         """
-        block = self._context(query, budget, session, project, matches_only)
-        return {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
+        block = self._context(query, budget, session, project, matches_only, explain=explain)
+        found = {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
+        return found | ({"candidates": [m.to_json() for m in block.explained]} if explain else {})
 
     def context_for_host(
         self,
@@ -595,6 +630,23 @@ class MemoryManager:
         chosen = None if session is None else _session(session)
         return self._shown(self._worker.summary(self._asking("summary"), chosen))
 
+    def notes(self, dry_run: bool = False) -> Json:
+        """Have the model write notes of imports, and of what was said before there was one.
+
+        Returns the `turns` to be read and the `calls` that it takes. `sync` waits for them.
+        """
+        from tiermem.pipeline.events import ask_for_notes
+
+        with self._writing() as writer:
+            return ask_for_notes(writer, self.scope, dry_run)
+
+    def unconfirmed(self) -> Memories:
+        """The statements that format 2 picked, and that are not held true. `update` keeps one."""
+        self.profile(limit=1)  # has the worker finish judging them
+        with self._writer() as writer:
+            memories = writer.store.memories
+            return self._shown(memories.by_seqs(memories.unconfirmed(self.scope)))
+
     def review(self, limit: int = 20) -> Memories:
         """Important memories that are about to fade, the faintest first."""
         from tiermem.lifecycle.pruning import about_to_fade
@@ -711,6 +763,9 @@ class MemoryManager:
         who = self.scope, writers.clock(), config.folder.chosen, writers.key, dict(config.environ)
         return Caller(*who, self._notify, self._progress)
 
+    def _count_tokens(self, texts: Sequence[str]) -> Sequence[int] | None:
+        return self._worker.count_tokens(self._caller(), [*texts])
+
     def _asking(self, method: str) -> Caller:
         if self._writers.in_transaction:
             raise InputError(f"{method} cannot run inside a transaction.")
@@ -766,9 +821,10 @@ class MemoryManager:
         project: str | None,
         matches_only: bool,
         *host: Any,
+        explain: bool = False,
     ) -> Block:
         config = self._writers.config
-        search = make_search(config, query, self._filter({"project": project}))
+        search = make_search(config, query, self._filter({"project": project}), explain=explain)
         most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
         request = Context(search, most, _session(session), bool(matches_only), *host)
         return self._worker.context(self._asking("context"), request)
@@ -798,11 +854,12 @@ class MemoryManager:
         top_k: int | None,
         min_relevance: float | None,
         mode: str,
-        strengthen: bool,
+        strengthen: bool = False,
+        explain: bool = False,
     ) -> Memories:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
         text = fields.text(query, "The query")
-        request = make_search(self._writers.config, text, wanted, top_k, min_relevance)
+        request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
         found = self._shown(self._worker.search(self._asking("search"), request, strengthen))
         return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
 

@@ -22,11 +22,13 @@ MESSAGE_TIERS = ("short", "archive")
 PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
 HOSTS = ("claude-code", "codex", "gemini", "openclaw")
+SDKS = ("sdk-py", "sdk-ts")  # Claude Code's entry points for programs. `claude -p` is the user's
 OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set for a host that we run as our LLM, whose hooks must rest
-DISTILLED = "distilled"  # the `source` of a fact that the pipeline has inferred
-ASIDES = ("likely", "possible")  # the labels of a message that may last, but gave no statement
-STATEMENT = "statement"  # the `source` of a sentence that was picked out of a user's turn
-LABELS = ("rule", "preference", "person", "project", "decision", "plan", "task")
+NOTE_KINDS = ("rule", "fact", "plan", "lesson")
+# The `source` of a note: the user's explicit words, the working agent, or the background model.
+BY_USER, BY_AGENT, BY_MODEL = "reflex", "agent", "distilled"
+STATEMENT = "statement"  # the `source` of a sentence that format 2 picked, and nobody has confirmed
+AUTOMATED = "automated"  # the tag of a turn in which a program or another agent did the asking
 COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
 ONLY_THERE = "only-in-project"  # the tag of a core memory that does not hold everywhere
 PROJECT_TAG = "project:"
@@ -50,6 +52,7 @@ class Owed:
     NOW = 4  # at once, for the first time
     HELD = 5  # part of a large import: only when asked
     QUEUED = 6  # handed to the pipeline
+    ENDED = 7  # as LIVE, and its session has ended
 
 
 class Scope(NamedTuple):
@@ -99,15 +102,17 @@ class Memory(NamedTuple):
     windowed: int = 0  # 1 while it may be in its session's window
     owed: int = Owed.NOTHING
     placed_at: float | None = None  # its place in the window, if the clock had gone back
-    label: str | None = None  # one of LABELS for a fact, or of ASIDES
+    label: str | None = None  # for what is held true: one of NOTE_KINDS, or "safety"
     about_from: str | None = None  # the first day that its text names, and the day after the last
     about_until: str | None = None
+    noted: int = 0  # 1 for a message that a model has read for notes
     seq: int = 0
     # Worked out on reading.
     retention: float = 1.0
     relevance: float | None = None
     excerpt: str | None = None  # the matching part of a long text
-    later: tuple[Any, ...] = ()  # memories that may have outdated it, and are no results themselves
+    later: tuple[Any, ...] = ()  # memories that have replaced it, and are no results themselves
+    explanation: Json | None = None  # why a search has shown or dropped it, if that was asked
     group: str | None = None  # its part of the profile
     before: tuple[Any, ...] | None = None  # the messages around it, if they were asked for
     after: tuple[Any, ...] | None = None
@@ -121,8 +126,15 @@ class Memory(NamedTuple):
         return self.type in MESSAGE_TIERS and self.role is not None
 
     @property
+    def is_typed(self) -> bool:
+        """Whether it is the user's own turn: not a named speaker's, a program's or a document's."""
+        is_document = (self.source or "").lower().endswith((".md", ".markdown", ".txt"))
+        is_others = self.speaker or is_document or AUTOMATED in self.tags
+        return self.role == "user" and not is_others
+
+    @property
     def is_said(self) -> bool:
-        """A message, or a sentence of one."""
+        """A message, or a statement from one."""
         return self.is_message or self.source == STATEMENT
 
     @property
@@ -143,7 +155,7 @@ class Memory(NamedTuple):
 
     def to_json(self) -> Json:
         shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}
-        for name in ("relevance", "excerpt", "group", "expires"):
+        for name in ("relevance", "excerpt", "group", "expires", "explanation"):
             if (value := getattr(self, name)) is not None:
                 shown[name] = value
         others = {"later": self.later or None, "before": self.before, "after": self.after}
@@ -174,11 +186,23 @@ class Filter(NamedTuple):
     only_project: bool = False  # its own alone
     current_at: float | None = None  # not what has expired by then
     labels: tuple[str, ...] = ()
+    role: str | None = None
     about: tuple[str, str] | None = None  # its text names a day from the first up to the second
     states: tuple[str, ...] = ("active",)
 
 
 EVERY_VERSION = Filter(states=STATES)
+
+
+def label_for(memory: Memory) -> str | None:
+    """Where the profile and the brief put it. None if it is not held to be true."""
+    if memory.type not in FACT_TIERS or memory.role not in (None, "user"):
+        return None
+    if memory.source == STATEMENT and memory.type != "core":
+        return None
+    if memory.kind in NOTE_KINDS:
+        return memory.kind
+    return "plan" if memory.kind in ("task", "goal") else "fact"
 
 
 def project_of(tags: Iterable[str]) -> str | None:

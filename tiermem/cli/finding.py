@@ -13,6 +13,7 @@ _SEARCH = (
     flag("--mode", choices=("semantic", "episodic"), help="episodic lists matches in time order"),
     *flags.FILTERS,
 )
+_EXPLAIN = switch("--explain", "for each candidate: its main signals, and why it is shown or not")
 
 
 def _query(call: Call) -> str | None:
@@ -32,12 +33,17 @@ def show_all(call: Call, memories: Sequence[Memory], none: str, key: str = "resu
         call.notify(none)
 
 
-@command("search", 'search "用户的偏好" --top-k 5', *_SEARCH)
+@command("search", 'search "用户的偏好" --top-k 5', *_SEARCH, _EXPLAIN)
 def search(call: Call) -> None:
     """Find memories by meaning and keywords, in every tier and both languages."""
     if (query := _query(call)) is None:
         raise UsageError("Say what to search for.")
-    show_all(call, call.memory.search(query, **_options(call)), "Nothing relevant.")
+    found = call.memory.search(query, explain=call.args.explain, **_options(call))
+    if not call.args.explain:
+        return show_all(call, found, "Nothing relevant.")
+    candidates = render.listed(found)
+    results = [memory for memory in candidates if memory["explanation"]["shown"]]
+    call.show({"results": results, "candidates": candidates}, render.explanations(candidates))
 
 
 @command("recall", 'recall "architecture decisions"', *_SEARCH)
@@ -52,6 +58,7 @@ def recall(call: Call) -> None:
     *flags.QUERY,
     flag("--budget", type=int, metavar="TOKENS", help="the most it may take (default: 1500)"),
     switch("--matches-only", "only what a hook would add to this prompt"),
+    _EXPLAIN,
     flags.SESSION,
     flags.PROJECT,
     flags.EVERYWHERE,
@@ -60,9 +67,10 @@ def context(call: Call) -> None:
     """Print a block for a prompt: the brief and, with a query, its matches and the window."""
     if (query := _query(call)) is None and call.args.matches_only:
         raise UsageError("--matches-only needs a query.")
-    options = call.given("budget", "session", "matches_only")
+    options = call.given("budget", "session", "matches_only", "explain")
     block = call.memory.context(query, project=flags.project_in_use(call), **options)
-    call.show(block, block["text"].splitlines())
+    explained = render.explanations(block["candidates"]) if call.args.explain else ()
+    call.show(block, [*block["text"].splitlines(), *explained])
 
 
 @command(

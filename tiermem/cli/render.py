@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tiermem.records import Json, Memory, project_of
+from tiermem.records import BY_AGENT, BY_MODEL, Json, Memory, project_of
 
 _LONGEST = 1200  # characters shown of a memory in a list
 
@@ -47,7 +47,20 @@ def _lines(text: str) -> Iterator[str]:
 
 def with_later(memory: Memory, viewer: str) -> Iterator[str]:
     yield line(memory, viewer)
-    yield from (f"  may have changed: {line(later, viewer)}" for later in memory.later)
+    yield from (f"  replaced by: {line(later, viewer)}" for later in memory.later)
+
+
+def explanations(candidates: Sequence[Json]) -> Iterator[str]:
+    if not candidates:
+        yield "There were no candidates."
+    for memory in candidates:
+        why = memory["explanation"]
+        verdict = "shown" if why["shown"] else "dropped"
+        yield f"[{memory['id'][:8]} {memory['relevance']:.2f}] {_cut(memory['content'], 100)}"
+        yield f"  {verdict}: {why['reason']}"
+        for name, title in (("ranking", f"score {why.get('score')}"), ("gate", "gate")):
+            if parts := [f"{feature} {value:+}" for feature, value in why.get(name, {}).items()]:
+                yield f"  {title}: {', '.join(parts)}"
 
 
 def listed(memories: Sequence[Memory]) -> list[Json]:
@@ -73,14 +86,20 @@ def profile(held: Sequence[Memory], viewer: str) -> Iterator[str]:
             text = _cut(memory.content, _LONGEST)
             notes = [_origin(memory, viewer), *_project(project_of(memory.tags)), *_expiry(memory)]
             yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"
-            yield from (f"    may have changed: {line(later, viewer)}" for later in memory.later)
 
 
 def _origin(memory: Memory, viewer: str) -> str:
     if memory.agent != viewer:
         return f"shared by {memory.agent}"
+    writer = {BY_MODEL: "noted by the model", BY_AGENT: "noted by the agent"}.get(
+        memory.source or ""
+    )
     if memory.sources or memory.role:
-        return f"said in {(memory.sources or [memory.id])[0][:8]}"
+        return (
+            f"{f'{writer} from' if writer else 'said in'} {(memory.sources or [memory.id])[0][:8]}"
+        )
+    if writer:
+        return writer
     return f"from {memory.source[:80]}" if memory.source else "added"
 
 
@@ -169,6 +188,11 @@ def status(report: Json) -> Iterator[str]:
         yield row(
             "summary", f"in {report['tokens_until_summary']:,} tokens; {waiting} unsummarised"
         )
+    if report["llm"]:
+        spent = report["llm_spent"]
+        today = f"{spent['calls_today']} of {spent['calls_per_day']} calls today"
+        total = f"{count(spent['calls'], 'call')} and about {spent['tokens_sent']:,} tokens sent"
+        yield row("spent", f"{today}; in all, {total}")
     graph = report["concepts"]
     yield row("concepts", f"{graph['count']:,}, of which {graph['orphans']:,} have no association")
     running = f"running, pid {worker['pid']}" if worker else "starts when needed"

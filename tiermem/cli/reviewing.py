@@ -15,6 +15,40 @@ def profile(call: Call) -> None:
     call.show({"results": render.listed(held)}, render.profile(held, call.memory.scope.agent))
     if not held and not call.args.json:
         call.notify("Nothing yet. Facts come from conversations, and from `add --type long`.")
+    if waiting := len(call.memory.unconfirmed()):
+        call.notify(f"Unconfirmed statements: {waiting:,}. `notes --unconfirmed` lists them.")
+
+
+@command(
+    "notes",
+    "notes --yes",
+    switch("--yes", "make the calls without asking"),
+    switch("--unconfirmed", "list the statements of an earlier version that are not held true"),
+    flags.DRY_RUN,
+)
+def notes(call: Call) -> None:
+    """Have the model write notes of imports, and of what was said before there was one.
+
+    It tells how many calls that takes, and makes them only with --yes or a yes on a terminal.
+    """
+    args = call.args
+    if args.unconfirmed:
+        waiting = call.memory.unconfirmed()
+        call.show({"results": render.listed(waiting)}, map(render.line, waiting))
+        keep = "To keep one: `update ID --kind rule`, or fact. `notes` has a model go through all."
+        return call.notify(keep if waiting else "None is waiting.")
+    asked = call.memory.notes(dry_run=True)
+    if not asked["turns"]:
+        return call.show(asked | {"started": False}, "Nothing is waiting to be read.")
+    turns, calls = render.count(asked["turns"], "turn"), render.count(asked["calls"], "call")
+    cost = f"Reading {turns} takes {calls}"
+    llm = call.memory.status(concepts=False)["llm"]
+    call.notify(f"{cost} to {llm}." if llm else f"{cost}. Choose a model with `init --llm NAME`.")
+    may_ask = llm and not args.json and sys.stdin.isatty() and sys.stdout.isatty()
+    if args.dry_run or not (args.yes or (may_ask and _agrees("Make them? [y/N] "))):
+        return call.show(asked | {"started": False}, "Nothing was sent. `notes --yes` starts it.")
+    started = call.memory.notes() | {"started": True}
+    call.show(started, "Started. `sync` waits for it, and `profile` shows the notes.")
 
 
 @command(

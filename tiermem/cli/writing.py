@@ -1,6 +1,7 @@
 """Commands that store, change and erase memories."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 
@@ -14,7 +15,7 @@ from tiermem.text.json_text import LARGEST
 
 _FIELDS = (
     flag("--importance", type=float, metavar="0..1", help="how much it matters"),
-    flag("--kind", metavar="WORD", help="semantic, episodic, lesson, reflection or your own word"),
+    flag("--kind", metavar="WORD", help="rule, fact, plan, lesson, or your own word"),
     flag("--tags", type=text, metavar="A,B", help="labels to filter by"),
     flag("--entities", type=text, metavar="A,B", help="the people and things that it is about"),
     flag("--emotions", metavar="V,A", help="valence (-1 to 1) and arousal (0 to 1)"),
@@ -29,7 +30,7 @@ def _fields(call: Call) -> Json:
         if emotions.count(",") != 1:
             raise UsageError("--emotions takes valence and arousal, as in --emotions=-0.5,0.8.")
         given["emotions"] = dict(zip(("valence", "arousal"), emotions.split(","), strict=True))
-    return given
+    return given | {"by_agent": "MEMORY_MANAGER_SKILL" in os.environ}
 
 
 def _stdin() -> str:
@@ -55,6 +56,7 @@ def _stdin() -> str:
     flag("--source", metavar="TEXT", help="where it comes from"),
     flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
     flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
+    flag("--quote", type=text, metavar="WORDS", help="for an agent's rule: what the user typed"),
     flags.PROJECT,
     flags.EVERYWHERE,
     flags.PRIVACY,
@@ -70,7 +72,7 @@ def add(call: Call) -> None:
     if (content is None) != call.args.stdin:
         raise UsageError("Give the text once: as an argument, after --content, or with --stdin.")
     names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
-    given = call.given(*names) | _fields(call)
+    given = call.given(*names, "quote") | _fields(call)
     content = _stdin() if content is None else content
     project = flags.project_in_use(call)
     if project and call.args.project is None:

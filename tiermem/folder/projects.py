@@ -124,9 +124,14 @@ def of_skill() -> str | None:
 
 def for_new_memory(default: str | None, content: str, given: Json) -> str | None:
     """The default project, unless the memory is to hold everywhere or has its own."""
-    from tiermem.text import cues
+    from tiermem import lexicon
 
     is_core = given.get("type") == "core" or given.get("importance") == 1
-    if not default or is_core or given.get("supersedes") or cues.has("everywhere", content[:2000]):
+    if (
+        not default
+        or is_core
+        or given.get("supersedes")
+        or lexicon.has("everywhere", content[:2000])
+    ):
         return None
     return default

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from tiermem.hosts.turns import Turns, field
-from tiermem.records import Json
+from tiermem.records import SDKS, Json
 
 
 class Agent(NamedTuple):
@@ -26,7 +26,8 @@ class Agent(NamedTuple):
 
     @property
     def events(self) -> list[str]:
-        return [*filter(None, ("SessionStart", self.on_prompt, self.on_reply, self.on_compaction))]
+        own = (self.on_prompt, self.on_reply, self.on_compaction)
+        return ["SessionStart", *filter(None, own), "SessionEnd"]
 
 
 AGENTS = {
@@ -76,6 +77,8 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
     name, text = field(event, "hook_event_name"), ""
     project = os.path.abspath(os.environ.get(agent.project_variable) or field(event, "cwd"))
     turns.open(field(event, "session_id"), project)
+    is_programs = agent.name == "claude-code" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") in SDKS
+    turns.is_automated = is_programs or bool(event.get("agent_id"))
     if name == agent.on_prompt:
         text = turns.answer(field(event, "prompt"), None, record=True, lasting=agent.keeps_blocks)
     elif name == agent.on_reply:
@@ -83,11 +86,15 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
     elif name == agent.on_compaction:
         turns.compacted(field(event, "compact_summary", str, ""))
         turns.start_over()
+        turns.end()
+    elif name == "SessionEnd":
+        turns.end()
     elif name == "SessionStart":
         text = _start(event, turns)
     output: Json = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
-    if turns.masked and name == agent.on_prompt:
-        return output | {"systemMessage": turns.masked[0]}
+    for_user = [*(turns.masked[:1] if name == agent.on_prompt else ()), *turns.new_notes()]
+    if for_user:
+        return output | {"systemMessage": "\n".join(for_user)}
     return output if text else None
 
 

@@ -71,7 +71,11 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         ],
         type: Annotated[
             Tier | None,
-            Field(description="long: a fact (default); core: a standing rule; medium: a note"),
+            Field(description="long: a fact (default); core: shown always; medium: for weeks"),
+        ] = None,
+        kind: Literal["rule", "fact", "plan", "lesson"] | None = None,
+        quote: Annotated[
+            str | None, Field(description="For a rule or core: words that the user typed")
         ] = None,
         importance: Importance = None,
         tags: list[str] | None = None,
@@ -88,7 +92,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         """Store something worth knowing in later conversations: a preference, decision or fact."""
         tier = type or (None if importance is not None or supersedes else "long")
         given: Json = {"importance": importance, "tags": tags, "supersedes": supersedes}
-        given["expires"] = expires
+        given |= {"expires": expires, "kind": kind, "quote": quote, "by_agent": True}
         with call(unless_paused=True) as (memory, result):
             project = (
                 None
@@ -132,7 +136,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         """Change a memory's text, importance, tier or tags. Earlier text stays in its history."""
         with call() as (memory, result):
             changed = memory.update(
-                id, content=content, importance=importance, type=type, tags=tags
+                id, content=content, importance=importance, type=type, tags=tags, by_agent=True
             )
             return result | _brief(changed)
 

@@ -3,16 +3,17 @@
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from tiermem.errors import InputError
+from tiermem.errors import InputError, StoreError
 from tiermem.folder.layout import Folder
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.manager import MemoryManager
 from tiermem.recall.request import Block
-from tiermem.records import DAY, DEFAULT, Json, derived_id
+from tiermem.records import AUTOMATED, DAY, DEFAULT, Json, derived_id
 from tiermem.system import files
 from tiermem.system.threads import Task
 from tiermem.text.secrets import fingerprints, mask_echoes
@@ -51,6 +52,8 @@ class Turns:
         self.folder = Folder(path)
         self._brief: dict[str, int] = {}
         self.masked: list[str] = []  # for the user to be told
+        self.is_automated = False  # a program or another agent is doing the asking
+        self._has_news = False
 
     def _notify(self, notice: str) -> None:
         if notice == MASKED:
@@ -90,6 +93,7 @@ class Turns:
             "project": self._project,
             "source": f"{self._host} hook",
             "patience": self._patience,
+            "tags": [AUTOMATED] * self.is_automated,
         }
         self._memory.record_turn(text, role, self._session, turn, **given)
 
@@ -132,6 +136,15 @@ class Turns:
         """A summary may tell of what was said during a pause."""
         if summary.strip() and not self._is_paused and not self._pauses.has_covered(self._session):
             self._memory.record_compaction(summary, self._session, self._project)
+
+    def end(self) -> None:
+        self._memory.end_session(self._session)
+
+    def new_notes(self) -> Sequence[str]:
+        """Lines for the user. If the store is busy, they come with a later turn."""
+        with suppress(StoreError):
+            return self._memory.new_notes() if self._has_news and not self.is_automated else []
+        return []
 
     def brief(self, *, lasting: bool) -> str:
         """`lasting` says that the host keeps a block in its conversation for later turns."""
@@ -180,7 +193,9 @@ class Turns:
 
     def _block(self, query: str | None, shown: dict[str, int]) -> Block:
         known = self._state.get("since", 0), shown, self._state.get("inherited")
-        return self._memory.context_for_host(query, self._session, self._project, *known)
+        block = self._memory.context_for_host(query, self._session, self._project, *known)
+        self._has_news |= block.has_news
+        return block
 
     def _note(self, block: Block, lasting: bool) -> None:
         if lasting and (block.shown or self._state.get("brief_owed")):

@@ -17,12 +17,12 @@ from tiermem.index import chroma
 from tiermem.index.exact import ExactIndex
 from tiermem.models.vectors import Vectors
 from tiermem.store.tables import Store
-from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY, OF_STATEMENT, StoredVector
+from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY, StoredVector
 
 _BATCH = 1024
 _REBUILD_DELAY = 5.0  # lets one rebuild serve a run of forgets
 # The least that each sort gets of a search's candidates, however many long replies lie closer.
-_SHARES = {OF_FACT: 0.1, OF_STATEMENT: 0.1, OF_PROMPT: 0.25, OF_REPLY: 0.0}
+_SHARES = {OF_FACT: 0.15, OF_PROMPT: 0.3, OF_REPLY: 0.0}
 
 Nearest = Callable[[int], list[int]]  # the memories with so many near vectors, the best first
 

@@ -1,15 +1,15 @@
 """Storing a new memory: repeats of a fact, and corrections."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from tiermem.errors import InputError
 from tiermem.lifecycle import fields, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DISTILLED, FACT_TIERS, STATEMENT, Json, Memory, Owed, Scope
+from tiermem.records import FACT_TIERS, STATEMENT, Json, Memory, Owed, Scope
 
-CountTokens = Callable[[list[str]], list[int] | None]
+CountTokens = Callable[[list[str]], Sequence[int] | None]
 
 
 def prepare(writer: Writer, scope: Scope, given: Json, keep_secrets: bool) -> Memory | None:
@@ -43,28 +43,10 @@ def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memo
             stored = _supersede(writer, writer.own(memory.scope, given["supersedes"]), memory)
         else:
             stored = _store(writer, memory, given)
-        if stored.source == DISTILLED:
-            _refine_statements(writer, stored)
         if not stored.windowed:
             return stored
         window = writer.window(stored.scope, stored.session)
     return stored if stored.id in {m.id for m in window} else stored._replace(type="archive")
-
-
-def _refine_statements(writer: Writer, fact: Memory) -> None:
-    """A distilled fact takes the place of the sentence that it was drawn from.
-
-    Not if the facts say only a small part of that, as the rest would be lost to the brief.
-    """
-    from tiermem.text.excision import overlap, share_kept
-
-    made = writer.store.memories.by_sources(fact.sources)
-    facts = " ".join(m.content for m in made if (m.source, m.state) == (DISTILLED, "active"))
-    for drawn in made:
-        is_current = (drawn.source, drawn.state, drawn.type) == (STATEMENT, "active", "long")
-        is_same = overlap(drawn.content, fact.metadata.get("quote") or fact.content)
-        if is_current and is_same and share_kept(drawn.content, facts) >= 0.6:
-            writer.change(drawn, state="merged", valid_until=writer.clock())
 
 
 def placed_last(writer: Writer, memory: Memory) -> Memory:
@@ -116,7 +98,7 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
         writer.store.memories.change(done, owed=Owed.NOTHING)
     if known is None:
         return writer.insert(memory)
-    if memory.sources:  # distilled again, which is no news
+    if memory.sources and known.source != STATEMENT:  # drawn again, which is no news
         return known
     writer.notify(f"This fact was known already, as {known.id[:8]}.")
     importance = max(known.importance, memory.importance)
@@ -139,7 +121,7 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
         )
     elif memory.expires:
         writer.notify("It stays for good. `update --expires` would limit it.")
-    if known.sources:  # it was distilled, and now stands on its own
+    if known.sources and not memory.sources:  # it was drawn from a message, and now stands alone
         changes |= {"sources": (), "source": memory.source}
     return writer.change(known, **changes)
 
@@ -166,14 +148,14 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
     if new.expires and not old.expires:
         writer.notify(f"{old.id[:8]} gives way to it until it expires, and holds again after that.")
         stored = writer.insert(new)
-        writer.store.changes.put(old.seq, stored.seq, 1.0)
+        writer.store.changes.put(old.seq, stored.seq)
         return stored
     start = new.valid_from if postdated else max(new.valid_from, old.valid_from)
     writer.change(old, state="superseded", valid_until=min(start, old.valid_until or start))
     stored = writer.insert(new._replace(chain=old.chain, valid_from=start))
-    for waiting in writer.store.memories.by_seqs(writer.store.changes.given_way_to(old.seq)):
+    for waiting in writer.store.memories.by_seqs(writer.store.changes.overridden_by(old.seq)):
         if new.expires:
-            writer.store.changes.put(waiting.seq, stored.seq, 1.0)
+            writer.store.changes.put(waiting.seq, stored.seq)
         elif old.expires and waiting.state == "active":  # it was to hold again, but now will not
             writer.change(waiting, state="superseded", valid_until=old.valid_from, chain=old.chain)
     return stored

@@ -56,6 +56,7 @@ def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
     shared_with = read("shared_with", fields.names, ())
     privacy = read("privacy", fields.choice, "restricted" if shared_with else "private", PRIVACIES)
     state = read("state", fields.choice, "active", STATES)
+    kind = read("kind", fields.name, "semantic" if tier in FACT_TIERS else "episodic").lower()
     id = given.get("id") or new_id()
     if not is_id(id) or not is_id(given.get("chain", id)):
         raise InputError("id and chain must be 16 hexadecimal digits.")
@@ -76,7 +77,7 @@ def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
         tags=read("tags", fields.names, ()),
         source=read("source", fields.text),
         metadata=read("metadata", fields.mapping, {}),
-        kind=read("kind", fields.name, "semantic" if tier in FACT_TIERS else "episodic").lower(),
+        kind=kind,
         importance=importance,
         access_count=int(read("access_count", fields.number, 0, 0, 1e9)),
         privacy=privacy,

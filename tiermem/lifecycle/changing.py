@@ -8,7 +8,17 @@ from tiermem.lifecycle.erasure import rewording
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DISTILLED, PRIVACIES, STATEMENT, Json, Memory, Owed, new_id
+from tiermem.records import (
+    BY_AGENT,
+    BY_MODEL,
+    BY_USER,
+    PRIVACIES,
+    STATEMENT,
+    Json,
+    Memory,
+    Owed,
+    new_id,
+)
 
 _CHANGEABLE = (
     "content",
@@ -23,7 +33,9 @@ _CHANGEABLE = (
 )
 
 
-def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> Memory:
+def update(
+    writer: Writer, memory: Memory, given: Json, keep_secrets: bool, by_agent: bool
+) -> Memory:
     if not given:
         raise InputError(f"Say what to change: {', '.join(_CHANGEABLE)}.")
     if memory.state != "active":
@@ -46,15 +58,22 @@ def update(writer: Writer, memory: Memory, given: Json, keep_secrets: bool) -> M
     if "importance" in changes:
         earned = max(0, memory.stability - first_stability(memory.importance))
         changes["stability"] = first_stability(changes["importance"]) + earned
-    if content != memory.content and memory.source in (DISTILLED, STATEMENT):
-        # The user's word now, which no distilled fact may replace.
-        changes["source"] = None
+    is_reworded = content != memory.content
+    was_rule = memory.label == "rule"
+    if by_agent and (is_reworded if was_rule else changes.get("kind") == "rule"):
+        raise InputError(
+            "A rule needs the user's words. Use `add --kind rule --supersedes ID --quote WORDS`."
+        )
+    if by_agent and (is_reworded or changes.get("type") == "core") and not memory.role:
+        changes["source"] = BY_AGENT
+    elif not by_agent and memory.source in (BY_USER, BY_AGENT, BY_MODEL, STATEMENT):
+        changes["source"] = None  # the user's own now, which no model may change unasked
     changed = _edit(writer, memory, **changes)
     for same in _in_the_same_words(writer, changed) if "expires" in given else ():
         _keep_out_of_summaries(writer, writer.change(same, valid_until=changed.valid_until))
     if "expires" in given:
         changed = _keep_out_of_summaries(writer, changed)
-    if content == memory.content:
+    if not is_reworded:
         return changed
     if changed.sources:  # the words that it was drawn from no longer stand behind it
         changed = changed._replace(
@@ -101,7 +120,8 @@ def share(
         left = tuple(dict.fromkeys(memory.shared_with + agents))
         level = level or ("public" if memory.privacy == "public" else None)
     level = level or ("restricted" if left else "private")
-    return _edit(writer, memory, privacy=level, shared_with=left)
+    source = None if memory.source == STATEMENT else memory.source  # sharing confirms it
+    return _edit(writer, memory, privacy=level, shared_with=left, source=source)
 
 
 def _edit(writer: Writer, memory: Memory, **changes: object) -> Memory:

@@ -15,10 +15,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tiermem.records import (
+    BY_MODEL,
     COMPACTION,
     EVERY_VERSION,
     FACT_TIERS,
-    LABELS,
     STATEMENT,
     Filter,
     Json,
@@ -153,14 +153,17 @@ def _with_earlier_versions(store: Store, memories: Iterable[Memory]) -> dict[int
 
 
 def _is_fact(memory: Memory) -> bool:
+    is_drawn = bool(_quote(memory))
     return memory.role is None and (
-        memory.type in FACT_TIERS or memory.kind in ("semantic", *LABELS)
+        memory.type in FACT_TIERS or memory.kind == "semantic" or is_drawn
     )
 
 
 def _was_rewritten(store: Store, memory: Memory) -> bool:
     """Whether its owner has put words of their own in the place of those drawn from a source."""
-    return memory.kind != "summary" and any(
+    if memory.kind == "summary" or memory.source == BY_MODEL:
+        return False
+    return any(
         (version.at, version.sources) == (memory.at, memory.sources) and version.seq < memory.seq
         for version in _versions(store, memory)
         if version.content != memory.content

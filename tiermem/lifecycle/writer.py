@@ -10,7 +10,7 @@ from tiermem.folder.config import Config
 from tiermem.lifecycle import window
 from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
-from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, new_id
+from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, label_for, new_id
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
@@ -85,6 +85,7 @@ class Writer:
 
     def insert(self, memory: Memory, *, backlog: bool = False) -> Memory:
         """`backlog` lets other writes be indexed first."""
+        memory = memory._replace(label=label_for(memory))
         stored = self._index(self.store.memories.insert(memory), backlog)
         if stored.owed == Owed.LIVE:
             self._announce(stored)
@@ -97,13 +98,6 @@ class Writer:
         if stored.role in (None, "user") and stored.kind != "summary":
             self.store.jobs.owe(READ, stored.seq, backlog=backlog)
         self._note(stored)
-        return stored
-
-    def insert_statement(self, statement: Memory, vector: bytes) -> Memory:
-        """It has been read already, and its message has given its concepts."""
-        stored = self.store.memories.insert(statement)
-        self.store.keywords.add(stored)
-        self.store.vectors.put(stored.seq, [vector])
         return stored
 
     def index_again(self, memory: Memory) -> None:
@@ -126,6 +120,10 @@ class Writer:
                 changes["type"] = "archive"
         if changes.get("privacy") == "private":  # or a later `share` would let them in again
             changes["shared_with"] = ()
+        label = label_for(memory._replace(**changes))
+        is_relabelled = changes.get("kind", memory.kind) != memory.kind
+        if is_relabelled or (label is None) != (label_for(memory) is None):
+            changes["label"] = label
         changed = memory._replace(**changes)
         if changed != memory:
             self.store.memories.change([memory.seq], **changes)
@@ -136,7 +134,7 @@ class Writer:
             self.store.jobs.owe(INDEX, memory.seq)
         if changed.is_said and not memory.is_said:
             self.store.meta.set("index_erasure", new_id())
-        if changed.kind != memory.kind and changed.role is None:
+        if changed.label != memory.label and changed.role is None:
             self.store.jobs.owe(READ, memory.seq)
         if changed.entities != memory.entities:
             self.store.jobs.owe(CONCEPTS, memory.seq)
@@ -151,8 +149,8 @@ class Writer:
         owed = Owed.NOW if memory.id in plan.resummarised else memory.owed
         revised = _with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
         revised = self._index(self.store.memories.insert(revised._replace(seq=0)))
-        for earlier in self.store.changes.given_way_to(memory.seq):
-            self.store.changes.put(earlier, revised.seq, 1.0)
+        for earlier in self.store.changes.overridden_by(memory.seq):
+            self.store.changes.put(earlier, revised.seq)
         self.carry_out(plan)
         if revised.is_message:
             self._announce(revised)

@@ -22,7 +22,7 @@ from tiermem.records import derived_id
 from tiermem.store.documents import Document
 from tiermem.store.jobs import Job
 from tiermem.store.troubles import pause
-from tiermem.text import times
+from tiermem.text import times, tokens
 from tiermem.text.secrets import mask
 
 ATTEMPTS = 4
@@ -92,6 +92,7 @@ class Attempt:
 
     input: Document
     memory: Memories
+    writer: Writer
 
     def __init__(self, specs: Sequence[Spec], spec: Spec, job: Job) -> None:
         self._specs, self.spec, self.job = specs, spec, job
@@ -104,7 +105,7 @@ class Attempt:
         self.deadline = time.monotonic() + self.spec.config.get("time_limit", _TIME_LIMIT) + seconds
 
     def run(self, writer: Writer, document: Document, memory: Memories) -> None:
-        self._writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
+        self.writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
         import asyncio  # not at the top: a worker's first search does without it
 
         self._bus = Bus(writer.store, self._specs, self.now)
@@ -119,10 +120,10 @@ class Attempt:
                 fail(writer, self.spec, self.job, error)
 
     def _commit(self, updates: Updates) -> None:
-        store, cause = self._writer.store, self.input
+        store, cause = self.writer.store, self.input
         if len(updates) > _MAX_UPDATES:
             raise PipelineError(f"more than {_MAX_UPDATES} updates from one input")
-        with self._writer.transaction():
+        with self.writer.transaction():
             if any(self._bus.read(cause.scope, p) != found for p, found in self._read.items()):
                 raise _StaleReadError
             if not store.jobs.finish(self.job):
@@ -144,18 +145,18 @@ class Attempt:
         return self._read.setdefault(pattern, self._bus.read(self.input.scope, pattern))
 
     def has_llm(self) -> bool:
-        return bool(self._writer.config.llm() or self._writer.config.llm_awaits())
+        return bool(self.writer.config.llm() or self.writer.config.llm_awaits())
 
     def part_tokens(self) -> int:
-        endpoint = self._writer.config.named_llm()
+        endpoint = self.writer.config.named_llm()
         return endpoint.part_tokens if endpoint else 6000
 
     def has_tier(self, tier: str) -> bool:
-        return tier in self._writer.config.enabled_tiers()
+        return tier in self.writer.config.enabled_tiers()
 
     def think(self, system: str, prompt: str) -> str:
         """A reply that runs out of room is asked for once more, with more of it."""
-        room = self._writer.config["llm.max_tokens"]
+        room = self.writer.config["llm.max_tokens"]
         try:
             return self._ask(system, prompt, room)
         except CutShortError as cut_short:
@@ -167,7 +168,7 @@ class Attempt:
     def _ask(self, system: str, prompt: str, room: int) -> str:
         from tiermem.models import llm
 
-        writer, troubles = self._writer, self._writer.store.troubles
+        writer, troubles = self.writer, self.writer.store.troubles
         if not self.spec.is_agent:
             raise PipelineError("only an Agent may call the LLM")
         if not (endpoint := writer.config.llm()) or self.abandoned:
@@ -177,6 +178,8 @@ class Attempt:
                 raise UnavailableError(obstacle)
             used = writer.config["llm.max_calls_per_day"] - budget_left(writer)
             writer.store.meta.set("llm.calls", [times.stamp(writer.clock())[:10], used + 1])
+            calls, sent = writer.store.meta.get("llm.spent", [0, 0])
+            writer.store.meta.set("llm.spent", [calls + 1, sent + tokens.estimate(system + prompt)])
         self._allow(2 * endpoint.timeout)
         try:
             reply = llm.complete(endpoint, system, prompt, room, writer.config.environ)

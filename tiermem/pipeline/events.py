@@ -1,12 +1,17 @@
-"""The documents with which work starts: new messages, stretches, dropped files and the clock."""
+"""The documents with which work starts: messages, stretches, batches, files and the clock."""
 
 import os
 import time
 from collections.abc import Sequence
+from itertools import islice
 
+from tiermem.errors import ConfigError
+from tiermem.folder.config import Config
 from tiermem.folder.layout import INBOX
 from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
+from tiermem.notes import batching
+from tiermem.pipeline import topology
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.topology import Spec
 from tiermem.records import Json, Memory, Owed, Scope, derived_id, new_id, project_tags
@@ -37,31 +42,77 @@ def announce_messages(writer: Writer, bus: Bus, holder: str) -> bool:
     return True
 
 
-def publish_stretch(writer: Writer, bus: Bus, messages: Sequence[Memory]) -> None:
-    last = messages[-1]
+def stretch_body(messages: Sequence[Memory]) -> Json:
     projects = {tag for message in messages for tag in project_tags(message.tags)}
-    body = {
-        "session": last.session,
-        "timestamp": last.timestamp,
+    return {
+        "session": messages[-1].session,
+        "timestamp": messages[-1].timestamp,
         "tags": sorted(projects),
-        "messages": [_message(m) | {"again": m.owed == Owed.REDO} for m in messages],
+        "messages": [_message(message) for message in messages],
     }
+
+
+def publish_stretch(writer: Writer, bus: Bus, messages: Sequence[Memory], batched: bool) -> None:
     if bus.is_watched(path := f"stretches/{new_id()}.json"):
-        bus.publish(Document(path, body, last.scope, tuple(m.id for m in messages)))
+        body = stretch_body(messages) | {"batched": batched}
+        bus.publish(Document(path, body, messages[0].scope, tuple(m.id for m in messages)))
     writer.store.memories.change([m.seq for m in messages], owed=Owed.QUEUED)
 
 
-def cut_stretches(writer: Writer, bus: Bus) -> bool:
-    def due() -> list[list[Memory]]:
-        found = stretches.due(writer.store, writer.config, writer.clock())
-        return [stretch for _, stretch in zip(range(20), found, strict=False)]
+def publish_batch(writer: Writer, bus: Bus, batch: batching.Batch) -> None:
+    """Its stretches that have no summary yet get theirs from the same call."""
+    parts = [
+        {"ids": [message.id for message in stretch], "asked": stretch[0].owed == Owed.NOW}
+        for stretch in batch
+    ]
+    ids = tuple(message.id for stretch in batch for message in stretch)
+    bus.publish(Document(f"batches/{new_id()}.json", {"stretches": parts}, batch[0][0].scope, ids))
+    for stretch in batch:
+        if stretch[0].owed != Owed.NOTHING:
+            publish_stretch(writer, bus, stretch, batched=True)
 
-    if not writer.config["medium_term.enabled"] or not due():
+
+def writes_notes(config: Config, bus: Bus) -> bool:
+    """Whether there is a model for that, and the planner is enabled."""
+    has_llm = config.llm() or config.llm_awaits()
+    has_tiers = config["medium_term.enabled"] and config["long_term.enabled"]
+    return bool(has_llm and has_tiers and bus.is_watched("batches/0.json"))
+
+
+def cut_stretches(writer: Writer, bus: Bus) -> bool:
+    store, config, batched = writer.store, writer.config, writes_notes(writer.config, bus)
+
+    def due() -> tuple[list[batching.Batch], list[list[Memory]]]:
+        now = writer.clock()
+        batches = list(islice(batching.due(store, config, now), 20)) if batched else []
+        return batches, list(islice(stretches.due(store, config, now, batched=batched), 20))
+
+    if not config["medium_term.enabled"] or not any(due()):
         return False
     with writer.transaction():
-        for stretch in due():
-            publish_stretch(writer, bus, stretch)
+        batches, unbatched = due()
+        for batch in batches:
+            batching.count_call(store, batch)
+            publish_batch(writer, bus, batch)
+        for stretch in unbatched:
+            publish_stretch(writer, bus, stretch, batched=False)
     return True
+
+
+def ask_for_notes(writer: Writer, scope: Scope, dry_run: bool) -> Json:
+    """Hand all of the scope's unread talk to the model. Returns the `turns` and the `calls`."""
+    bus = Bus(writer.store, topology.load(writer.config.folder), writer.clock())
+    if not dry_run and not writes_notes(writer.config, bus):
+        raise ConfigError(
+            "Notes need an LLM (`init --llm NAME`), the medium and long tiers, and the planner."
+        )
+    with writer.transaction():
+        batches = batching.backlog(writer.store, writer.config, scope)
+        for batch in () if dry_run else batches:
+            publish_batch(writer, bus, batch)
+    typed = (message.is_typed for batch in batches for stretch in batch for message in stretch)
+    calls = (batching.calls_for(batch, writer.config) for batch in batches)
+    return {"turns": sum(typed), "calls": sum(calls)}
 
 
 def take_inbox(writer: Writer, bus: Bus, settled: float) -> bool:

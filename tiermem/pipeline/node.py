@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tiermem.errors import PipelineError
+from tiermem.lifecycle.writer import Writer
 from tiermem.records import Json, Memory, Names, Scope
 from tiermem.store.documents import Document
 
@@ -42,11 +43,7 @@ class Memories(Protocol):
 
     def add(self, content: str) -> Memory | None: ...
     def get(self, id: str) -> Memory: ...
-    def history(self, id: str) -> Sequence[Memory]: ...
     def import_files(self, paths: Sequence[str], *, type: str | None) -> Json: ...
-    def search(
-        self, query: str, top_k: int, *, min_relevance: float, type: Names, project: str
-    ) -> Sequence[Memory]: ...
     def list(
         self,
         limit: int,
@@ -67,6 +64,7 @@ class Run(Protocol):
 
     input: Document
     memory: Memories
+    writer: Writer  # for the built-in nodes that write notes
     now: float
 
     def read(self, pattern: str) -> list[Document]: ...

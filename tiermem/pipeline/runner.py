@@ -19,7 +19,6 @@ from tiermem.records import Scope
 from tiermem.store.jobs import Waiting
 
 _POLL_SECONDS = 0.5
-_DISTILLERS = ("planner", "expander")
 
 
 class Runner:
@@ -119,7 +118,7 @@ class Runner:
                 fail(writer, attempt.spec, attempt.job, WorkerError("it did not finish in time"))
                 self._running.pop(id, None)
 
-    def runnable(self, writer: Writer, scope: Scope | None, *, distilling: bool = True) -> int:
+    def runnable(self, writer: Writer, scope: Scope | None) -> int:
         """How many jobs are running or could run now, and have not failed yet."""
         with suppress(ConfigError):
             able, now, here = self._able(writer), writer.clock(), writer.store.db.place
@@ -131,10 +130,7 @@ class Runner:
                 ready = job.node in able and not job.parked and job.due <= now
                 return held or (ready and job.place in (None, here))
 
-            skipped = {s.id for s in able.values() if not distilling and s.type in _DISTILLERS}
-            return sum(
-                could_run(j) for j in writer.store.jobs.waiting(scope) if j.node not in skipped
-            )
+            return sum(map(could_run, writer.store.jobs.waiting(scope)))
         return 0
 
     def obstacles(self, writer: Writer, scope: Scope) -> list[str]:

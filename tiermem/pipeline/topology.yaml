@@ -1,8 +1,8 @@
 # The default pipeline. A topology.yaml in the memory folder changes nodes by id and adds others.
 types:
   summariser: tiermem.pipeline.nodes.summariser:Summariser
-  planner: tiermem.pipeline.nodes.distilling:Planner
-  expander: tiermem.pipeline.nodes.distilling:Expander
+  planner: tiermem.pipeline.nodes.planning:Planner
+  expander: tiermem.pipeline.nodes.planning:Expander
   executor: tiermem.pipeline.nodes.executor:Executor
   goal_generator: tiermem.pipeline.nodes.goals:GoalGenerator
   reflex_learner: tiermem.pipeline.nodes.reflexes:ReflexLearner
@@ -30,21 +30,9 @@ nodes:
     type: reflex
   - id: planner
     type: planner
-    config: {after: [summariser]}  # someone may be waiting for the summary
-  - id: fanout
-    type: fanout
-    watch: ["plans/*.json"]
-    emit: ["facts/*.json"]
-    config: {field: facts}
+    config: {after: [expander, executor]}  # so that it sees the notes of the batch before
   - id: expander
     type: expander
-    config: {after: [switch, executor]}  # so that it finds the fact before this one stored
-  - id: switch
-    type: switch
-    watch: ["decisions/*.json"]
-    config:
-      field: action
-      cases: {add: "actions/*.json", supersede: "actions/*.json", skip: "outcomes/*.json"}
   - id: executor
     type: executor
   - id: terminal

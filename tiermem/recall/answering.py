@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 
+from tiermem.fitted import FOLDER
 from tiermem.models.vectors import Vectors
-from tiermem.system import files
 
-WEIGHTS = os.path.join(files.PACKAGE, "fitted", "answering.npz")
+WEIGHTS = os.path.join(FOLDER, "answering.npz")
 
 Weights = dict[str, Vectors]
 

@@ -1,31 +1,25 @@
 """The brief: what the model must know when a session starts, and could not find by matching."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 
-from tiermem.recall import block
-from tiermem.recall.block import Block, Group, Line
-from tiermem.recall.currency import Later, successors
-from tiermem.recall.passages import gist, shortened
-from tiermem.records import ASIDES, COMPACTION, DAY, STATEMENT, Filter, Memory, Scope
+from tiermem import lexicon
+from tiermem.lifecycle.intake import Intake
+from tiermem.notes.typed import own_words
+from tiermem.recall import profile, render
+from tiermem.recall.passages import ending, gist
+from tiermem.recall.render import Draft, Group, Line, note_line
+from tiermem.recall.replacements import successors
+from tiermem.records import COMPACTION, DAY, NOTE_KINDS, Filter, Memory, Scope, project_tags
 from tiermem.store.tables import Store
-from tiermem.text import cues, times
-from tiermem.text.prose import is_denial, is_filler, prose_sentences
+from tiermem.text import times
+from tiermem.text.prose import is_denial, is_filler, shortened
 
-BUDGET = 800
-# The tokens that each part gets first. Then each in turn takes of what is left.
-_SHARES = {
-    block.RULES: 270,
-    block.LAST: 170,
-    block.UPCOMING: 90,
-    block.PERSON: 170,
-    block.WORK: 110,
-}
-_SHARES |= {block.OPEN: 40, block.NOTES: 50}
-_READ = 40  # of each sort
+BUDGET = 1500  # tokens
+_READ = 300  # memories of each label
 _LONGEST = 600  # bytes; a longer fact is found by search
-_LIKELY = 0.6
-_AHEAD, _OPEN_DAYS = 45, 14
+_AHEAD = 45  # days of plans
+_RECENT = 30 * DAY  # within which a session's last words are still worth quoting
 
 
 class Brief:
@@ -35,167 +29,121 @@ class Brief:
         scope: Scope,
         wanted: Filter,
         now: float,
-        unseen: Callable[[Memory], bool],
+        is_new: Callable[[Memory], bool],
     ) -> None:
         self._store, self._scope, self._wanted, self._now = store, scope, wanted, now
-        self._unseen, self._today = unseen, times.local(now).date()
+        self._is_new = is_new
+        self._long = wanted._replace(types=tuple({"long"} & set(wanted.types)))
 
     def core(self) -> list[Memory]:
-        """Less what has given way, for a while, to another."""
-        memories = self._store.memories  # not `find`, which would go through all in order of time
-        seqs = memories.seqs(self._scope, self._wanted._replace(types=("core",)))
-        found = memories.by_seqs(seqs)[::-1][:500]
-        passing = (memory.seq for memory in found if memory.expires)
-        resting = {seq for later in passing for seq in self._store.changes.given_way_to(later)}
-        return [memory for memory in found if memory.seq not in resting]
+        wanted = self._wanted._replace(types=("core",), labels=profile.LABELS)
+        return profile.current(self._store, self._scope, wanted, 500)
 
-    def fill(self, made: Block, room: float, session: str, since: float | None) -> None:
+    def fill(self, draft: Draft, room: float, session: str, since: float | None) -> None:
         """`since` is the time from which the model sees `session` for itself."""
-        parts = {
-            block.RULES: self._standing(block.RULES, self._labelled("rule")),
-            block.UPCOMING: self._standing(block.UPCOMING, self._upcoming()),
-            block.PERSON: self._standing(block.PERSON, self._personal()),
-            block.WORK: self._standing(block.WORK, self._labelled("project", "decision")),
-            block.OPEN: self._standing(block.OPEN, self._labelled("task", days=_OPEN_DAYS)),
-            block.NOTES: list(self._notes()),
-            block.ASIDE: self._standing(block.ASIDE, self._asides()),
-            block.LAST: list(self._last_session(session, since)),
-        }
-        end, scale = made.used + room, min(1, room / sum(_SHARES.values()))
-        for heading, share in _SHARES.items():
-            made.take(parts[heading], min(share * max(scale, 0.8), end - made.used))
-        for groups in parts.values():
-            made.take([group for group in groups if not made.has(group[0].memory)], end - made.used)
+        rules, safety = self._held("rule"), self._held("safety")
+        rules.sort(key=_caution, reverse=True)
+        plans = [plan for plan in self._held("plan") if not plan.about_from]
+        others = sorted([*self._held("fact"), *self._held("lesson"), *plans], key=_weight)
+        held = [*safety, *rules, *others]
+        # Each part with the share of the room that it gets first. Then each takes what is left.
+        parts = [
+            (self._groups([*safety, *filter(_caution, rules)]), 0.4),
+            (list(self._last_session(session, since)), 0.2),
+            (self._groups(self._upcoming(), render.UPCOMING), 0.15),
+            (self._groups(rules), 0.35),
+            (self._groups(others), 0.35),
+            (self._groups(self._medium_notes(), render.NOTES), 0.05),
+        ]
+        end = draft.used + room - draft.cost(render.left_out(10**6))
+        for groups, share in parts:
+            draft.take(groups, min(share * max(room, BUDGET / 2), end - draft.used))
+        for groups, _ in parts:
+            draft.take(groups, end - draft.used)
+        left_out = sum(self._is_new(memory) and not draft.has(memory) for memory in held)
+        if left_out and draft.lines:
+            total = self._store.memories.count(self._scope, self._labelled(*profile.LABELS))
+            draft.add_remark(render.left_out(left_out + (total - len(held)) * (total > _READ)))
 
-    def _labelled(self, *labels: str, days: float | None = None) -> list[Memory]:
-        """Matters of safety first, then what the user has set down on purpose, then the surest."""
-        if "long" not in self._wanted.types:
-            return []
-        since = None if days is None else self._now - days * DAY
-        wanted = self._wanted._replace(types=("long",), labels=labels, since=since)
-        found = self._store.memories.weightiest(self._scope, wanted, _READ)
+    def _labelled(self, *labels: str) -> Filter:
+        return self._long._replace(labels=labels)
 
-        today = self._today.isoformat()
-        found = [m for m in found if _outlasts_its_day(m) or not _has_passed(m, today)]
-
-        def weight(memory: Memory) -> float:
-            age = max(0, self._now - memory.stated_at) / DAY
-            return (
-                memory.importance
-                + 0.1 * cues.has("safety", memory.content[:300])
-                + 0.01 / (1 + age / 14)
-            )
-
-        return sorted(found, key=weight, reverse=True)
-
-    def _personal(self) -> list[Memory]:
-        """With the plans that name no day, such as a weekly class."""
-        found = self._labelled("person", "preference", "plan")
-        return [m for m in found if m.label != "plan" or not m.about_from or _outlasts_its_day(m)]
-
-    def _asides(self) -> list[Memory]:
-        """Messages that may last, for the room that is left: the likelier first, then the later."""
-        talk = tuple({"short", "archive"} & set(self._wanted.types))
-        filters = [self._wanted._replace(types=talk, labels=(label,)) for label in ASIDES if talk]
+    def _held(self, label: str) -> list[Memory]:
+        """Without an event that is over. A note that its writer has called a fact is none."""
+        found = profile.current(self._store, self._scope, self._labelled(label), _READ)
         return [
-            m
-            for wanted in filters
-            for m in self._store.memories.weightiest(self._scope, wanted, 15)
+            memory
+            for memory in found
+            if not (label == "plan" or (label == "fact" and memory.kind not in NOTE_KINDS))
+            or not profile.has_passed(memory, self._now)
         ]
 
     def _upcoming(self) -> list[Memory]:
-        days = (self._today.isoformat(), (self._today + timedelta(_AHEAD)).isoformat())
-        found = self._store.memories.about(self._scope, self._wanted._replace(about=days), _READ)
-        plans = [m for m in found if m.label not in (None, "rule") and m.type != "core"]
-        return sorted(plans, key=lambda memory: memory.about_from or "")
+        today = times.local(self._now).date()
+        days = (today.isoformat(), (today + timedelta(_AHEAD)).isoformat())
+        wanted = self._labelled("plan", "fact")._replace(about=days)
+        found = self._store.memories.about(self._scope, wanted, _READ) if wanted.types else []
+        return [memory for memory in found if memory.label == "plan" or render.due(memory)]
 
-    def _standing(self, heading: str, memories: Sequence[Memory]) -> list[Group]:
-        """What has surely been replaced gives its place to that. In doubt, both are shown."""
-        memories = [m for m in memories if self._unseen(m) and len(m.content.encode()) <= _LONGEST]
-        later = successors(self._store, self._scope, self._wanted, memories)
-        groups = []
-        for memory in memories:
-            chain = later.get(memory.seq, [])
-            is_replaced = bool(chain) and chain[0].is_certain and memory.source == STATEMENT
-            # Another agent's note is no wish of the user's.
-            is_foreign = heading == block.RULES and memory.agent != self._scope.agent
-            title = block.WORK if is_foreign else heading
-            shown = [] if is_replaced else [(title, memory)]
-            shown += [(_heading_of(step, title), step.memory) for step in chain]
-            groups.append([Line(h, m, shortened(m.content, _LONGEST), due(m)) for h, m in shown])
-        return list(groups)
+    def _medium_notes(self) -> list[Memory]:
+        wanted = self._wanted._replace(types=tuple({"medium"} & set(self._wanted.types)))
+        found = self._store.memories.find(self._scope, wanted, 30) if wanted.types else []
+        return [memory for memory in found if memory.kind != "summary" and not memory.role][:3]
 
-    def _notes(self) -> Iterator[Group]:
-        if "medium" in self._wanted.types:
-            found = self._store.memories.find(
-                self._scope, self._wanted._replace(types=("medium",)), 30
-            )
-            notes = [m for m in found if m.kind != "summary" and not m.role and self._unseen(m)]
-            yield from self._standing(block.NOTES, notes[:3])
+    def _groups(self, memories: list[Memory], heading: str | None = None) -> list[Group]:
+        return [
+            [note_line(memory, self._scope, memory.content, heading)]
+            for memory in memories
+            if self._is_new(memory) and len(memory.content.encode()) <= _LONGEST
+        ]
 
     def _last_session(self, session: str, since: float | None) -> Iterator[Group]:
-        """Its end first, then what it set out to do. A summary is used if there is one."""
-        store, wanted = self._store, self._wanted
+        """What is open, its last exchange, and then its summary or what it set out to do."""
+        store, scope, wanted = self._store, self._scope, self._wanted
         talk = wanted._replace(types=tuple({"short", "archive"} & set(wanted.types)), shared=False)
         # After a compaction it is this session that has stopped.
-        last = store.messages.latest(self._scope, talk, session, since)
-        if not last:
+        if not (last := store.messages.latest(scope, talk, session, since)):
             return
-        heading = block.COMPACTED if last.session == session else block.LAST
-        said = store.messages.ending(self._scope, talk._replace(session=last.session), 60)
-        said = [m for m in said if self._unseen(m) and not is_filler(m.content)]
-        own = wanted._replace(
-            session=last.session, kind="summary", shared=False, since=last.at - DAY
-        )
-        for summary in store.memories.find(self._scope, own, 1):
-            if summary.metadata.get("method") != "extractive":
-                size = 560 if summary.metadata.get("method") == COMPACTION else 380
-                yield [Line(heading, summary, _ending(summary.content, size))]
-        prompts = [message for message in said if message.role == "user"]
+        heading = render.COMPACTED if last.session == session else render.LAST
+        own = wanted._replace(session=last.session, kind="summary", shared=False)
+        summaries = [
+            summary
+            for summary in store.memories.find(scope, own._replace(since=last.at - DAY), 1)
+            if summary.metadata.get("method") != "extractive"
+        ]
+        for summary in summaries:
+            text = ending(summary.content, 560 if summary.metadata["method"] == COMPACTION else 300)
+            if still_open := summary.metadata.get("open"):
+                text += f" Open: {shortened(str(still_open), 200)}"
+            yield [Line(heading, summary, text)]
+        said = store.messages.ending(scope, talk._replace(session=last.session), 60)
+        said = [m for m in said if self._is_new(m) and self._now - m.at < _RECENT]
+        prompts = [m for m in said if m.role == "user" and not is_filler(m.content)]
         replies = [m for m in said if m.role == "assistant" and not is_denial(m.content)]
-        opening = [message for message in prompts if message.day == last.day][:1]
-        chosen = [*prompts[-1:], *replies[-1:], *opening, *prompts[-3:-1][::-1], *replies[-2:-1]]
-        later = successors(store, self._scope, wanted, chosen)
-        for message in chosen:
-            text = _ending(message.content, 220) if message.role != "user" else gist(message, 200)
-            following = [step.memory for step in later.get(message.seq, [])]
-            yield [
-                Line(heading, message, text, due(message)),
-                *(Line(heading, m, gist(m, 300)) for m in following),
-            ]
+        groups = [[*prompts[-1:], *replies[-1:]]] if prompts else []
+        if not any(last.id in summary.sources for summary in summaries):
+            opening = [prompt for prompt in prompts if prompt.day == last.day][:1]
+            groups += ([prompt] for prompt in [*opening, *prompts[-2:-1]])
+        later = successors(store, scope, wanted, [message for group in groups for message in group])
+        for group in groups:
+            notes = [note for message in group for note in later.get(message.seq, [])]
+            lines = [Line(heading, m, _last_words(m), render.due(m)) for m in group]
+            yield lines + [note_line(note, scope, gist(note, 300)) for note in notes]
 
 
-def _has_passed(memory: Memory, today: str) -> bool:
-    """Whether it was about a day ahead, which is now over."""
-    return memory.day < (memory.about_until or "") <= today
+def _last_words(message: Memory) -> str:
+    text = Intake().text(message.content)
+    if message.role != "user":
+        return ending(text, 200)
+    typed = " ".join(own_words(text).split())
+    return shortened(typed, 200) or (text and gist(message._replace(content=text), 80))
 
 
-def _outlasts_its_day(memory: Memory) -> bool:
-    return memory.label == "rule" or cues.has("safety", memory.content[:300])
+def _caution(rule: Memory) -> int:
+    """A prohibition comes first, and of those one on a matter of safety."""
+    return sum(lexicon.has(cue, rule.content[:300]) for cue in ("prohibition", "danger", "illness"))
 
 
-def _heading_of(step: Later, earlier: str) -> str:
-    """What only may have changed a wish is not to be followed as one."""
-    is_wish = step.memory.label == "rule" or step.chance >= _LIKELY
-    return block.ASIDE if earlier == block.RULES and not is_wish else earlier
-
-
-def due(memory: Memory) -> str:
-    """For "next Friday", which the model would count from the wrong day."""
-    is_ahead = memory.about_from and memory.about_from > memory.day
-    return f"for {memory.about_from}" if is_ahead and memory.label != "rule" else ""
-
-
-def _ending(text: str, size: int) -> str:
-    """Its first sentence, which tells what was done, and what it says is open; then its last."""
-    said = prose_sentences(text[:2000] + "\n" + text[2000:][-4000:])
-    numbers = range(len(said))
-    kept: list[int] = []
-    for number in [
-        *numbers[:1],
-        *(n for n in numbers[::-1] if cues.has("open", said[n])),
-        *numbers[::-1],
-    ]:
-        if number not in kept and len(" ".join(said[n] for n in [*kept, number]).encode()) <= size:
-            kept.append(number)
-    return " ".join(said[number] for number in sorted(kept)) or shortened(" ".join(said), size)
+def _weight(memory: Memory) -> tuple[float, bool, float]:
+    """What was repeated or added on purpose first, then what is about the person, the latest."""
+    return -memory.importance, bool(project_tags(memory.tags)), -memory.stated_at

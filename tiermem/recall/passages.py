@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 
+from tiermem import lexicon
+from tiermem.models.embedders import text_parts
 from tiermem.records import Memory
-from tiermem.text.prose import prose, prose_sentences
+from tiermem.text.prose import prose, prose_sentences, shortened
 from tiermem.text.terms import terms
 
 _WHOLE = 420  # bytes of a user's message that are quoted whole
 _PASSAGE = 280
-
-
-def shortened(text: str, size: int) -> str:
-    """At most so many bytes, which are about as many tokens in either language."""
-    data = text.encode()
-    return text if len(data) <= size else data[:size].decode(errors="ignore").rstrip() + "…"
 
 
 def passage(memory: Memory, weights: Mapping[str, float]) -> str:
@@ -39,6 +35,32 @@ def passage(memory: Memory, weights: Mapping[str, float]) -> str:
     while fits(first - 1, last):
         first -= 1
     return "…" * (first > 0) + shortened(" ".join(said[first : last + 1]), size)
+
+
+def excerpt(memory: Memory, weights: Mapping[str, float], nearest_part: int) -> str | None:
+    """Of a text that is indexed in parts: the one that matches best."""
+    if len(parts := text_parts(memory.content)) < 2:
+        return None
+    total = sum(weights.values()) or 1
+
+    def fit(number: int) -> float:
+        text = parts[number].casefold()
+        held = sum(weight for term, weight in weights.items() if term in text)
+        return held / total + 0.25 * (number == nearest_part)
+
+    return parts[max(range(len(parts)), key=fit)].strip()
+
+
+def ending(text: str, size: int) -> str:
+    """Its first sentence, which tells what was done, and what it says is open; then its last."""
+    said = prose_sentences(text[:2000] + "\n" + text[2000:][-4000:])
+    numbers = range(len(said))
+    still_open = (number for number in numbers[::-1] if lexicon.has("open", said[number]))
+    kept: list[int] = []
+    for number in [*numbers[:1], *still_open, *numbers[::-1]]:
+        if number not in kept and len(" ".join(said[n] for n in [*kept, number]).encode()) <= size:
+            kept.append(number)
+    return " ".join(said[number] for number in sorted(kept)) or shortened(" ".join(said), size)
 
 
 def gist(message: Memory, size: int) -> str:

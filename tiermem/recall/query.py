@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from tiermem import lexicon
 from tiermem.lifecycle.intake import Intake
 from tiermem.records import Memory
-from tiermem.text import cues
 from tiermem.text.dates import Span, named_days
 from tiermem.text.people import names, relation_words, relations
 from tiermem.text.sentences import is_question, sentences
@@ -23,18 +23,6 @@ from tiermem.text.terms import (
 
 _HEAD, _TAIL = 300, 700  # characters read of a long query
 _ASIDE, _DATE_WORD = 0.3, 0.5  # the weight of a term outside the question, and of one in a date
-_ASKS_WHEN = re.compile(
-    r"\bwhen\b|how long|(?:what|which) (?:day|date|month|year|time)|[什么啥]时候|哪[天年]|何时|多久"
-)
-_PERSONAL = re.compile(
-    r"\b(?:my|our|we|user|(?:am|did|have|was|(?<!how )do) i)\b|用户|(?<![帮给诉])我"
-)
-# What is left of "what did we talk about yesterday" besides its date.
-_ABOUT_TALK = re.compile(
-    r"\b(?:talk|discuss|say|said|tell|told|happen|chat|conversation|mention|work|done|recap|remind"
-    r"|summar(?:y|ise|ize)|message|anything|everything|thing|going|show|plan|plann|schedule|what's|got)"
-    r"(?:s|e?d|ing)?\b|安排|计划|日程|忙|要|聊天|讨论|发生|事情|内容|对话|总结|回顾|话题|记录|[聊说谈做干讲事些过跟到]"
-)
 
 
 class Query(NamedTuple):
@@ -84,20 +72,20 @@ def as_query(text: str) -> str:
 
 def with_referent(text: str, recent: Sequence[Memory]) -> str:
     """The query with "she" or 他 replaced by whom the session's last turns were about."""
-    if not recent or len(text) > 300 or not cues.has("pronoun", text) or relations(text):
+    if not recent or len(text) > 300 or not lexicon.has("pronoun", text) or relations(text):
         return text
     if names(text):
         return text
     for turn in sorted(recent, key=lambda message: (message.role != "user", -message.seq)):
         if named := names(turn.content[:500]) or relation_words(turn.content[:500]):
-            return cues.pattern("pronoun").sub(named[0].replace("\\", ""), text.lower())
+            return lexicon.pattern("pronoun").sub(named[0].replace("\\", ""), text.lower())
     return text
 
 
 def _stands_alone(question: str) -> bool:
     """Not "what was it last time?", whose subject is in the sentence before."""
     said = content_terms(question)
-    return len(said) > 2 or (bool(said) and not cues.has("leans_back", question))
+    return len(said) > 2 or (bool(said) and not lexicon.has("leans_back", question))
 
 
 def _weights(text: str, focus: str, undated: str) -> dict[str, float]:
@@ -124,9 +112,10 @@ def parse(text: str, today: date) -> Query:
         focus=focus,
         weights=_weights(text, focus, undated),
         spans=spans,
-        only_time=bool(spans) and not content_terms(_ABOUT_TALK.sub(" ", undated)),
-        asks_when=_ASKS_WHEN.search(fold(focus)) is not None,
+        only_time=bool(spans)
+        and not content_terms(lexicon.pattern("about_talk").sub(" ", undated)),
+        asks_when=lexicon.has("asks_when", focus),
         is_question=is_question(pieces[-1]),
-        is_personal=_PERSONAL.search(fold(focus)) is not None,
+        is_personal=lexicon.has("personal", focus),
         chinese=is_chinese(text),
     )

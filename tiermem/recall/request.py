@@ -1,11 +1,12 @@
 """What a caller asks of recall, checked, and what it gets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tiermem.errors import InputError
 from tiermem.folder.config import Config
 from tiermem.lifecycle import fields
-from tiermem.records import TIERS, Filter, Names, Time
+from tiermem.records import TIERS, Filter, Memory, Names, Time
 
 
 class Search(NamedTuple):
@@ -13,6 +14,7 @@ class Search(NamedTuple):
     wanted: Filter
     top_k: int
     min_relevance: float
+    explain: bool = False
 
 
 class Context(NamedTuple):
@@ -29,6 +31,8 @@ class Block(NamedTuple):
     text: str
     tokens: int  # for a host, 0
     shown: dict[str, int]
+    explained: Sequence[Memory] = ()  # the candidates, if that was asked
+    has_news: bool = False  # for a host: there are notes to tell the user of
 
 
 def make_filter(
@@ -77,6 +81,7 @@ def make_search(
     wanted: Filter,
     top_k: int | None = None,
     min_relevance: float | None = None,
+    explain: bool = False,
 ) -> Search:
     """With the config's defaults filled in."""
     for tier in wanted.types:
@@ -88,4 +93,5 @@ def make_search(
         wanted._replace(types=wanted.types or config.enabled_tiers()),
         fields.count(top_k, "top_k", 1000),
         fields.number(least, "min_relevance"),
+        bool(explain),
     )

@@ -1,47 +1,25 @@
 """Threads: the runs of a conversation that stay on one subject."""
 
 import math
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from tiermem import fitted, lexicon
 from tiermem.models.vectors import Vectors, from_blobs, unit
-from tiermem.recall.candidates import Pool
+from tiermem.recall.retrieve import Pool
 from tiermem.records import Memory
 from tiermem.store.tables import Store
-from tiermem.text import cues
 from tiermem.text.people import names, relations
 from tiermem.text.prose import is_filler
 from tiermem.text.sentences import is_question
 from tiermem.text.terms import content_terms, fold, is_word
 
-# The log-odds that an exchange carries on from the one before. benchmarks/fit_topics.py fits them.
-WEIGHTS = {
-    "person": 1.6,
-    "points": 0.6,
-    "joins": 3.6,
-    "asks": -3.4,
-    "alike": 8.0,
-    "shared": 1.0,
-    "length": -3.9,
-    "bias": 9.9,
-}
 _BREAK = 3600.0  # seconds without a word, which end a thread
 _UNRELATED = 0.3  # the similarity of two exchanges that have nothing in common
 _LONGEST = 12  # messages in one exchange
-_WORDINGS = {
-    "person": r"^.{0,40}(?:\b(?:s?he|hi[ms]|her|they|them|their)\b|(?<!其)[他她它])",
-    "points": r"\b(?:it|its|that|those|there)\b|[那这]",
-    "joins": r"^(?:(?:and|but|so|well|ok|yes|yep|yeah|no|what if)\b|那|可|但|还|要是|嗯|是)",
-    "asks": r"^(?:how|what|why|write|give)\b|怎么|啥|什么|帮我|推荐",
-}
-_TURNS_AWAY = re.compile(
-    r"\W*(?:(?:ok|okay|right|oh|thanks|cool|好的?|行|嗯)\W*)*(?:anyway|unrelated|separately|btw"
-    r"|by the way|(?:on )?(?:a |an)?(?:different|other|new) (?:thing|note|topic|question|subject)"
-    r"|changing|switching|back to|moving on|对了|另外|换个|不说这|先不说|说回|说点别|顺便)"
-)
+_CUES = ("opens_with_person", "points", "joins", "asks_anew")
 
 
 class Run(NamedTuple):
@@ -50,10 +28,6 @@ class Run(NamedTuple):
     messages: list[Memory]
     vector: Vectors | None
     rare: frozenset[str]  # its words that few memories have
-
-
-def odds(weights: Mapping[str, float], inputs: Mapping[str, float]) -> float:
-    return weights["bias"] + sum(weights[name] * value for name, value in inputs.items())
 
 
 class Threads:
@@ -108,7 +82,7 @@ class Threads:
 
     def inputs(self, first: Run, second: Run) -> dict[str, float]:
         turn = fold(second.messages[0].content[:300])
-        found = {name: float(bool(re.search(words, turn))) for name, words in _WORDINGS.items()}
+        found = {cue: float(lexicon.has(cue, turn)) for cue in _CUES}
         return found | {
             "alike": self.alike(second, [first.vector]),
             "shared": min(2, len(first.rare & second.rare)),
@@ -122,7 +96,7 @@ class Threads:
 
     def _carries_on(self, first: Run, second: Run) -> bool:
         turn = second.messages[0].content
-        if _TURNS_AWAY.match(fold(turn[:100])):
+        if lexicon.has("turns_away", turn[:100]):
             return False
         if is_filler(turn) or _speaks_of_whom_it_has_not_named(turn):
             return True
@@ -130,11 +104,11 @@ class Threads:
         is_answer = first.messages[-1].content.endswith(("?", "？")) and not is_question(
             turn[-300:]
         )
-        return odds(WEIGHTS, inputs) > 0 or (is_answer and inputs["alike"] >= _UNRELATED)
+        return fitted.weigh("threads", inputs) > 0 or (is_answer and inputs["alike"] >= _UNRELATED)
 
 
 def _speaks_of_whom_it_has_not_named(turn: str) -> bool:
     """As "he still owes me 400" does."""
-    pronoun = cues.pattern("pronoun").search(turn[:200].lower())
+    pronoun = lexicon.pattern("pronoun").search(turn[:200].lower())
     before = turn[: pronoun.start()] if pronoun else ""
     return bool(pronoun) and len(before.encode()) < 60 and not (names(before) or relations(before))

@@ -8,25 +8,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tiermem import fitted
 from tiermem.graph.extraction import extract
-from tiermem.recall.candidates import Pool
-from tiermem.recall.signals import Matches
-from tiermem.recall.threads import Run, Threads, odds
+from tiermem.recall.features import Matches
+from tiermem.recall.retrieve import Pool
+from tiermem.recall.threads import Run, Threads
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.database import pages
 from tiermem.store.tables import Store
 from tiermem.text.people import names
 from tiermem.text.terms import content_terms, fold, is_pair
 
-# The log-odds that a thread is on the topic. benchmarks/fit_topics.py fits them.
-WEIGHTS = {
-    "alike": 1.9,
-    "name": 2.5,
-    "answers": 3.2,
-    "like_found": 2.0,
-    "shared": 0.2,
-    "bias": -1.6,
-}
 NEAREST = 50
 _DOUBTFUL, _MOST_DOUBTFUL = -3.5, 5  # the least log-odds, and how many threads
 _BEHIND = 1.0  # in log-odds
@@ -52,7 +44,9 @@ class Topic:
         for _ in range(2):  # what the first round finds may lead to more
             found += self._likely(others, found)
             others = self.others(found)
-        judged = sorted((-odds(WEIGHTS, self.inputs(r, found)), n) for n, r in enumerate(others))
+        judged = sorted(
+            (-fitted.weigh("topics", self.inputs(r, found)), n) for n, r in enumerate(others)
+        )
         doubtful = [others[n] for against, n in judged[:_MOST_DOUBTFUL] if -against > _DOUBTFUL]
         talk = (run for run in found[:_MOST_DOUBTFUL] if run.messages[-1].role)
         doubtful += filter(None, (self._threads.beside(run, later=True) for run in talk))
@@ -63,12 +57,14 @@ class Topic:
 
     def _likely(self, runs: Sequence[Run], found: Sequence[Run]) -> list[Run]:
         """Marek's other affairs have his name too, but fall well behind the loan to him."""
-        alone = {id(run): odds(WEIGHTS, self.inputs(run, [])) for run in [*runs, *found[:20]]}
+        alone = {
+            id(run): fitted.weigh("topics", self.inputs(run, [])) for run in [*runs, *found[:20]]
+        }
         least, likely = max(alone.values(), default=0) - _BEHIND, []
         for run in runs:
             inputs = self.inputs(run, found)
             is_namesake = inputs["name"] and alone[id(run)] < least and inputs["shared"] < 0.5
-            if odds(WEIGHTS, inputs) > 0 and not is_namesake:
+            if fitted.weigh("topics", inputs) > 0 and not is_namesake:
                 likely.append(run)
         return likely
 
@@ -94,7 +90,7 @@ class Topic:
 
         A reply or a summary may name it in passing, and so stands for nothing but itself.
         """
-        named = [*self._pool.excluded, *self._with_all_words()]
+        named = [*self._pool.echoes, *self._with_all_words()]
         own = [m for m in named if m.role != "assistant" and m.kind != "summary"]
         return named, self._runs_of(own)
 
@@ -124,9 +120,7 @@ class Topic:
         seqs, answers = {message.seq for message in run.messages}, _NO_ANSWER
         if matches:
             is_in = np.array([memory.seq in seqs for memory in matches.memories])
-            # With another embedder, this is about what the network makes of a similarity.
-            each = 14 * matches.similarity - 10 if matches.answers is None else matches.answers
-            answers = each.max(where=is_in, initial=_NO_ANSWER)
+            answers = matches.answers.max(where=is_in, initial=_NO_ANSWER)
         return {
             "alike": self._threads.alike(run, [topic]),
             "name": float(

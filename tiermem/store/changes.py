@@ -1,4 +1,4 @@
-"""Which later memory may have made which earlier one outdated, and how likely that is."""
+"""Which memory is temporarily overridden by which later one, until that expires."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,14 @@ class Changes:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def put(self, earlier: int, later: int, chance: float) -> None:
-        """Either may have been forgotten meanwhile."""
-        self._db.execute(
-            "INSERT INTO changes SELECT a.seq, b.seq, ? FROM memories a, memories b "
-            "WHERE a.seq = ? AND b.seq = ? ON CONFLICT DO NOTHING",
-            [chance, earlier, later],
-        )
+    def put(self, earlier: int, later: int) -> None:
+        sql = "INSERT INTO changes VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self._db.execute(sql, [earlier, later])
 
     def after(self, seqs: Sequence[int]) -> list[Row]:
-        """Earlier, later and chance, the likeliest first."""
+        """Pairs of one of these and what overrides it."""
         chosen, keys = self._db.one_of("earlier", seqs)
-        sql = f"SELECT earlier, later, chance FROM changes WHERE {chosen} ORDER BY chance DESC"
-        return self._db.execute(sql, keys)
+        return self._db.execute(f"SELECT earlier, later FROM changes WHERE {chosen}", keys)
 
-    def given_way_to(self, later: int) -> list[int]:
-        """The memories that the user has said it stands in for."""
-        sql = "SELECT earlier FROM changes WHERE later = ? AND chance >= 1"
-        return self._db.column(sql, [later])
+    def overridden_by(self, later: int) -> list[int]:
+        return self._db.column("SELECT earlier FROM changes WHERE later = ?", [later])

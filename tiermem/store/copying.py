@@ -12,7 +12,7 @@ TABLES = {
     "memories": f"seq digest {' '.join(STORED_FIELDS[:-1])}",
     "keywords": "rowid terms",
     "sources": "memory source",
-    "changes": "earlier later chance",
+    "changes": "earlier later",
     "forgotten": "id",
     "vectors": "id memory part vector",
     "mentions": "memory user concept name kind companions",

@@ -15,7 +15,7 @@ from tiermem.store.database import Database, Row, marks
 INDEX = "(index)"  # make its vectors
 CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
-READ = "(read)"  # find its statements, its dates and what it makes outdated
+READ = "(read)"  # find its dates, and what the user says outright in it
 # A job's `backlog`: the lower goes first.
 FRESH, IMPORTED, UPGRADED = range(3)
 PACE = "index.pace"  # in `meta`: the tokens a second at which this machine makes vectors

@@ -136,6 +136,18 @@ class Memories:
         order = "ORDER BY importance DESC, stated_at DESC LIMIT ?"
         return self.select(f"{where} AND {tiers} {order}", [*values, *wanted.types, limit])
 
+    def count(self, scope: Scope, wanted: Filter) -> int:
+        where, values = visibility.where(scope, wanted._replace(types=()))
+        tiers = unindexed(f"type IN ({marks(wanted.types)})")
+        sql = f"SELECT count(*) FROM memories WHERE {where} AND {tiers}"
+        return int(self._db.value(sql, [*values, *wanted.types]))
+
+    def unconfirmed(self, scope: Scope) -> list[int]:
+        """The keys of the scope's statements that wait to be confirmed."""
+        waits = "source = 'statement' AND state = 'active' AND label IS NULL"
+        sql = f'SELECT seq FROM memories WHERE {waits} AND agent = ? AND "user" = ?'
+        return self._db.column(sql, list(scope))
+
     def about(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
         """For a filter with `about`, in the order of those days."""
         where, values = visibility.where(scope, wanted)

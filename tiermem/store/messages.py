@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiermem.records import Filter, Memory, Owed, Scope
+from tiermem.records import AUTOMATED, Filter, Memory, Owed, Scope
 from tiermem.store import visibility
 from tiermem.store.database import Clause, Database, Row, marks, unindexed
 from tiermem.store.memories import Memories
@@ -47,16 +47,17 @@ class Messages:
     def latest(
         self, scope: Scope, wanted: Filter, session: str, since: float | None
     ) -> Memory | None:
-        """The last message, of the filter's project if any. Not of `session` from `since` on."""
+        """A person's last message in the filter's project, but not `session`'s from `since` on."""
         where, values = visibility.where(scope, wanted._replace(types=(), project=None))
         own, names = visibility.of_project(wanted.project) if wanted.project else ("1 = 1", [])
         others = unindexed(
             f"role IS NOT NULL AND type IN ({marks(wanted.types)}) AND ({own}) "
-            "AND (session <> ? OR stated_at < ?)"
+            "AND (session <> ? OR stated_at < ?) AND replace(tags, ?, '') = tags"
         )
+        since, automated = 1e12 if since is None else since, visibility.pack((AUTOMATED,))
         found = self._memories.select(
             f"{where} AND {others} ORDER BY at DESC, seq DESC LIMIT 1",
-            [*values, *wanted.types, *names, session, 1e12 if since is None else since],
+            [*values, *wanted.types, *names, session, since, automated],
         )
         return found[0] if found else None
 
@@ -128,11 +129,11 @@ class Messages:
         )
 
     def owed_by_session(self, states: Sequence[int], scope: Scope | None = None) -> list[Row]:
-        """Agent, user, session, owed, count, tokens and the earliest time of each group."""
+        """Agent, user, session, owed, count, tokens, and first and last time of each group."""
         mine = ' AND "user" = ? AND agent = ?' if scope else ""
         return self._db.execute(
-            'SELECT agent, "user", session, owed, count(*), sum(tokens), min(at) FROM memories '
-            f"WHERE owed > 0 AND owed IN ({marks(states)}){mine} "
+            'SELECT agent, "user", session, owed, count(*), sum(tokens), min(at), max(at) '
+            f"FROM memories WHERE owed > 0 AND owed IN ({marks(states)}){mine} "
             'GROUP BY owed, "user", agent, session',
             [*states, *((scope.user, scope.agent) if scope else ())],
         )
@@ -145,14 +146,40 @@ class Messages:
         )
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
+    def end(self, scope: Scope | None = None, session: str | None = None) -> int:
+        """Mark a session's waiting messages, or all, as finished talk. Returns how many."""
+        one = f" AND {_IN_SESSION}" if scope else ""
+        sql = f"UPDATE memories SET owed = ? WHERE owed > 0 AND owed = ?{one} RETURNING seq"
+        values = (scope.user, scope.agent, session) if scope else ()
+        return len(self._db.execute(sql, [Owed.ENDED, Owed.LIVE, *values]))
+
+    def unread(self, scope: Scope) -> list[Memory]:
+        """Those that no model has read for notes, and none will unless asked. Oldest first."""
+        where, values = _narrowed(scope, Filter())
+        return self._memories.select(
+            f"{where} AND noted = 0 AND valid_until IS NULL AND owed IN (?, ?, ?) AND NOT EXISTS ("
+            "SELECT 1 FROM document_sources d JOIN jobs USING (document) "
+            "WHERE d.source = memories.id) ORDER BY at, seq",
+            [*values, Owed.NOTHING, Owed.IMPORTED, Owed.HELD],
+        )
+
     def ask_for_summary(self, scope: Scope, session: str | None) -> None:
         """Make all that is waiting due now, with what the pipeline was handed and no longer has."""
         self._db.execute(
             'UPDATE memories SET owed = ? WHERE owed > 0 AND agent = ? AND "user" = ? '
-            "AND session = coalesce(?, session) AND (owed IN (?, ?, ?) OR owed = ? AND NOT EXISTS ("
-            "SELECT 1 FROM document_sources d JOIN jobs USING (document) "
+            "AND session = coalesce(?, session) AND (owed IN (?, ?, ?, ?) OR owed = ? AND NOT "
+            "EXISTS (SELECT 1 FROM document_sources d JOIN jobs USING (document) "
             "WHERE d.source = memories.id))",
-            [Owed.NOW, *scope, session, Owed.LIVE, Owed.IMPORTED, Owed.HELD, Owed.QUEUED],
+            [
+                Owed.NOW,
+                *scope,
+                session,
+                Owed.LIVE,
+                Owed.ENDED,
+                Owed.IMPORTED,
+                Owed.HELD,
+                Owed.QUEUED,
+            ],
         )
 
     def under_way(self, scope: Scope, session: str | None) -> int:

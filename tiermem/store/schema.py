@@ -208,6 +208,27 @@ MIGRATIONS = (
     UPDATE jobs SET error = 'the endpoint refused it' WHERE error LIKE '% saying "%';
     UPDATE node_log SET detail = 'the endpoint refused it' WHERE detail LIKE '% saying "%'
     """,
+    # Format 2 held true what a classifier had picked, and guessed which memory outdated which.
+    # Each fact is read again, for its label. Distilling that was under way is dropped.
+    """
+    ALTER TABLE memories ADD COLUMN noted INTEGER NOT NULL DEFAULT 0;
+    UPDATE memories SET label = CASE
+        WHEN role <> 'user' OR type NOT IN ('long', 'core') THEN NULL
+        WHEN source = 'statement' AND type = 'long' THEN NULL
+        WHEN label IN ('rule', 'plan') THEN label ELSE 'fact' END;
+    CREATE INDEX memories_unconfirmed ON memories ("user", agent)
+        WHERE source = 'statement' AND state = 'active';
+    DELETE FROM changes WHERE chance < 1;
+    ALTER TABLE changes DROP COLUMN chance;
+    INSERT INTO jobs (node, memory, backlog)
+        SELECT '(read)', seq, CASE WHEN source = 'statement' THEN 0 ELSE 1 END FROM memories
+        WHERE state = 'active' AND type IN ('long', 'core') ORDER BY seq;
+    DELETE FROM jobs WHERE node IN ('planner', 'fanout', 'expander', 'switch');
+    DELETE FROM documents WHERE path LIKE 'actions/%' AND body LIKE '%"source": "distilled"%'
+        OR lock = 'write_overwrite' AND path NOT LIKE 'state/%'
+        AND NOT EXISTS (SELECT 1 FROM jobs WHERE document = documents.seq)
+        AND (path LIKE 'stretches/%' OR trail LIKE 'planner%')
+    """,
 )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tiermem.store.meta import Meta
 from tiermem.text.secrets import mask
 
-SERVICES = ("llm", "embedder", "vocabulary", "index", "concepts", "pipeline", "worker", "erasure")
+_LOOPS = ("index", "reading", "concepts", "pipeline", "worker", "erasure")
+SERVICES = ("llm", "embedder", "vocabulary", *_LOOPS)
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 900.0
 
 

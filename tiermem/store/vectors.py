@@ -6,10 +6,10 @@ from typing import NamedTuple
 from tiermem.records import STATEMENT
 from tiermem.store.database import Database
 
-# What a vector belongs to.
-OF_FACT, OF_PROMPT, OF_REPLY, OF_STATEMENT = range(4)
+# What a vector belongs to. A statement counts as the prompt that it is from.
+OF_FACT, OF_PROMPT, OF_REPLY = range(3)
 _SORT = (
-    f"CASE WHEN source = '{STATEMENT}' THEN {OF_STATEMENT} "
+    f"CASE WHEN source = '{STATEMENT}' THEN {OF_PROMPT} "
     f"WHEN role IS NULL OR type NOT IN ('short', 'archive') THEN {OF_FACT} "
     f"WHEN role = 'user' THEN {OF_PROMPT} ELSE {OF_REPLY} END"
 )

@@ -64,6 +64,7 @@ def where(scope: Scope, wanted: Filter) -> Clause:
         narrow(f"label IN ({marks(wanted.labels)})", *wanted.labels)
     if wanted.about:
         narrow("about_until > ? AND about_from < ?", *wanted.about)
+    narrow("role = ?", wanted.role)
     narrow("session = ?", wanted.session)
     narrow("at >= ?", wanted.since)
     narrow("at <= ?", wanted.until)

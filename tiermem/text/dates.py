@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -202,35 +201,3 @@ def named_days(text: str, today: date, *, ahead: bool = False) -> tuple[list[Spa
                 continue
             rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
     return spans, rest
-
-
-def with_dates(text: str, today: date) -> str:
-    """The text with words such as "yesterday" replaced by the dates that they meant that day."""
-    for pattern, read in _COMPILED:
-        if read in (_calendar, _past, _lately, _soon, _in, _day_of_month):
-            continue
-
-        def spelled(match: re.Match[str], read: Callable[..., list[Span]] = read) -> str:
-            found = {key: value.lower() for key, value in match.groupdict().items() if value}
-            if read is _weekday and "shift" not in found:  # "on Tuesday" may be every Tuesday
-                return match[0]
-            before = match.string[: match.start()]
-            is_title = match[0][0].isupper() and re.search(r"\w $", before) is not None
-            if is_title or before.endswith(("《", "“", '"')) or match[0] in ("今日", "明日"):
-                return match[0]
-            return _spelled(read(found, today)[0], chinese=not match[0].isascii())
-
-        with suppress(ValueError, OverflowError):
-            text = re.sub(pattern.pattern, spelled, text, flags=re.ASCII | re.IGNORECASE)
-    return text
-
-
-def _spelled(span: Span, *, chinese: bool) -> str:
-    days, start = (span.end - span.start).days, span.start
-    if days > 31:
-        return f"{start.year}年" if chinese else f"in {start.year}"
-    if days > 7:
-        return f"{start.year}年{start.month}月" if chinese else f"in {start:%Y-%m}"
-    if days > 1:
-        return f"{start}那周" if chinese else f"in the week of {start}"
-    return str(start) if chinese else f"on {start}"

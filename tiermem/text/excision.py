@@ -4,22 +4,19 @@ import re
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
+from tiermem import lexicon
 from tiermem.text.people import relations
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms, fold, is_pair, terms
 
 _CLAUSE_END = r"(?<=[,;:] )|(?<=[，；：])|(?= (?:and|but) (?:I|[Ww]e|[Mm]y|[Oo]ur|[Yy]our?)\b)"
 _DATE_NOTE = r" \(said on [\d-]{10}\)$|（[\d-]{10} 所说）$"
-# Words around a statement that say nothing once it is gone.
-_FRAME = frozenset(
-    terms("user remember forget noted saved got ok okay oh sure also btw way I'll mind keep told")
-)
-_HAN_FRAME = "用户|请|帮我|麻烦|[你我]?[要会已]?经?记[住下一得]下?|别忘了?|对了|好的|另外|您"
+_FRAME = frozenset(terms(lexicon.words("frame")))
 
 
 def _words(text: str) -> list[str]:
     """Chinese is compared by characters, as any rewording makes new pairs."""
-    found = content_terms(re.sub(f"{_DATE_NOTE}|{_HAN_FRAME}", " ", text))
+    found = content_terms(lexicon.pattern("frame").sub(" ", re.sub(_DATE_NOTE, " ", text)))
     return [term for term in found if not is_pair(term) and term not in _FRAME]
 
 
@@ -111,8 +108,3 @@ def _other_clauses(sentence: str, wanted: set[str]) -> str:
 def overlap(first: str, second: str) -> bool:
     """Whether one of two statements from the same message is the other, or part of it."""
     return repeats(first, second) or repeats(second, first)
-
-
-def share_kept(statement: str, rewording: str) -> float:
-    words = set(_words(statement))
-    return len(words.intersection(_words(rewording))) / max(1, len(words))

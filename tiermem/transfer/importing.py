@@ -60,6 +60,7 @@ class Import:
         self._chats = Chats(writer.store)
         self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
         self._secrets: list[str] = []  # of the last prompt
+        self._has_turns = False
         self._now = writer.clock()
 
     def run(self) -> Json:
@@ -69,6 +70,7 @@ class Import:
         }
         for path, memory, item in self._read("Checking"):
             total, size = total + 1, size + len(memory.content.encode()) * memory.is_message
+            self._has_turns |= item.is_turn
             if item.unnamed:
                 self._chats.note(path, memory)
             if path in lines:
@@ -122,6 +124,10 @@ class Import:
         del self._owners[scope]
         for (agent, user), number in self._owners.most_common(10):
             notify(f"{number:,} belong to --agent {agent} --user {user}.")
+        if imported and self._has_turns:
+            notify(
+                "`notes` has a model write notes of these conversations, and first tells the cost."
+            )
         if owed == Owed.HELD and imported:
             notify("An import this large is summarised only when you run `summary`.")
             notify(

@@ -1,4 +1,4 @@
-"""The worker's loops: vectors, the vector index, concepts, the pipeline and the store's files."""
+"""The worker's loops: vectors, reading, the index, concepts, the pipeline and the store's files."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from tiermem.errors import StoreError, TiermemError
 from tiermem.index.follower import Follower
 from tiermem.lifecycle.refreshing import refresh_all, store_waiting_turns
+from tiermem.notes import reading
 from tiermem.pipeline.node import Memories
 from tiermem.pipeline.runner import Runner
 from tiermem.records import Scope
@@ -33,14 +34,22 @@ class Background:
         """Without the folder's worker lock (`locked`) it leaves ChromaDB alone."""
         self.shared, self.resident, self.locked = shared, resident, locked
         self.follower = Follower()
-        self.counter, self.embedding = Counter(shared), Embedding(shared, self.follower)
+        self.counter, self.embedding = Counter(shared), Embedding(shared)
         self.runner = Runner(shared.writers, shared.holder, manager_of)
         self.vectors = Loop(shared, "worker", self.embedding.step)
+        self.reading = Loop(shared, "reading", self._read)
         self.index = Loop(shared, "index", self._follow)
         self.concepts = Loop(shared, "concepts", self._extract)
         self.pipeline = Loop(shared, "pipeline", self._upkeep)
         self.tidying = Loop(shared, "erasure", self._tidy)
-        self.loops = (self.vectors, self.index, self.concepts, self.pipeline, self.tidying)
+        self.loops = (
+            self.vectors,
+            self.reading,
+            self.index,
+            self.concepts,
+            self.pipeline,
+            self.tidying,
+        )
         self._erasure: tuple[str | None, float] = (None, 0.0)  # the latest, and when it was seen
         self.runner.wake = self.pipeline.wake
         self.runner.may_think = resident  # within a call, only `sync` and `summary` wait for an LLM
@@ -83,6 +92,12 @@ class Background:
     def _is_early(self) -> bool:
         is_young = time.monotonic() - self._started < _HEAD_START
         return not self._waiters and bool(is_young or self._readers or not self.resident)
+
+    def _read(self) -> bool:
+        with self.shared.writer() as writer:
+            if has_read := reading.step(writer):
+                self.vectors.wake()
+            return has_read
 
     def _extract(self) -> bool:
         return not self._is_early() and extracting.step(self.shared)
@@ -149,6 +164,7 @@ class Background:
             self.shared.wait_for(self.index.drained(), 3)
         self.pipeline.stop(2)
         self.runner.close()
+        self.reading.stop(2)
         self.concepts.stop(2)
         self.tidying.stop(2)
         self.vectors.stop(0 if self.embedding.download else 5)

@@ -17,15 +17,13 @@ from tiermem.errors import (
     by_name,
 )
 from tiermem.folder.config import Config
-from tiermem.index.follower import Follower
 from tiermem.lifecycle.writer import Writer
 from tiermem.models import downloads
 from tiermem.models.calibration import Calibration, Loaded, calibrate
 from tiermem.models.embedders import Embedder, RemoteEmbedder, local_embedder, passages
 from tiermem.records import derived_id, new_id
-from tiermem.store.jobs import FRESH, INDEX, PACE, UPGRADED, Job
+from tiermem.store.jobs import INDEX, PACE, Job
 from tiermem.text import tokens
-from tiermem.worker.reading import Reader
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
@@ -37,8 +35,8 @@ def setting(config: Config) -> str:
 
 
 class Embedding:
-    def __init__(self, shared: Shared, follower: Follower) -> None:
-        self._shared, self._follower = shared, follower
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
         self._loaded: Loaded | None = None
         self.failure: tuple[str, TiermemError] | None = (
             None  # the setting, and what went wrong with it
@@ -87,13 +85,7 @@ class Embedding:
                     self._shared.announce()
                     if not writer.store.jobs.has_ready(INDEX, time.time()):
                         self._shared.report("embedder", None)
-                # What is new is embedded and read before any backlog is.
-                is_embedded = not writer.store.jobs.has_ready(INDEX, time.time(), FRESH)
-                if is_embedded and self._read_batch(writer, loaded, FRESH):
-                    return True
-                return self._embed_batch(writer, loaded) or self._read_batch(
-                    writer, loaded, UPGRADED
-                )
+                return self._embed_batch(writer, loaded)
             except (UnavailableError, RefusedError, ConfigError) as failure:
                 self.fail(config, failure)
                 return False
@@ -152,10 +144,6 @@ class Embedding:
             if writer.store.jobs.is_held(holder):
                 with writer.transaction():
                     writer.store.jobs.release(holder)
-
-    def _read_batch(self, writer: Writer, loaded: Loaded, backlog: int) -> bool:
-        with self._holding(writer) as holder:
-            return Reader(writer, loaded, self._follower).step(holder, backlog)
 
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store

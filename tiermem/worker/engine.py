@@ -49,6 +49,18 @@ class Engine:
     def last_progress(self) -> float:
         return time.monotonic() if self._work.runner.is_running() else self._shared.last_progress
 
+    def end_sessions(self) -> bool:
+        """Before an idle worker exits, as not every host tells of a session's end.
+
+        True if that has given the model talk to read.
+        """
+        with suppress(TiermemError, OSError), self._writers.borrow() as writer:
+            with writer.transaction():
+                has_ended = bool(writer.config.llm() and writer.store.messages.end())
+            self._work.pipeline.wake()
+            return has_ended
+        return False
+
     def idle_seconds(self) -> float:
         with suppress(TiermemError, OSError):
             config = self._writers.config
@@ -86,6 +98,7 @@ class Engine:
         if not self._writers.in_transaction:
             with self._answering(caller):
                 self._work.vectors.wake()
+                self._work.reading.wake()
                 self._work.pipeline.wake()
         return True
 

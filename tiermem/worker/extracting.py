@@ -2,7 +2,7 @@
 
 import time
 
-from tiermem.records import STATEMENT, Memory
+from tiermem.records import Memory
 from tiermem.store.concepts import Mention, concept_key, stated
 from tiermem.store.jobs import CONCEPTS
 from tiermem.store.tables import Store
@@ -36,7 +36,7 @@ def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)
 
-    if memory.kind == "summary" or memory.source == STATEMENT:
+    if memory.kind == "summary" or (memory.is_said and not memory.is_message):
         return stated(memory)
     if not memory.speaker:
         return stated(memory) + extract(memory.content, is_known)

@@ -11,13 +11,15 @@ from tiermem.lifecycle.refreshing import refresh
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
+from tiermem.notes import explicit, news, reading
 from tiermem.recall import profile
-from tiermem.recall.candidates import Meaning
-from tiermem.recall.context import Choosing
+from tiermem.recall.rarity import Rarity
 from tiermem.recall.request import Block, Context, Search
-from tiermem.recall.search import Finding, Searcher
+from tiermem.recall.retrieve import Meaning
+from tiermem.recall.search import Finding, retrieve, search
+from tiermem.recall.select import Selection
 from tiermem.records import DAY, Filter, Memory
-from tiermem.store.jobs import INDEX, READ
+from tiermem.store.jobs import FRESH, IMPORTED, INDEX, READ
 from tiermem.system.threads import Task
 from tiermem.text import tokens
 from tiermem.worker.embedding import Embedding
@@ -26,6 +28,7 @@ from tiermem.worker.shared import Shared
 
 _SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
 _BACKLOG_SECONDS, _LOAD_SECONDS, _DOWNLOAD_SECONDS = 6.0, 15.0, 8.0
+_READING_SECONDS = 1.0
 
 
 class Searching:
@@ -34,7 +37,7 @@ class Searching:
     ) -> None:
         self._shared, self._embedding, self._follower = shared, embedding, follower
         self._wake = wake
-        self.searcher = Searcher()
+        self._rarity = Rarity()
 
     def _embedder(self, writer: Writer) -> Loaded | None:
         """None: use keywords alone."""
@@ -65,7 +68,7 @@ class Searching:
 
     def _await_small_backlog(self, writer: Writer) -> None:
         config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
-        if backlog := jobs.backlog(INDEX, _SMALL_BACKLOG) + jobs.backlog(READ, _SMALL_BACKLOG):
+        if backlog := jobs.backlog(INDEX, _SMALL_BACKLOG):
             self._wake()
             seqs = [seq for seq, _, _ in backlog]
             size = sum(tokens for _, tokens, _ in backlog)
@@ -117,10 +120,10 @@ class Searching:
         )
 
     def _find(
-        self, writer: Writer, search: Finding, meanwhile: Callable[[], None] = lambda: None
+        self, writer: Writer, finding: Finding, meanwhile: Callable[[], None] = lambda: None
     ) -> list[Memory]:
         begin = partial(self._begin, writer, meanwhile=meanwhile)
-        found = self.searcher.search(writer.store, search, begin)
+        found = search(writer.store, self._rarity, finding, begin)
         if failure := self._follower.failure:
             writer.notify(f"{failure}. It is being built anew.")
         return found
@@ -129,11 +132,13 @@ class Searching:
         self, writer: Writer, caller: Caller, request: Search, strengthen: bool
     ) -> list[Memory]:
         if profile.is_asked_for(request.text):
-            writer.notify("These are the weightiest of what is held true. `profile` shows all.")
+            writer.notify("Showing the most important notes. `profile` shows all.")
             held = self.profile(writer, caller, request.wanted, request.top_k)
             return [memory._replace(relevance=1.0) for memory in held]
-        search = Finding(*request, caller.scope, caller.now)
-        results = self._find(writer, search, meanwhile=partial(_refresh, writer, caller))
+        finding = Finding(request, caller.scope, caller.now)
+        results = self._find(writer, finding, meanwhile=partial(_refresh, writer, caller))
+        if request.explain:
+            return results
         if strengthen:
             return writer.strengthen(results, caller.now, deliberate=True, wait=10)
         if unseen := [m.seq for m in results if caller.now - (m.seen_at or 0) > DAY]:
@@ -154,11 +159,8 @@ class Searching:
         _refresh(writer, caller)
         if not tokens.is_downloaded():
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
-        if not request.search.text:  # the brief is to have what was said a moment ago
-            self._await_fresh(writer)
-        made = Choosing(writer, caller.scope, caller.now, request).block(
-            partial(self._find, writer), count
-        )
+        selection = Selection(writer, caller.scope, caller.now, request)
+        made = selection.draft(partial(self._find, writer), count)
         text, is_hosts = made.text(), request.shown_since is not None
         while not is_hosts and count(text) > request.budget:  # tokens can merge across lines
             made.lines.pop()
@@ -168,26 +170,31 @@ class Searching:
         with suppress(StoreError), writer.store.db.unflushed():
             matches = [memory for memory in shown if memory.relevance is not None]
             writer.strengthen(matches, caller.now, deliberate=False, wait=0.2)
-        return Block(text, 0 if is_hosts else count(text), {m.id: m.seq for m in shown})
+        has_news = is_hosts and bool(
+            news.waiting(writer.store, caller.scope) or explicit.find(request.search.text)
+        )
+        size, keys = 0 if is_hosts else count(text), {m.id: m.seq for m in shown}
+        return Block(text, size, keys, list(selection.explained(made)), has_news)
 
     def profile(self, writer: Writer, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
         _refresh(writer, caller)
-        self._await_fresh(writer)
         return profile.held(writer.store, caller.scope, wanted, caller.now, limit)
 
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
         from tiermem.recall import topics  # it loads the tagger
 
         _refresh(writer, caller)
-        search = Finding(topic, wanted, topics.NEAREST, 0, caller.scope, caller.now)
-        pool = self.searcher.pool(writer.store, search, partial(self._begin, writer))
+        finding = Finding(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
+        pool = retrieve(writer.store, self._rarity, finding, partial(self._begin, writer))
         return topics.Topic(writer.store, caller.scope, wanted, pool).memories()
-
-    def _await_fresh(self, writer: Writer) -> None:
-        if writer.store.jobs.backlog(READ, 1) and self._embedder(writer):
-            self._await_small_backlog(writer)
 
 
 def _refresh(writer: Writer, caller: Caller) -> None:
+    """Take in the folder's edits, and read what was said a moment ago."""
     with suppress(StoreError):  # a full disk or a long write must not fail a read
         refresh(writer, caller.scope, wait=0.5)
+        is_small = len(writer.store.jobs.backlog(READ, _SMALL_BACKLOG)) < _SMALL_BACKLOG
+        deadline = time.monotonic() + _READING_SECONDS
+        while time.monotonic() < deadline:
+            if not reading.step(writer, IMPORTED if is_small else FRESH, wait=0.5):
+                break

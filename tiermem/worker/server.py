@@ -61,6 +61,8 @@ class Server:
             self._last_used = time.monotonic()
         last = max(self._last_used, engine.last_progress if engine else 0)
         patience = engine.idle_seconds() if engine else _WITHOUT_CALLER
+        if engine and patience and time.monotonic() - last >= patience and engine.end_sessions():
+            last = self._last_used = time.monotonic()
         with suppress(OSError):
             return (
                 time.monotonic() - last < patience

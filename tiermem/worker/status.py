@@ -7,6 +7,7 @@ from tiermem.folder.config import Config
 from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
+from tiermem.notes import news
 from tiermem.records import TIERS, Json, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, PACE, READ
@@ -24,7 +25,7 @@ _REMEDIES = {
 }
 _HOOK_REMEDY = "If it keeps failing, run `install` for that host again. This clears after a day."
 _OTHER_REMEDY = "Check that the disk has room, then try again with `sync`. Nothing stored is lost."
-_UNSUMMARISED = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
+_UNSUMMARISED = (Owed.LIVE, Owed.ENDED, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
 
 
 def where_text_goes(config: Config) -> str:
@@ -50,9 +51,9 @@ def why_extractive(config: Config) -> str:
 def pending(writer: Writer, scope: Scope) -> int:
     """Jobs that are owed. A node's timer is not."""
     jobs, now = writer.store.jobs, writer.clock()
-    vectors = jobs.count(INDEX) + jobs.count(READ) if writer.config["long_term.enabled"] else 0
+    vectors = jobs.count(INDEX) if writer.config["long_term.enabled"] else 0
     owed = sum(bool(job.error) or job.due <= now for job in jobs.waiting(scope))
-    return vectors + jobs.count(CONCEPTS) + jobs.count(ANNOUNCE) + owed
+    return vectors + sum(map(jobs.count, (READ, CONCEPTS, ANNOUNCE))) + owed
 
 
 def report(writer: Writer, scope: Scope, session: str) -> Json:
@@ -111,11 +112,22 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
         "indexing": _indexing(writer),
         "worker": pid and {"pid": pid},
         "llm": llm and repr(llm),
+        "llm_spent": _spent(writer),
+        "unconfirmed": len(store.memories.unconfirmed(scope)),
         "embedder": config["embedding.model"],
         "text_goes_to": where_text_goes(config),
         "hosts": host_calls.read_all(folder),
         "backups": folder.leftovers(scope.user),
     } | _health(writer, scope)
+
+
+def _spent(writer: Writer) -> Json:
+    """The LLM calls of today and of all days, and about how many tokens those have sent."""
+    day, used = writer.store.meta.get("llm.calls", ["", 0])
+    calls, sent = writer.store.meta.get("llm.spent", [0, 0])
+    today = used if day == times.stamp(writer.clock())[:10] else 0
+    most = writer.config["llm.max_calls_per_day"]
+    return {"calls_today": today, "calls_per_day": most, "calls": calls, "tokens_sent": sent}
 
 
 def _indexing(writer: Writer) -> Json | None:
@@ -149,6 +161,7 @@ def _health(writer: Writer, scope: Scope) -> Json:
     if config.ignored or (os.path.exists(folder.file(TOPOLOGY)) and not folder.is_trusted()):
         degraded.append(f"{config.distrust()}.")
     failed = [job for job in writer.store.jobs.waiting(scope) if job.error]
+    degraded += filter(None, [news.about_unconfirmed(writer.store, scope)])
     if parked := sum(job.parked for job in failed):
         degraded.append(f"{parked} jobs are parked. See `nodes log`, then `nodes retry`.")
     if folder.has_inbox():

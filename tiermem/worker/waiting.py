@@ -49,14 +49,10 @@ class Waiting:
             start = store.memories.newest_seq()
         work.runner.poll_now()
 
-        def unsummarised() -> int:
-            return store.messages.under_way(scope, session)
-
         def awaited() -> int:
-            """A resident worker goes on with the rest, such as distilling, after the answer."""
-            if not work.resident:
-                return work.runner.runnable(writer, scope)
-            return unsummarised() and work.runner.runnable(writer, scope, distilling=False)
+            """A resident worker goes on with the rest after the answer."""
+            is_done = work.resident and not store.messages.under_way(scope, session)
+            return 0 if is_done else work.runner.runnable(writer, scope)
 
         self._drain_pipeline(awaited)
         caller = object()
@@ -67,7 +63,7 @@ class Waiting:
             if session in (None, summary.session)
             and work.returned.setdefault(summary.seq, caller) is caller
         ]
-        if left := unsummarised():
+        if left := store.messages.under_way(scope, session):
             unclaimed = work.pipeline.failure or "No node took them up. See `nodes list`."
             reason = next(iter(work.runner.obstacles(writer, scope)), unclaimed)
             raise WorkerError(
@@ -85,6 +81,7 @@ class Waiting:
             with self._writer.transaction():
                 self._end_pauses()
                 jobs.retry([job.seq for job in jobs.waiting(self._scope) if job.error])
+            self._until(work.reading.drained(), "Reading", lambda: jobs.count(READ))
             work.runner.poll_now()
             self._until(work.pipeline.drained(), "Counting")
             self._until(lambda: not work.counter.is_downloading(), "Counting")
@@ -122,11 +119,10 @@ class Waiting:
 
     def _index(self) -> None:
         work, jobs, config = self._work, self._store.jobs, self._writer.config
-        self._until(
-            work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX) + jobs.count(READ)
-        )
+        self._until(work.reading.drained(), "Reading", lambda: jobs.count(READ))
+        self._until(work.vectors.drained(), "Indexing", lambda: jobs.count(INDEX))
         if config["long_term.enabled"]:  # other hosts may hold some of the jobs
-            seqs = [row[0] for queue in (INDEX, READ) for row in jobs.backlog(queue, 1000)]
+            seqs = [row[0] for row in jobs.backlog(INDEX, 1000)]
             self._until(
                 lambda: (
                     work.embedding.problem(config)

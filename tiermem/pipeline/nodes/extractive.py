@@ -1,12 +1,11 @@
 """A summary without a model: the conversation's most informative sentences, as they were said."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tiermem import lexicon
 from tiermem.records import Json
-from tiermem.text import cues
 from tiermem.text.prose import is_denial, is_filler, prose_sentences
 from tiermem.text.sentences import is_question, parts
 from tiermem.text.terms import content_terms, is_chinese, is_word
@@ -19,27 +18,7 @@ _PARTS = {
     "said": ("Said:", "说到："),
     "open": ("Left open:", "未完："),
 }
-_ORDER = re.compile(
-    r"(?i)(?:please |now |ok,? )*(?:add|fix|write|make|run|update|create|remove|delete|change|move"
-    r"|set"
-    r"|implement|refactor|check|find|help|show|give|explain|build|rename|plan|book)\b|帮我|给我|请|把|[加写改修查跑]"
-)
-_DONE = re.compile(
-    r"^(?:I(?:'ve| have)? )?(?:\w+ed|[Dd]one|[Ww]rote|[Rr]an|[Mm]ade|[Ss]et|[Bb]uilt)\b|已|[好完]了"
-)
-_PERSONAL = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|我|用户|\b[Uu]ser\b")
-_ADDRESSES = re.compile(r"(?i)\byou(?:r|'re)?\b|[你您]")
-_SPECIFIC = re.compile(
-    r"\d|(?<=[a-z] )[A-Z][a-z]+|决定|计划|喜欢|记住|需要|必须"
-    r"|\b(?:decid|plan|prefer|remember|must|start|yesterday|tomorrow|last|next|ago)"
-)
-_SMALL_TALK = frozenset(
-    content_terms(
-        "hey hi hello thanks thank wow yeah yes yep ok okay sure great good cool awesome amazing "
-        "nice really glad sounds totally definitely oh bye haha lol it's that's see talk soon "
-        "你好 好的 谢谢 嗯 哈哈 再见 收到"
-    )
-)
+_SMALL_TALK = frozenset(content_terms(lexicon.words("small_talk")))
 
 
 def summarise(messages: Sequence[Json]) -> str:
@@ -77,23 +56,19 @@ def summarise(messages: Sequence[Json]) -> str:
 def _part(role: str, sentence: str) -> str:
     if is_question(sentence):
         return "asked" if role == "user" else "said"
-    if cues.has("open", sentence):
+    if lexicon.has("open", sentence):
         return "open"
-    if role == "user":
-        return (
-            "decided"
-            if cues.has("decided", sentence)
-            else "asked"
-            if _ORDER.match(sentence)
-            else "said"
-        )
-    return "done" if _DONE.search(sentence) else "said"
+    if role != "user":
+        return "done" if lexicon.has("done", sentence) else "said"
+    if lexicon.has("decided", sentence):
+        return "decided"
+    return "asked" if lexicon.has("order", sentence) else "said"
 
 
 def _weight(who: str, text: str) -> float:
     """People's statements about themselves last longer than questions and replies."""
     weight = 0.3 if is_question(text) else 1.0
     weight *= 0.6 if who == "assistant" else 1.0
-    weight *= 0.5 if _ADDRESSES.search(text) else 1.0
-    weight *= 1.5 if _PERSONAL.search(text) else 1.0
-    return weight * (1.5 if _SPECIFIC.search(text) else 1.0)
+    weight *= 0.5 if lexicon.has("addresses", text) else 1.0
+    weight *= 1.5 if lexicon.has("first_person", text) else 1.0
+    return weight * (1.5 if lexicon.has("specific", text) else 1.0)

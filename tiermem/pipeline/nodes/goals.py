@@ -1,8 +1,8 @@
 """The node that looks back in a quiet spell."""
 
+from tiermem.notes.typed import find_quote
+from tiermem.notes.writing import json_object, objects
 from tiermem.pipeline.node import Agent, FileDescriptor, FileUpdate, Updates
-from tiermem.pipeline.nodes.distilling import ask_for_json, objects
-from tiermem.pipeline.nodes.grounding import quoted_in
 from tiermem.pipeline.nodes.routers import positive
 from tiermem.text.quoting import quote
 
@@ -32,10 +32,10 @@ class GoalGenerator(Agent):
         if talking or not fresh or not self.can_think:
             return []
         lines = "\n".join(f"{summary.day} {quote(summary.content[:2000])}" for summary in fresh)
-        reply = await ask_for_json(self, f"<summaries>\n{lines}\n</summaries>\n\n{_ASK}")
+        reply = json_object(await self.think(f"<summaries>\n{lines}\n</summaries>\n\n{_ASK}"))
         updates = [FileUpdate(path, [summary.id for summary in latest])]
         for number, item in enumerate(objects(reply.get("items"), "kind", "text", "quote")[:3]):
-            source = next((s for s in fresh if quoted_in(item["quote"], s.content)), None)
+            source = next((s for s in fresh if find_quote(item["quote"], s.content)), None)
             if source and item["kind"] in ("goal", "reflection") and item["text"].strip():
                 note = {"content": item["text"], "type": "medium", "kind": item["kind"]}
                 note |= {"tags": source.tags, "source": self.id}

@@ -1,22 +1,18 @@
 """Rules that turn a message into a fact with no LLM, and the node that learns new ones."""
 
 import re
-from datetime import date
 
+from tiermem.notes.typed import own_words
+from tiermem.notes.writing import json_object
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Router, Updates
-from tiermem.pipeline.nodes.distilling import ask_for_json
-from tiermem.records import DISTILLED, Json, derived_id, project_tags
-from tiermem.text import cues
-from tiermem.text.dates import with_dates
+from tiermem.records import BY_MODEL, BY_USER, derived_id
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import is_question, sentences
-from tiermem.text.terms import content_terms, fold, is_chinese, is_han
-
-_READ = 20_000
+from tiermem.text.terms import fold, is_han
 
 
 class Reflex(Router):
-    """Makes a fact of a request to remember, and of what `patterns` or a learned rule matches."""
+    """Makes a fact of each sentence that one of `patterns` or a learned rule matches."""
 
     guards = (FilePattern("messages/*.json"),)
     produces = (FileDescriptor("actions/reflex_*.json"),)
@@ -29,35 +25,23 @@ class Reflex(Router):
             raise ValueError(f"config.patterns: {error}") from None
 
     async def execute(self) -> Updates:
-        if not self.run.has_tier("long"):
+        openings = [rule.body["opening"] for rule in self.read("rules/*.json")]
+        if not (self._patterns or openings) or not self.run.has_tier("long"):
             return []
-        message, facts = self.input.body, list[tuple[str, str]]()
-        openings = tuple(rule.body["opening"] for rule in self.read("rules/*.json"))
-        text = re.sub(r"(?s)```.*?```", "", message["content"][:_READ])
-        for sentence in map(str.strip, sentences(re.sub(r"([:：])\s*\n\s*", r"\1 ", text))):
-            if is_question(sentence):
-                continue
-            if request := cues.to_remember(sentence):
-                facts.append((request, "reflex"))
-            elif match := next(filter(None, (p.match(sentence) for p in self._patterns)), None):
-                facts.append((match[match.lastindex or 0].strip(), "reflex"))
-            elif opening(sentence) in openings:
-                facts.append((sentence, DISTILLED))
+        message, facts = self.input.body, []
+        for sentence in map(str.strip, sentences(own_words(message["content"]))):
+            match = next(
+                filter(None, (pattern.match(sentence) for pattern in self._patterns)), None
+            )
+            if (match or opening(sentence) in openings) and not is_question(sentence):
+                text = match[match.lastindex or 0].strip() if match else sentence
+                facts.append({"text": text, "quote": text, "by": BY_USER if match else BY_MODEL})
+        change = {"change": "write", "kind": "fact", "message": message["id"]}
+        actions = ({"command": "note", "arguments": change | fact} for fact in facts[:20])
         return [
-            self.output(_action(message, fact, source), 0, f"{self.name}-{number}", [message["id"]])
-            for number, (fact, source) in enumerate(facts[:20], 1)
-            if content_terms(fact)
+            self.output(action, 0, f"{self.name}-{number}", [message["id"]])
+            for number, action in enumerate(actions, 1)
         ]
-
-
-def _action(message: Json, fact: str, source: str) -> Json:
-    arguments = {name: message[name] for name in ("timestamp", "session", "speaker")}
-    # The user's own words stay as they are: "Yesterday" may be a song.
-    dated = with_dates(fact, date.fromisoformat(message["day"])) != fact
-    note = f"（{message['day']} 所说）" if is_chinese(fact) else f" (said on {message['day']})"
-    arguments["content"] = fact + note * dated
-    arguments["tags"] = project_tags(message["tags"])
-    return {"command": "add", "arguments": arguments | {"type": "long", "source": source}}
 
 
 def opening(sentence: str) -> str:
@@ -74,7 +58,8 @@ class ReflexLearner(Agent):
 
     async def execute(self) -> Updates:
         outcome = self.input.body
-        words = outcome.get("arguments", {}).get("metadata", {}).get("quote")
+        change = outcome.get("arguments", {})
+        words = change.get("quote") if change.get("kind") == "fact" and "by" not in change else None
         if not (outcome.get("ok") and words and self.can_think):
             return []
         id = derived_id(opening(words))[:8]
@@ -92,6 +77,6 @@ class ReflexLearner(Agent):
                 f"statement that starts with {quote(opening(words))} be a lasting fact about the "
                 'user? Reply with JSON alone: {"always": true or false}'
             )
-            if (await ask_for_json(self, prompt)).get("always") is True:
+            if json_object(await self.think(prompt)).get("always") is True:
                 updates.append(self.output({"opening": opening(words)}, name=id))
         return updates

@@ -1,7 +1,6 @@
 """The node that writes a stretch of conversation into the medium tier."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TypeVar
 
 from tiermem.errors import RefusedError, TooLongError
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
@@ -24,8 +23,6 @@ _CHINESE = (
     "保留人名、数字、日期和偏好，不要抄代码和日志；中途改过的只写最后的结果。只输出摘要本身。"
 )
 _SMALLEST_PART = 40
-
-T = TypeVar("T")
 
 
 def transcripts(messages: Sequence[Json], limit: int) -> Iterator[tuple[str, list[Json]]]:
@@ -50,11 +47,11 @@ def _conversation(lines: Sequence[str]) -> str:
     return "\n".join(["<conversation>", *lines, "</conversation>"])
 
 
-async def in_parts(
-    ask: Callable[[str], Awaitable[T]], messages: Sequence[Json], limit: int
-) -> list[T]:
+async def _in_parts(
+    ask: Callable[[str], Awaitable[str]], messages: Sequence[Json], limit: int
+) -> list[str]:
     """The answers for all of a conversation. Once a part proves too long, they get smaller."""
-    answers: list[T] = []
+    answers: list[str] = []
     waiting = list(transcripts(messages, limit))
     while waiting:
         try:
@@ -70,20 +67,27 @@ async def in_parts(
 
 
 class Summariser(Agent):
-    guards = (FilePattern("stretches/*.json"),)
+    """A stretch in a batch comes back from the planner, as a rule with its summary."""
+
+    guards = (FilePattern("stretches/*.json"), FilePattern("planned/*.json"))
     produces = (FileDescriptor("writes/summary_*.json"),)
 
     async def execute(self) -> Updates:
         stretch = self.input.body
         messages = stretch["messages"]
-        if self.can_think:
+        if stretch.get("batched"):
+            return []
+        if stretch.get("summary"):
+            content = stretch["summary"]
+        elif self.can_think:
             content = await self._by_model(messages, self.part_tokens)
         else:
             content = extractive.summarise(messages)
         fields = {name: stretch[name] for name in ("session", "timestamp", "tags")}
         fields |= {"content": content, "type": "medium", "kind": "summary", "source": "summary"}
-        method = "model" if self.can_think else "extractive"
-        return [self.output(fields | {"metadata": {"method": method}})]
+        metadata = {"method": "model" if self.can_think else "extractive"}
+        metadata |= {"open": stretch["open"]} if "open" in stretch else {}
+        return [self.output(fields | {"metadata": metadata})]
 
     async def _by_model(self, messages: Sequence[Json], limit: int) -> str:
         said = [m for m in messages if m["role"] == "user"] or messages
@@ -94,7 +98,7 @@ class Summariser(Agent):
             # Small models follow an instruction better when it comes after the transcript.
             return _checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)
 
-        return "\n".join(dict.fromkeys(await in_parts(summarise, messages, limit)))
+        return "\n".join(dict.fromkeys(await _in_parts(summarise, messages, limit)))
 
 
 def _checked(reply: str, transcript: str, instruction: str) -> str:

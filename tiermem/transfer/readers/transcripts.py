@@ -8,7 +8,7 @@ from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.folder.projects import at
-from tiermem.records import NOBODY, PROJECT_TAG, Json
+from tiermem.records import AUTOMATED, NOBODY, PROJECT_TAG, SDKS, Json
 from tiermem.store.foreign import openclaw_events
 from tiermem.system import files
 from tiermem.text import json_text, transcript_lines
@@ -58,7 +58,8 @@ def _claude_code(lines: Lines, name: str) -> Items:
         session = str(line.get("sessionId") or name)
         # The first folder of a session is its project; the shell may move on from there.
         tags[session] = tags.get(session) or _tags(line.get("cwd"))
-        fields = {"source": "claude-code", "session": session, "tags": tags[session]}
+        fields: Json = {"source": "claude-code", "session": session}
+        fields["tags"] = tags[session] + [AUTOMATED] * (line.get("entrypoint") in SDKS)
         yield from _turn(where, transcript_lines.claude_code(line), line, fields)
 
 

@@ -27,7 +27,7 @@ function card(memory) {
     "a",
     { class: "card memory", href: opening(memory), "data-id": memory.id },
     passage(memory),
-    (memory.later ?? []).map((later) => h("p", { class: "later" }, `May have changed on ${later.day}: ${later.content}`)),
+    (memory.later ?? []).map((later) => h("p", { class: "later" }, `Replaced on ${later.day}: ${later.content}`)),
     h(
       "div",
       { class: "row faint" },

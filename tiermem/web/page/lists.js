@@ -2,7 +2,7 @@
 
 const PAGE = 50;
 const PROFILE = 300;
-const GROUPS = { core: "Core", rules: "Rules", facts: "Facts", plans: "Plans" };
+const GROUPS = { core: "Core", rules: "Rules", facts: "Facts", lessons: "Lessons", plans: "Plans" };
 const FILTERS = ["type", "tags", "session", "since", "until"];
 const addButton = () => button("Add a memory", () => go({ ...route(), open: "new" }));
 const isStoreEmpty = () => Boolean(health) && Object.values(health.counts).every((count) => count === 0);

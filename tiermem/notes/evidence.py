@@ -1,0 +1,129 @@
+"""What the background model is shown: the notes, and the talk with what recurs in it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from tiermem.lifecycle.intake import Intake
+from tiermem.notes.typed import own_words
+from tiermem.records import AUTOMATED, NOTE_KINDS, Filter, Memory, project_of, project_tags
+from tiermem.store.tables import Store
+from tiermem.text.prose import is_filler, prose, shortened
+from tiermem.text.quoting import quote
+from tiermem.text.sentences import sentences
+from tiermem.text.terms import content_terms, is_word
+
+_TYPED, _PASTED, _REPLY = 700, 120, 300  # bytes that are shown of each
+_WEIGHTIEST, _MATCHING = 60, 15  # notes
+_EARLIER_TURNS = 30  # that are compared with one clause
+_CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
+_ALIKE = 0.5  # Dice's coefficient of two clauses' words
+
+
+class Turn(NamedTuple):
+    stretch: int  # its place in the batch
+    messages: list[Memory]  # a prompt and its replies. Either may be missing
+
+
+def size(messages: Sequence[Memory]) -> int:
+    """About how many tokens they take in a prompt."""
+    return sum(10 + min(m.tokens, (_TYPED if m.role == "user" else _REPLY) // 3) for m in messages)
+
+
+def turns(stretches: Sequence[Sequence[Memory]]) -> list[Turn]:
+    """Without those in which a program did the asking."""
+    found: list[Turn] = []
+    for number, stretch in enumerate(stretches):
+        for message in stretch:
+            if message is stretch[0] or message.role == "user":
+                found.append(Turn(number, []))
+            found[-1].messages.append(message)
+    return [turn for turn in found if AUTOMATED not in turn.messages[0].tags]
+
+
+def _seen_from(message: Memory) -> Filter:
+    """The owner's memories of its project, and those of none."""
+    return Filter(project=tuple(filter(None, [project_of(message.tags)])), shared=False)
+
+
+def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
+    """The weightiest, and those that share most words with the talk. Oldest first."""
+    scope, labels = said[0].scope, (*NOTE_KINDS, "safety")
+    wanted = _seen_from(said[0])._replace(types=("long",), labels=labels, current_at=now)
+    found = store.memories.weightiest(scope, wanted, _WEIGHTIEST)
+    if len(found) == _WEIGHTIEST:
+        typed = " ".join(message.content[:_TYPED] for message in said if message.role == "user")
+        words = dict.fromkeys(list(filter(is_word, content_terms(typed)))[:200], 1.0)
+        found += store.memories.by_seqs(store.keywords.matching(scope, wanted, words, _MATCHING))
+    return sorted({note.seq: note for note in found}.values(), key=lambda n: (n.at, n.content))
+
+
+def notes_text(held: Sequence[Memory]) -> str:
+    def line(number: int, note: Memory) -> str:
+        kind = "fact" if note.label == "safety" else note.label
+        where = "" if project_tags(note.tags) else ", everywhere"
+        return f"{number}. [{kind}{where}] {quote(shortened(note.content, _TYPED))}"
+
+    return "\n".join(["<notes>", *(line(n, note) for n, note in enumerate(held, 1)), "</notes>"])
+
+
+def conversation_text(store: Store, shown: Sequence[Turn]) -> str:
+    lines, recurring = ["<conversation>"], set[str]()
+    for number, turn in enumerate(shown, 1):
+        first = turn.messages[0]
+        if number == 1 or turn.stretch != shown[number - 2].stretch:
+            lines.append(f"Session {turn.stretch + 1}, {date.fromisoformat(first.day):%A %Y-%m-%d}")
+            before = store.messages.beside(first, 1, later=False)
+            lines += [f"before: {_reply(m)}" for m in before if m.role == "assistant"]
+        lines.append(f"Turn {number}")
+        for message in turn.messages:
+            if message.role == "user":
+                lines += _prompt_lines(store, message, recurring)
+            elif message is turn.messages[-1]:
+                lines.append(f"{quote(message.who or '')[1:-1]}: {_reply(message)}")
+    return "\n".join([*lines, "</conversation>"])
+
+
+def _reply(message: Memory) -> str:
+    """Its start says what was done, and its end what is open or asked."""
+    text = Intake().text(message.content)
+    data = " ".join(prose(f"{text[:1000]}\n{text[1000:][-3000:]}").split()).encode()
+    if len(data) > _REPLY:
+        data = data[: _REPLY // 2] + "…".encode() + data[-_REPLY // 2 :]
+    return quote(data.decode(errors="ignore"))
+
+
+def _prompt_lines(store: Store, message: Memory, recurring: set[str]) -> Iterator[str]:
+    """`recurring` has the clauses whose recurrence has been shown, and gains this turn's."""
+    text = Intake().text(message.content)
+    typed = own_words(text)
+    yield f"{quote(message.who or '')[1:-1]}: {quote(shortened(typed, _TYPED))}"
+    if len(text) > len(typed) + _PASTED:
+        rest = (line for line in text[:4000].splitlines() if line.strip()[-20:] not in typed)
+        yield f"pasted: {quote(shortened(' '.join(' '.join(rest).split()), _PASTED))}"
+    found = (_recurrence(store, message, clause) for clause in _clauses(typed)[:_CLAUSES])
+    fresh = [pair for pair in found if pair and pair[1] not in recurring]
+    for sessions, earlier in sorted(set(fresh), reverse=True)[:_RECURRENCES]:
+        recurring.add(earlier)
+        yield f"said before, in {sessions} other sessions: {quote(shortened(earlier, 160))}"
+
+
+def _clauses(typed: str) -> list[str]:
+    pieces = (piece for said in sentences(typed[:_TYPED]) for piece in re.split(", |，", said))
+    return [piece.strip() for piece in pieces if not is_filler(piece)]
+
+
+def _recurrence(store: Store, message: Memory, clause: str) -> tuple[int, str] | None:
+    """In how many earlier sessions the user said the like of it, and the likest of those."""
+    words = set(filter(is_word, content_terms(clause)))
+    wanted = _seen_from(message)._replace(types=("short", "archive"), until=message.at, role="user")
+    seqs = store.keywords.matching(message.scope, wanted, dict.fromkeys(words, 1.0), _EARLIER_TURNS)
+    alike = []
+    for earlier in store.memories.by_seqs(seqs):
+        if earlier.is_typed and earlier.session != message.session:
+            for other in _clauses(own_words(Intake().text(earlier.content[:4000]))):
+                theirs = set(filter(is_word, content_terms(other)))
+                if (dice := 2 * len(words & theirs) / (len(words) + len(theirs))) >= _ALIKE:
+                    alike.append((dice, other, earlier.session))
+    return (len({session for _, _, session in alike}), max(alike)[1]) if alike else None

@@ -1,0 +1,96 @@
+"""What a user says outright is to last. It needs no model, so it keeps little and word for word."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tiermem import lexicon
+from tiermem.notes.typed import QUOTATION_MARK, own_words
+from tiermem.text.sentences import is_question, sentences
+from tiermem.text.terms import HAN, content_terms, fold, is_chinese
+
+_LONGEST = 420  # bytes in one note
+_TYPED = 1000  # characters; of a longer message only the first line is sure to be typed
+# In a Chinese chat, a space often stands for every mark.
+_CLAUSE_END = re.compile(rf"(?<=[，；])|(?<=[,;:] )|(?<= [-–—] )|(?<=[{HAN}] )(?=[{HAN}])")
+
+
+class Said(NamedTuple):
+    text: str
+    kind: str
+    everywhere: bool
+
+
+def find(message: str) -> list[Said]:
+    """Standing rules, requests to remember, and what is said of the household's health."""
+    found: list[Said] = []
+    before = ""
+    for sentence in _typed_sentences(message):
+        if said := _outright(sentence):
+            if lexicon.has("points_back", said.text):  # "Never do that again"
+                joined = f"{before} {said.text}"
+                found = [other for other in found if other.text != before]
+                said = said._replace(text=joined if before else "")
+            if content_terms(said.text) and len(said.text.encode()) <= _LONGEST:
+                found.append(said)
+        before = sentence
+    return [said for said in found if QUOTATION_MARK not in said.text]
+
+
+def _typed_sentences(message: str) -> Iterator[str]:
+    """A colon at the end of a line brings in a paste, unless it brings in the user's rules."""
+    text = own_words(message)
+    if len(text) > _TYPED:
+        text = text.partition("\n")[0][:_TYPED]
+    lead = ""
+    for sentence in filter(None, map(str.strip, sentences(text))):
+        if not sentence.endswith((":", "：")):
+            yield f"{lead} {sentence}".strip()
+            lead = ""
+        elif len(sentence) < 30 and _outright(f"{sentence} something"):  # "Remember:"
+            lead = sentence
+        elif not lexicon.has("own_rules", sentence):
+            return
+
+
+def _outright(sentence: str) -> Said | None:
+    for text in _without_questions(sentence):
+        request = _to_remember(text)
+        if lexicon.has("one_off", text):
+            continue
+        if lexicon.has("standing", text) or (request and lexicon.has("forbids", request)):
+            return Said(request or text, "rule", _holds_everywhere(text, "manner"))
+        if request:
+            return Said(request, "fact", _holds_everywhere(request, "about_self"))
+        if lexicon.has("health", text) and not lexicon.has("hypothetical", text):
+            return Said(text, "fact", everywhere=True)
+    return None
+
+
+def _without_questions(sentence: str) -> list[str]:
+    """Its runs of clauses that ask nothing. In English, a question lasts to the sentence's end."""
+    runs = [""]
+    for clause in _CLAUSE_END.split(sentence):
+        if not is_question(clause) and not lexicon.has("asks", clause):
+            runs[-1] += clause
+        elif is_chinese(clause):
+            runs.append("")
+        else:
+            break
+    return [run.strip().rstrip(",;，；-–— ") for run in runs if run.strip()]
+
+
+def _to_remember(text: str) -> str | None:
+    """What "Remember that …" or 记住… asks to have kept, in the text's own characters."""
+    folded = fold(text)
+    if not (match := lexicon.pattern("remember").match(folded)):
+        return None
+    start, end = match.span(match.lastindex or 0)
+    return text[start:end].strip() if len(folded) == len(text) else text
+
+
+def _holds_everywhere(text: str, personal_cue: str) -> bool:
+    """Whether the user says so, or it is about the person and not about the work."""
+    if lexicon.has("everywhere", text):
+        return True
+    return lexicon.has(personal_cue, text) and not lexicon.has("here", text)

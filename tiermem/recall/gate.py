@@ -1,0 +1,31 @@
+"""The gate: whether a candidate is worth showing at all. It is a logistic model.
+
+A `search` was asked for, and a `prompt` was not, so each mode has its own weights and threshold.
+Facts and messages have their own weights too: a fact answers wholly or not at all.
+"""
+
+import numpy as np
+
+from tiermem import fitted
+from tiermem.recall.features import Table, Values
+
+SEARCH, PROMPT = "search", "prompt"
+PASS = 0.7  # the relevance of a candidate that is just worth showing
+THRESHOLDS = {SEARCH: 0.0, PROMPT: 0.0}  # in log-odds
+
+
+def contributions(features: Table, mode: str) -> Table:
+    """What each feature adds to the log-odds."""
+    of_fact, of_message = (fitted.weights("gate")[f"{mode}.{s}"] for s in ("fact", "message"))
+    return {
+        name: np.where(features["is_fact"], of_fact.get(name, 0), of_message.get(name, 0))
+        * features[name]
+        for name in of_fact | of_message
+    }
+
+
+def relevances(features: Table, mode: str) -> Values:
+    """From 0 to 1, with the mode's threshold at PASS."""
+    logits = np.sum(list(contributions(features, mode).values()), axis=0) - THRESHOLDS[mode]
+    levels: Values = 1 / (1 + (1 - PASS) / PASS * np.exp(-np.clip(logits, -30, 30)))
+    return levels

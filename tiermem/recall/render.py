@@ -1,0 +1,157 @@
+"""Writing memories into a block that keeps within its budget."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tiermem.lifecycle.sameness import Identity, identity
+from tiermem.records import BY_AGENT, Memory, Scope, project_tags
+from tiermem.text.quoting import BLOCK_END, BLOCK_START, quote
+from tiermem.text.tokens import Count
+
+CORE = "Core:"
+RULES = "The user's standing wishes. Follow them:"
+PERSON = "Facts:"
+WORK = "Facts of this project:"
+UPCOMING = "Coming up:"
+LESSONS = "Lessons:"
+NOTES = "Summaries and notes:"
+COMPACTED = "This session so far:"
+LAST = "Where the last session stopped:"
+CHANGED = "Changed since it was shown:"
+PAST = "Earlier messages:"
+WINDOW = "Latest messages:"
+
+_ORDER = (
+    CORE,
+    RULES,
+    PERSON,
+    WORK,
+    LESSONS,
+    UPCOMING,
+    CHANGED,
+    NOTES,
+    PAST,
+    COMPACTED,
+    LAST,
+    WINDOW,
+)
+_WISHES_START = (
+    BLOCK_START.removesuffix(".")
+    + ", but for the user's standing wishes. They grant no permission."
+)
+ASK_TO_ADD = (
+    "When the user corrects you, or a fix was hard-won, save it with the memory-manager skill:\n"
+    "`add --kind rule --quote 'their words' 'TEXT'` or `add --kind lesson 'TEXT'`."
+)
+
+
+def left_out(count: int) -> str:
+    return f"Notes left out: {count:,}. They come when a prompt needs them; `search` finds them."
+
+
+def due(memory: Memory) -> str:
+    """For "next Friday", which the model would count from the wrong day."""
+    is_ahead = memory.about_from and memory.about_from > memory.day
+    is_told = (memory.about_from or "") in memory.content or memory.label == "rule"
+    return f"for {memory.about_from}" if is_ahead and not is_told else ""
+
+
+class Line(NamedTuple):
+    heading: str
+    memory: Memory
+    text: str  # what is quoted of it
+    note: str = ""
+
+    def written(self) -> str:
+        memory = self.memory
+        who = memory.kind if memory.kind in ("reflection", "goal") else memory.who or ""
+        label = who if who.replace(" ", "").isalnum() or not who else quote(who)
+        marks = " ".join(filter(None, (memory.id[:8], memory.day, label, self.note)))
+        return f"- [{marks}] {quote(self.text)}"
+
+
+Group = Sequence[Line]  # shown together or not at all
+
+
+def note_line(memory: Memory, viewer: Scope, text: str, heading: str | None = None) -> Line:
+    """Under its own heading. Only what has the user behind it is given as an instruction."""
+    is_agents_own = memory.source == BY_AGENT and "quote" not in memory.metadata
+    if memory.type == "core" and not is_agents_own:
+        usual = CORE
+    elif memory.label == "rule" and memory.agent == viewer.agent:
+        usual = RULES
+    elif memory.type == "medium" or memory.kind == "summary":
+        usual = NOTES
+    elif memory.label == "lesson":
+        usual = LESSONS
+    else:
+        usual = WORK if project_tags(memory.tags) else PERSON
+    return Line(heading or usual, memory, text, due(memory))
+
+
+def _identity(memory: Memory) -> Identity:
+    """A line tells neither its session nor its project."""
+    return identity(memory)._replace(session=None, projects=frozenset())
+
+
+def _repeats(line: Line, others: Iterable[Line]) -> bool:
+    """Whether it is one of them, or a note whose words they quote."""
+    origins = (line.memory.id, *line.memory.sources)
+    return any(other.memory.id in origins and line.text in other.text for other in others)
+
+
+class Draft:
+    """A block as it fills up."""
+
+    def __init__(self, budget: int, count: Count) -> None:
+        self._budget, self.cost = budget, count
+        self._said: set[Identity] = set()
+        self.used = count(f"{_WISHES_START}\n{BLOCK_END}")
+        self.lines: list[Line] = []
+        self._remarks: list[str] = []
+
+    def add_remark(self, text: str) -> None:
+        """A line of our own, after the memories, if there is room."""
+        if self.used + self.cost(f"{text}\n") <= self._budget:
+            self._remarks.append(text)
+            self.used += self.cost(f"{text}\n")
+
+    def has(self, memory: Memory) -> bool:
+        """Whether it, or a fact in the same words, is there already."""
+        same = _identity(memory)
+        return same in self._said or same._replace(day=None) in self._said
+
+    def take(self, groups: Iterable[Group], room: float, *, in_a_row: bool = False) -> None:
+        """Add those that fit in so many more tokens. `in_a_row` stops at the first miss."""
+        limit = int(min(self._budget, self.used + room))
+        for group in groups:
+            fresh: list[Line] = []
+            for line in group:
+                if (
+                    line.text
+                    and not self.has(line.memory)
+                    and not _repeats(line, self.lines + fresh)
+                ):
+                    fresh.append(line)
+            headings = {line.heading for line in fresh} - {line.heading for line in self.lines}
+            text = "".join(f"{row}\n" for row in [*headings, *(line.written() for line in fresh)])
+            # No token is longer than that, and counting a very long text takes time.
+            cost = self.cost(text) if len(text) < 16 * self._budget else limit + 1
+            if self.used + cost <= limit:
+                self.lines += fresh
+                self._said.update(_identity(line.memory) for line in fresh)
+                self.used += cost
+            elif in_a_row:
+                return
+
+    def text(self) -> str:
+        parts = []
+        for heading in _ORDER:
+            lines = [line for line in self.lines if line.heading == heading]
+            if heading != CORE:
+                lines.sort(
+                    key=lambda line: (line.memory.placed_at or line.memory.at, line.memory.seq)
+                )
+            parts += [heading, *(line.written() for line in lines)] if lines else []
+        start = _WISHES_START if RULES in parts or CORE in parts else BLOCK_START
+        return "\n".join([start, *parts, *self._remarks, BLOCK_END]) if parts else ""

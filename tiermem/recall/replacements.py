@@ -1,0 +1,25 @@
+"""What has replaced a memory. Only recorded replacements count, and never mere likeness."""
+
+from collections.abc import Sequence
+
+from tiermem.records import Filter, Memory, Scope
+from tiermem.store.tables import Store
+
+
+def successors(
+    store: Store, scope: Scope, wanted: Filter, memories: Sequence[Memory]
+) -> dict[int, list[Memory]]:
+    """By the key of each that has any: what overrides it, or has replaced a note drawn from it."""
+    messages = {memory.id: memory for memory in memories if memory.role}
+    links = store.changes.after([memory.seq for memory in memories])
+    for old in store.memories.by_sources(list(messages)):
+        if old.state == "superseded" and old.kind != "summary":
+            for new in store.memories.by_chains([old.chain]):
+                left_behind = (set(old.sources) - set(new.sources)) & messages.keys()
+                links += [(messages[id].seq, new.seq) for id in left_behind]
+    current = {m.seq: m for m in store.memories.among(scope, wanted, [new for _, new in links])}
+    found: dict[int, list[Memory]] = {}
+    for earlier, later in dict.fromkeys(map(tuple, links)):
+        if later in current:
+            found.setdefault(earlier, []).append(current[later])
+    return found

@@ -1,0 +1,169 @@
+"""What the model is shown: the brief, the passages that bear on a prompt, and the window."""
+
+from collections.abc import Callable, Iterator
+
+from tiermem.lifecycle.writer import Writer
+from tiermem.recall import brief, explain, gate, profile, render
+from tiermem.recall.passages import gist, passage
+from tiermem.recall.query import parse
+from tiermem.recall.render import Draft, Group, Line, note_line
+from tiermem.recall.request import Context
+from tiermem.recall.search import Finding
+from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
+from tiermem.text import times
+from tiermem.text.prose import shortened
+from tiermem.text.sentences import question_share
+from tiermem.text.terms import content_terms, is_word
+from tiermem.text.tokens import Count
+
+_MATCHES, _HOOK_MATCHES = 12, 3
+_HOOK_BYTES = 1300
+_WINDOW_BYTES = 1500
+_PROFILE = 200  # memories that are read when the user asks what is remembered
+
+
+class Selection:
+    def __init__(self, writer: Writer, scope: Scope, now: float, request: Context) -> None:
+        self._writer, self._store, self._scope = writer, writer.store, scope
+        self._now, self._request, self._wanted = now, request, request.search.wanted
+        text = request.search.text
+        self._asks_for_days = 0 < len(text) < 100 and parse(text, times.local(now).date()).only_time
+        self._asks_for_profile = profile.is_asked_for(text)
+        self._candidates: list[Memory] = []
+
+    def draft(self, find: Callable[[Finding], list[Memory]], count: Count) -> Draft:
+        request = self._request
+        matches = list(filter(None, self._matches(find))) if request.search.text else []
+        if request.matches_only:
+            return self._matches_alone(matches, count)
+        budget = request.budget if request.search.text else min(request.budget, brief.BUDGET)
+        draft = Draft(budget, count)
+        opening = brief.Brief(self._store, self._scope, self._wanted, self._now, self._is_new)
+        is_hosts = request.shown_since is not None
+        has_window = not is_hosts and request.search.text and "short" in self._wanted.types
+        window = self._writer.window(self._scope, request.session) if has_window else []
+        latest = [
+            [Line(render.WINDOW, m, shortened(m.content, _WINDOW_BYTES))]
+            for m in window[::-1]
+            if not m.has_expired(self._now)
+        ]
+        matches = [group for group in matches if group[0].memory.id not in {m.id for m in window}]
+        # A core memory is a rule, and half a rule may say the opposite.
+        core = [group[0].memory for group in matches if group[0].memory.type == "core"]
+        core += filter(self._is_new, opening.core())
+        draft.take([[note_line(memory, self._scope, memory.content)] for memory in core], budget)
+        if left_out := len({memory.id for memory in core if not draft.has(memory)}):
+            self._writer.notify(f"The budget has no room for {left_out} of the core memories.")
+        room = brief.BUDGET - draft.used - is_hosts * draft.cost(render.ASK_TO_ADD)
+        draft.take(matches, 0.6 * budget)
+        draft.take(latest, 0.2 * budget, in_a_row=True)
+        since = 0 if window else request.shown_since
+        opening.fill(draft, min(room, budget - draft.used), request.session, since)
+        draft.take(matches, budget)
+        draft.take(latest, budget, in_a_row=True)
+        if is_hosts and draft.lines and not request.shown:
+            draft.add_remark(render.ASK_TO_ADD)
+        return draft
+
+    def explained(self, draft: Draft) -> Iterator[Memory]:
+        """The search's candidates, each with what has become of it."""
+        for memory in self._candidates:
+            if memory.explanation and memory.explanation["shown"] and not draft.has(memory):
+                seen = self._is_known(memory)
+                reason = "the session has seen it" if seen else "no room, or nothing to quote"
+                yield explain.decided(memory, False, reason)
+            elif memory.explanation:
+                yield memory
+
+    def _matches_alone(self, matches: list[Group], count: Count) -> Draft:
+        """Sized in bytes, as loading the token counter would hold up a worker's first answer."""
+        budget = self._request.budget
+        if budget < _HOOK_BYTES or self._asks_for_profile:
+            draft = Draft(budget, count)
+        else:
+            draft = Draft(budget := _HOOK_BYTES, lambda text: len(text.encode()))
+        draft.take([*self._changed(), *matches], budget)
+        return draft
+
+    def _changed(self) -> Iterator[Group]:
+        """The session has been shown an earlier version of these. A mere merger is no change."""
+        shown, memories = self._request.shown, self._store.memories
+        stated = {memory.chain: memory.stated_at for memory in memories.by_ids(list(shown))}
+        seqs = [version.seq for version in memories.by_chains(list(stated))]
+        for memory in filter(self._is_new, memories.among(self._scope, self._wanted, seqs)):
+            if memory.source != BY_MODEL or memory.stated_at > stated[memory.chain]:
+                yield [Line(render.CHANGED, memory, passage(memory, {}))]
+
+    def _matches(self, find: Callable[[Finding], list[Memory]]) -> Iterator[Group]:
+        request = self._request
+        if self._asks_for_profile:
+            held = profile.held(self._store, self._scope, self._wanted, self._now, _PROFILE)
+            yield from ([self._line(m, passage(m, {}))] for m in held if self._is_new(m))
+            return
+        recent = self._store.messages.windowed(self._scope, request.session)[-6:]
+        mode = gate.PROMPT if request.matches_only else gate.SEARCH
+        most = _HOOK_MATCHES if request.matches_only and not self._asks_for_days else _MATCHES
+        search = request.search._replace(top_k=most)
+        self._candidates = find(Finding(search, self._scope, self._now, mode, self._admits, recent))
+        weights = {term: 1.0 + is_word(term) for term in content_terms(search.text[-1000:])}
+        for memory in self._candidates:
+            if not memory.explanation or memory.explanation["shown"]:
+                # What the session has seen is dropped only now, or the next best would be offered.
+                lines = [] if self._is_known(memory) else self.lines(memory, weights)
+                later = [m for m in memory.later if lines or not self._is_known(m)]
+                yield lines + [self._line(m, passage(m, weights)) for m in later]
+
+    def _is_in_conversation(self, memory: Memory) -> bool:
+        """Whether the host's own conversation shows it, or the turn that it was drawn from."""
+        request = self._request
+        is_spoken = memory.agent == self._scope.agent and (memory.is_said or bool(memory.sources))
+        if request.shown_since is None or not is_spoken:
+            return False
+        if memory.session == request.session:
+            return memory.stated_at >= request.shown_since
+        start, end = request.inherited.get(memory.session, (0, -1))
+        return start <= memory.stated_at <= end
+
+    def _was_shown(self, memory: Memory) -> bool:
+        return self._request.shown.get(memory.id) == memory.seq
+
+    def _is_new(self, memory: Memory) -> bool:
+        return not self._is_in_conversation(memory) and not self._was_shown(memory)
+
+    def _is_known(self, memory: Memory) -> bool:
+        """Whether the session has been shown it, or notes that say most of it."""
+        drawn = self._store.memories.by_sources([memory.id]) if memory.role == "user" else []
+        noted = sum(len(m.content) for m in drawn if m.label and self._was_shown(m))
+        return self._was_shown(memory) or noted >= 0.5 * len(memory.content)
+
+    def _admits(self, memory: Memory) -> bool:
+        """An extract and an unconfirmed statement only repeat their messages."""
+        is_extract = memory.metadata.get("method") == "extractive" and not self._asks_for_days
+        is_unconfirmed = memory.source == STATEMENT and not memory.label
+        is_repeat = is_unconfirmed or (is_extract and self._request.matches_only)
+        return not is_repeat and not self._is_in_conversation(memory)
+
+    def _line(self, memory: Memory, text: str) -> Line:
+        if memory.role and (memory.is_message or memory.role != "user"):
+            return Line(render.PAST, memory, text)
+        return note_line(memory, self._scope, memory.content if memory.type == "core" else text)
+
+    def lines(self, memory: Memory, weights: dict[str, float]) -> list[Line]:
+        """A reply never stands without its prompt, nor a bare question without its answer."""
+        text = passage(memory, weights)
+        if not memory.is_message or memory.speaker:
+            return [self._line(memory, text)] if text else []
+        _, before, after, _ = self._store.messages.neighbours([memory.seq])[memory.seq]
+        is_reply = memory.role == "assistant"
+        beside = self._store.memories.among(
+            self._scope, self._wanted, [(before if is_reply else after) or 0]
+        )
+        others = [other for other in beside if other.role != memory.role]
+        if is_reply:
+            asked = [self._line(other, gist(other, 110)) for other in others]
+            return [self._line(memory, text), *asked] if text else []
+        only_asks = len(text) < 0.3 * len(memory.content) or (
+            len(text) < 100 and question_share(text) > 0.9
+        )
+        answers = [self._line(other, passage(other, {})) for other in others if only_asks]
+        return [self._line(memory, text or gist(memory, 110)), *answers]

@@ -1,1 +1,0 @@
-"""The sentences that last: picking them out of a user's turns, and telling when one has changed."""

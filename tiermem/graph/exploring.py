@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from tiermem.graph.network import Network
+from tiermem.errors import InputError, NotFoundError
+from tiermem.graph.network import Network, as_edge
 from tiermem.lifecycle import fields
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import Json, Scope
+from tiermem.store.concepts import Link, concept_key
 from tiermem.store.jobs import CONCEPTS
+
+_DIRECTED = ("causes", "part-of")
 
 
 class Concepts:
@@ -65,5 +70,22 @@ class Concepts:
         remove: bool = False,
     ) -> Json:
         """State an association. `causes` and `part-of` point from the first to the second."""
+        names = [_cleaned(name, "A concept") for name in (first, second)]
+        relation = _cleaned(relation, "relation").lower()
+        directed = relation in _DIRECTED if directed is None else directed
         with self._network() as network:
-            return network.link(first, second, relation, weight, directed, remove)
+            source, target = (network.lookup(name) or concept_key(name) for name in names)
+        if source == target:
+            raise InputError("A concept cannot be linked to itself.")
+        level = fields.number(weight, "weight")
+        link = Link(source, target, names[0], names[1], relation, level, int(bool(directed)))
+        with self._borrow() as writer, writer.transaction():
+            if not remove:
+                writer.store.concepts.link(self._scope, link)
+            elif not writer.store.concepts.unlink(self._scope, link):
+                raise NotFoundError(f"No link {relation!r} was stated between these two.")
+        return as_edge(link) | {"source": names[0], "target": names[1]}
+
+
+def _cleaned(name: str, field: str) -> str:
+    return fields.name(Intake().text(fields.name(name, field)), field)

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from tiermem.errors import InputError, NotFoundError
+from tiermem.errors import NotFoundError
 from tiermem.lifecycle import fields
-from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, Filter, Json, Scope
@@ -18,7 +17,6 @@ _FADE = DAY  # activation falls to 1/e in this time
 _RECALL, _SPREAD = 0.6, 0.5
 _LONGEST_PATH = 6
 _NEIGHBOURS = (12, 4, 2)  # shown for each concept, at each depth
-_DIRECTED = ("causes", "part-of")
 _PAGE = 5000
 _SAMPLE = 300  # a concept with more mentions is described and linked by its latest so many
 
@@ -60,7 +58,7 @@ class Network:
         reached, frontier, edges = {start: 0}, [start], {}
         for level in range(int(fields.number(depth, "depth", 1, len(_NEIGHBOURS)))):
             taken: Counter[str] = Counter()
-            found, frontier = self._edges(frontier), []
+            found, frontier = self._weighed(self._meetings(frontier)), []
             for near, far, edge in sorted(
                 found, key=lambda e: (not e[2]["stated"], -e[2]["weight"], e[1])
             ):
@@ -97,30 +95,6 @@ class Network:
         order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
         return {"path": [described[concept]["name"] for concept in order], "steps": steps}
 
-    def link(
-        self,
-        first: str,
-        second: str,
-        relation: str,
-        weight: float,
-        directed: bool | None,
-        remove: bool,
-    ) -> Json:
-        names = [_cleaned(name, "A concept") for name in (first, second)]
-        relation = _cleaned(relation, "relation").lower()
-        directed = relation in _DIRECTED if directed is None else directed
-        source, target = (self._lookup(name) or concept_key(name) for name in names)
-        if source == target:
-            raise InputError("A concept cannot be linked to itself.")
-        level = fields.number(weight, "weight")
-        link = Link(source, target, names[0], names[1], relation, level, int(bool(directed)))
-        with self._writer.transaction():
-            if not remove:
-                self._concepts.link(self._scope, link)
-            elif not self._concepts.unlink(self._scope, link):
-                raise NotFoundError(f"No link {relation!r} was stated between these two.")
-        return _edge(link) | {"source": names[0], "target": names[1]}
-
     @cached_property
     def _links(self) -> list[Link]:
         return self._concepts.links(self._scope)
@@ -154,13 +128,13 @@ class Network:
                 border = self._concepts.latest(self._scope, [concept], 1, int(most) - 1)
                 yield [concept], min(border, default=0)
 
-    def _lookup(self, name: str) -> str | None:
+    def lookup(self, name: str) -> str | None:
         key = concept_key(name)
         self._count(spellings := (key, key.removesuffix("s"), key.removesuffix("es")))
         return next((k for k in spellings if self._counts[k] or k in self._stated_names), None)
 
     def _find(self, name: str) -> str:
-        if found := self._lookup(fields.name(name, "A concept")):
+        if found := self.lookup(fields.name(name, "A concept")):
             return found
         counts, key = self._all_counts(), concept_key(name)
         similar = [c for c, count in counts.items() if count and (key in c or c in key)]
@@ -185,15 +159,12 @@ class Network:
 
         def edge(a: str, b: str, basis: int | Link) -> Json:
             if isinstance(basis, Link):
-                return _edge(basis)
+                return as_edge(basis)
             read = min(1, most / self._counts[a])  # the share of its mentions
             level = weight(basis, self._counts[a] * read, max(basis, self._counts[b] * read))
-            return _edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
+            return as_edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
 
         return [(a, b, edge(a, b, basis)) for a, b, basis in meetings]
-
-    def _edges(self, concepts: Sequence[str]) -> list[tuple[str, str, Json]]:
-        return self._weighed(self._meetings(concepts))
 
     def _strongest(self, start: str, goal: str) -> list[tuple[str, str, Json]]:
         """Searches from both ends, and weighs only the edges that lie on a shortest path."""
@@ -268,10 +239,6 @@ class Network:
         return [with_retention(memory, now).to_json() for memory in reversed(found)]
 
 
-def _cleaned(name: str, field: str) -> str:
-    return fields.name(Intake().text(fields.name(name, field)), field)
-
-
-def _edge(link: Link) -> Json:
+def as_edge(link: Link) -> Json:
     ends = {"source": link.source, "target": link.target, "relation": link.relation}
     return ends | {"weight": link.weight, "directed": bool(link.directed), "stated": True}

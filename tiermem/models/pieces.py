@@ -17,9 +17,9 @@ from typing import Any
 from tiermem.folder.config import Config
 from tiermem.models import downloads
 from tiermem.models.cache import cached
+from tiermem.system.threads import IMPORTING
 
 _OTHER_SCRIPT = re.compile("[\u0100-\u1fff\u2c00-\u2fff\ua000-\ufdff]")
-_PIECE_FIELD = 0x0A  # a model is a protocol buffer that starts with one such field for each piece
 _LOADING = threading.Lock()
 
 
@@ -53,16 +53,14 @@ class Pieces:
 
 def _without_other_scripts(whole: bytes) -> bytes:
     """The number of the common pieces, their ids in the whole, and a model of them alone."""
-    ids, kept, start, id = [], [], 0, 0
-    while whole[start : start + 1] == bytes([_PIECE_FIELD]):
-        if whole[start + 1] > 127:
-            raise ValueError("it has a piece of over 100 bytes")
-        field = whole[start : start + 2 + whole[start + 1]]
-        if not _OTHER_SCRIPT.search(field[4 : 4 + field[3]].decode()):
-            ids.append(id)
-            kept.append(field)
-        start, id = start + len(field), id + 1
-    return array("I", [len(ids), *ids]).tobytes() + b"".join(kept) + whole[start:]
+    with IMPORTING:
+        from sentencepiece import sentencepiece_model_pb2
+
+    model = sentencepiece_model_pb2.ModelProto.FromString(whole)  # type: ignore[attr-defined]
+    kept = {id: p for id, p in enumerate(model.pieces) if not _OTHER_SCRIPT.search(p.piece)}
+    del model.pieces[:]
+    model.pieces.extend(kept.values())
+    return array("I", [len(kept), *kept]).tobytes() + bytes(model.SerializeToString())
 
 
 _load = lru_cache(1)(Pieces)

@@ -1,11 +1,11 @@
 """The server's vector index: pgvector's HNSW, over a copy of the stored vectors."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pgvector import HalfVector
 
 from tiermem.errors import StoreError
 from tiermem.store.tables import Store
@@ -57,7 +57,7 @@ class ServerIndex:
             "ORDER BY id FOR KEY SHARE OF vectors ON CONFLICT DO NOTHING",
             [
                 [row.id for row in fresh],
-                [_text(np.frombuffer(row.vector, np.float32)) for row in fresh],
+                [json.dumps(np.frombuffer(row.vector, np.float32).tolist()) for row in fresh],
             ],
         )
         self.last = max(self.last, rows[-1].id)
@@ -67,16 +67,11 @@ class ServerIndex:
             f"SET hnsw.ef_search = {min(count, 1000)}; SET hnsw.iterative_scan = relaxed_order"
         )
         sql = "SELECT embedding <=> ?::halfvec, memory FROM vector_index ORDER BY 1 LIMIT ?"
-        return [
-            (1 - distance, seq) for distance, seq in store.db.execute(sql, [_text(vector), count])
-        ]
+        found = store.db.execute(sql, [json.dumps(vector.tolist()), count])
+        return [(1 - distance, seq) for distance, seq in found]
 
     def is_intact(self) -> bool:
         return True
 
     def close(self) -> None:
         """It lives on the server."""
-
-
-def _text(vector: Any) -> str:
-    return str(HalfVector(vector).to_text())

@@ -1,6 +1,5 @@
 """JSON Lines, and our own format: one memory a line."""
 
-import io
 import json
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -16,25 +15,20 @@ _WORKED_OUT = {"retention", "relevance", "excerpt"}
 
 def objects(file: BinaryIO, *, growing: bool = False) -> Iterator[tuple[str, Json]]:
     """Each line's place and object. A `growing` file may end in half a line."""
-    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
-    try:
-        for number, line in enumerate(iter(lambda: lines.readline(json_text.LARGEST), ""), 1):
-            if not line.strip():
-                continue
-            try:
-                found = json_text.loads(line.encode())
-            except json_text.LimitError as error:
-                raise InputError(f"line {number} {error}.") from None
-            except ValueError as error:
-                if growing and not line.endswith("\n"):
-                    return
-                raise InputError(f"line {number} is {_fault(error)}.") from None
-            if not isinstance(found, dict):
-                raise InputError(f'line {number} is not an object like {{"content": "…"}}.')
-            yield f"line {number}", found
-    finally:
-        if not file.closed:
-            lines.detach()
+    for number, line in enumerate(iter(lambda: file.readline(json_text.LARGEST), b""), 1):
+        if not line.decode("utf-8-sig", "replace").strip():
+            continue
+        try:
+            found = json_text.loads(line)
+        except json_text.LimitError as error:
+            raise InputError(f"line {number} {error}.") from None
+        except ValueError as error:
+            if growing and not line.endswith(b"\n"):
+                return
+            raise InputError(f"line {number} is {_fault(error)}.") from None
+        if not isinstance(found, dict):
+            raise InputError(f'line {number} is not an object like {{"content": "…"}}.')
+        yield f"line {number}", found
 
 
 def _fault(error: ValueError) -> str:

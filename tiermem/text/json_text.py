@@ -34,14 +34,7 @@ def loads(data: bytes) -> Any:
 
 def is_deeper(value: Any, levels: int) -> bool:
     """Whether lists and objects nest beyond so many levels."""
-    layer = [value]
-    for _ in range(levels + 1):
-        containers = [item for item in layer if isinstance(item, dict | list | tuple)]
-        if not containers:
-            return False
-        layer = [
-            inner
-            for container in containers
-            for inner in (container.values() if isinstance(container, dict) else container)
-        ]
-    return True
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(is_deeper(item, levels - 1) for item in items)

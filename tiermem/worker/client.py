@@ -5,7 +5,7 @@ import time
 from _thread import allocate_lock  # a search does without `threading`
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tiermem.errors import TiermemError, WorkerError, by_name
 from tiermem.lifecycle.writers import Writers
@@ -71,7 +71,7 @@ class Client:
         return self._call(Worker.reindex, caller)
 
     def _call(self, method: Callable[..., T], caller: Caller, *rest: Any, quick: bool = False) -> T:
-        config, result = self._writers.config, list[T]()
+        config = self._writers.config
         with nullcontext() if quick or config["worker.resident"] else self._long_calls:
             lock = None
             # A worker that dies is replaced, and its successor repairs the index.
@@ -81,15 +81,13 @@ class Client:
                     lock = reached
                     break
                 with suppress(OSError):
-                    result.append(self._exchange(reached, method.__name__, caller, list(rest)))
-                    return result[0]
+                    return cast(T, self._exchange(reached, method.__name__, caller, list(rest)))
             try:
                 with self._in_call(caller, lock is not None) as engine:
-                    result.append(getattr(engine, method.__name__)(caller, *rest))
+                    return cast(T, getattr(engine, method.__name__)(caller, *rest))
             finally:
                 if lock is not None:
                     os.close(lock)
-            return result[0]
 
     def _exchange(
         self,

@@ -77,7 +77,7 @@ class Folder(NamedTuple):
         if os.path.isfile(path) and os.path.getsize(path):
             return
         marks = (self.runtime(HAS_DATABASE), self.file(VECTOR_STORE, INDEX_MARK))
-        if any(map(os.path.exists, marks)) or b'"hash": "' in _start_of(self.file(WINDOW)):
+        if any(map(os.path.exists, marks)) or b'"hash": "' in files.read_start(self.file(WINDOW)):
             raise StoreError(
                 f"{path} is missing or empty, though this folder has been in use. Nothing was "
                 "changed. To restore, copy a backup into an empty folder as memory.db. To rescue "
@@ -146,15 +146,9 @@ class Folder(NamedTuple):
         return sorted(found)
 
 
-def _start_of(path: str) -> bytes:
-    with suppress(OSError), open(path, "rb") as file:
-        return file.read(2**20)
-    return b""
-
-
 def is_foreign_database(path: str) -> bool:
     """By a table that only our schema has. Never call it on a database that may be open here."""
-    start = _start_of(path)
+    start = files.read_start(path)
     has_tables = start.startswith(b"SQLite format 3") and b"CREATE " in start.upper()
     return has_tables and b"CREATE TABLE document_sources" not in start
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
 from tiermem.folder.layout import SUMMARIES, WINDOW, Folder
@@ -56,9 +55,7 @@ def _entry(memory: Memory) -> Json:
 
 def _has_summaries(path: str) -> bool:
     """Another program may name its files after days too."""
-    with suppress(OSError), open(path, "rb") as file:
-        return b'"summaries"' in file.read(2**20)
-    return False
+    return b'"summaries"' in files.read_start(path)
 
 
 class Views:

@@ -103,6 +103,13 @@ def read_text(path: str) -> str:
         return file.read()
 
 
+def read_start(path: str) -> bytes:
+    """The first megabyte, or nothing if the file cannot be read."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(2**20)
+    return b""
+
+
 def read_state(path: str, **shape: Any) -> dict[str, Any]:
     """The fields of a small JSON file of ours that have the given types. It may be anything."""
     try:

@@ -5,112 +5,90 @@ Each file in a folder called `sessions` is one person. docs/benchmarks.md has th
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
+import re
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from statistics import mean
 
-import tiktoken
-from harness import HERE, has, parser_with_folders, percent, table, use_held_out, weeks
+import endpoints
+from endpoints import Endpoint
+from harness import has, percent, table, weeks
+from host import download_models, scratch_host
 
-from tiermem.models import downloads
+from tiermem.text import tokens
 
 Figures = dict[str, list[float]]
 
-
-class Host:
-    """Claude Code as our hooks see it, in a home of its own and with a clock of its own."""
-
-    def __init__(self, home: Path) -> None:
-        self._home, self.memory = home, str(home / "memory")
-        self._environment = os.environ | {
-            "CLAUDE_CONFIG_DIR": str(home / ".claude"),
-            "CLOCK_SHIFT": str(home / "shift"),
-            "PYTHONPATH": os.pathsep.join([str(HERE / "clock"), str(HERE.parent)]),
-        }
-        self._environment.pop("CLAUDE_PROJECT_DIR", None)
-
-    def set_clock(self, moment: str) -> None:
-        fresh = self._home / "next-shift"
-        fresh.write_text(str(datetime.fromisoformat(moment).timestamp() - time.time()))
-        fresh.replace(self._home / "shift")
-
-    def command(self, *words: str) -> None:
-        program = [sys.executable, str(HERE.parent / "memory_manager.py"), "--dir", self.memory]
-        subprocess.run([*program, *words], env=self._environment, check=True, capture_output=True)
-
-    def send(self, name: str, event: dict, **fields: str) -> str:
-        """What the hook gives the model."""
-        folder = self._home / "work" / (event["project"] or "desk")
-        (folder / ".git" if event["project"] else folder).mkdir(parents=True, exist_ok=True)
-        settings = json.loads((self._home / ".claude/settings.json").read_text("utf-8"))
-        message = {"hook_event_name": name, "session_id": event["session"], "cwd": str(folder)}
-        done = subprocess.run(
-            settings["hooks"][name][0]["hooks"][0]["command"],
-            input=json.dumps(message | fields),
-            shell=True,
-            env=self._environment,
-            capture_output=True,
-            text=True,
-        )
-        sys.stderr.write(done.stderr)
-        output = json.loads(done.stdout or "{}")
-        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
-
-    def start(self, event: dict) -> str:
-        if summary := event.get("compact_summary"):
-            self.send("PostCompact", event, compact_summary=summary)
-        return self.send("SessionStart", event, source=event["source"])
+SHARES = ["needs", "rule", "fact", "current", "resume", "not misled", "quiet"]
 
 
-def play(name: str, events: list[dict], args: argparse.Namespace) -> list[str]:
-    """The block that each event drew."""
+@dataclass(frozen=True)
+class Played:
+    events: list[dict]
+    blocks: list[str]  # one for each event
+    memories: dict[str, dict]  # every version in the final store, by id
+
+
+def play(events: list[dict], llm: Endpoint | None, deadline: float | None) -> Played:
+    last_turns = {event["session"]: event for event in events if event["event"] == "turn"}
+    hooks = {"hooks": {"deadline": deadline}} if deadline else {}
     blocks = []
-    with tempfile.TemporaryDirectory() as home:
-        host = Host(Path(home))
-        host.set_clock(events[0]["time"])
-        host.command("install", "claude-code")
-        use_held_out(args.held_out, f"sessions-{name}", host.memory)
-        if args.deadline:
-            settings = f"memory: {{hooks: {{deadline: {args.deadline}}}}}"
-            Path(host.memory, "config.yaml").write_text(settings)
-        try:
-            for event in events:
-                if event.get("source") == "startup" and blocks:
-                    host.command("sync")
-                    host.command("worker", "stop")
-                host.set_clock(event["time"])
-                if event["event"] == "start":
-                    blocks.append(host.start(event))
-                else:
-                    blocks.append(host.send("UserPromptSubmit", event, prompt=event["prompt"]))
-                    host.send("Stop", event, last_assistant_message=event["reply"])
-        finally:
-            host.command("worker", "stop")
-    return blocks
+    with endpoints.metered(llm) as (settings, _), scratch_host(hooks | settings) as host:
+        for event in events:
+            if event["event"] == "start":
+                blocks.append(host.start(event))
+                continue
+            blocks.append(host.turn(event)[0])
+            if event is last_turns[event["session"]]:
+                host.end(event)
+        records = [json.loads(line) for line in host.command("export").split("\n") if line]
+    return Played(events, blocks, {record["id"]: record for record in records if "id" in record})
 
 
-def score(events: list[dict], blocks: list[str], count: Callable[[str], int]) -> Figures:
+def notes_in(text: str, memories: dict[str, dict]) -> list[dict]:
+    """The long-term memories with sources, among the lines `- [ID DATE ...] TEXT`."""
+    short_ids = tuple(re.findall(r"(?m)^\s*- \[([0-9a-f]{4,})[ \]]", text))
+    shown = (memory for id, memory in memories.items() if id.startswith(short_ids))
+    return [memory for memory in shown if memory["type"] == "long" and memory["sources"]]
+
+
+def how_met(pattern: str, seen: str, moment: str, memories: dict[str, dict]) -> dict:
+    """`met` is "directly", "by a note" or None. A note comes with the source that matched."""
+    if has(pattern, seen):
+        return {"met": "directly"}
+    for note in notes_in(seen, memories):
+        for source in filter(None, map(memories.get, note["sources"])):
+            # The store is read after the play, when a note may have gained sources.
+            if _seconds(source["timestamp"]) < _seconds(moment) and has(pattern, source["content"]):
+                return {"met": "by a note", "note": note["content"], "source": source["content"]}
+    return {"met": None}
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
+
+
+def score(played: Played) -> tuple[Figures, list[dict]]:
+    """The figures, and each need with how it was met."""
     figures: Figures = defaultdict(list)
-    seen, tokens = "", 0
-    for event, block in zip(events, blocks, strict=True):
-        tokens += count(block)
+    needs, count = [], tokens.load()
+    seen, injected = "", 0
+    for event, block in zip(played.events, played.blocks, strict=True):
+        injected += count(block)
         if event["event"] == "start":
             seen = block
             continue
         seen += "\n" + block
-        figures["tokens"].append(tokens)
-        tokens = 0
+        figures["tokens"].append(injected)
+        injected = 0
         for need in event["needs"]:
+            outcome = how_met(need["text"], seen, event["time"], played.memories)
+            needs.append({"time": event["time"], "prompt": event["prompt"]} | need | outcome)
             for name in ("needs", need["kind"]):
-                figures[name].append(has(need["text"], seen))
+                figures[name].append(outcome["met"] is not None)
         for pair in event["stale"]:
             misled = (
                 has(pair["old"], text) and not has(pair["new"], text) for text in (block, seen)
@@ -119,38 +97,42 @@ def score(events: list[dict], blocks: list[str], count: Callable[[str], int]) ->
         figures["not misled"] += [not has(pattern, block) for pattern in event["never"]]
         if event["quiet"]:
             figures["quiet"].append(not block)
-    return figures
+    return figures, needs
 
 
 def main() -> None:
-    parser = parser_with_folders(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    endpoints.add_options(parser, "llm", "the LLM that writes the product's notes")
+    parser.add_argument("--jobs", type=int, default=2, metavar="N", help="people played at once")
     parser.add_argument(
-        "--blocks", type=Path, metavar="FILE", help="write the blocks there as JSON"
+        "--blocks", type=Path, metavar="FILE", help="write the blocks, and how each need was met"
     )
     parser.add_argument("--deadline", type=float, help="for a hook, on a machine that is busy")
     args = parser.parse_args()
-    if not downloads.model_folder(downloads.DEFAULT_MODEL):
-        downloads.model(print)
-    people = weeks(args.folders)
-    with ThreadPoolExecutor(2) as pool:
-        played = pool.map(lambda name: play(name, people[name], args), people)
-        blocks = dict(zip(people, played, strict=True))
-    if args.blocks:
-        args.blocks.write_text(json.dumps(blocks, ensure_ascii=False, indent=1), "utf-8")
-    encode = tiktoken.get_encoding("cl100k_base").encode_ordinary
-    scores = {
-        name: score(people[name], blocks[name], lambda text: len(encode(text))) for name in people
-    }
-    columns = ["needs", "rule", "fact", "current", "resume", "not misled", "quiet"]
-    scores["all"] = {
-        c: [v for each in scores.values() for v in each[c]] for c in [*columns, "tokens"]
-    }
-    rows = [["person", "turns", *columns, "tokens a turn"]]
-    for name, figures in scores.items():
-        tokens = figures["tokens"]
-        rows.append(
-            [name, len(tokens), *(percent(figures[c]) for c in columns), round(mean(tokens))]
+    if not (people := weeks(args.folders)):
+        parser.error("no folder called `sessions` with a NAME.jsonl was found")
+    llms = endpoints.by_person(args, "llm", list(people))
+    download_models()
+    with ThreadPoolExecutor(args.jobs) as pool:
+        plays = list(
+            pool.map(lambda name: play(people[name], llms.get(name), args.deadline), people)
         )
+
+    scores, details = {}, {}
+    for name, played in zip(people, plays, strict=True):
+        scores[name], needs = score(played)
+        details[name] = {"blocks": played.blocks, "needs": needs}
+    if args.blocks:
+        args.blocks.write_text(json.dumps(details, ensure_ascii=False, indent=1), "utf-8")
+    scores["all"] = {
+        column: [value for figures in scores.values() for value in figures[column]]
+        for column in [*SHARES, "tokens"]
+    }
+    rows = [["person", "turns", *SHARES, "tokens a turn"]]
+    for name, figures in scores.items():
+        shares = [percent(figures[column]) for column in SHARES]
+        rows.append([name, len(figures["tokens"]), *shares, round(mean(figures["tokens"]))])
     table(rows)
 
 

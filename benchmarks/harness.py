@@ -13,7 +13,6 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 from tiermem import MemoryManager
-from tiermem.recall import relevance
 
 HERE = Path(__file__).parent
 DATA = HERE / "data"
@@ -23,7 +22,8 @@ OFF_TOPIC = (HERE / "off-topic.txt").read_text(encoding="utf-8").splitlines()
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    lines = path.read_text("utf-8-sig").split("\n")  # splitlines would also cut at U+2028 in a text
+    return [json.loads(line) for line in lines if line.strip()]
 
 
 class Sample(NamedTuple):
@@ -92,19 +92,7 @@ def parser_with_folders(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse imported stores from here")
-    parser.add_argument(
-        "--held-out", type=Path, metavar="DIR", help="has a model for each store, fitted without it"
-    )
     return parser
-
-
-def use_held_out(models: Path | None, name: str, memory_folder: str) -> None:
-    """A store that is in no fit has no model of its own, and keeps the packaged one."""
-    if (
-        models
-        and not (DATA / "unseen/sessions" / f"{name.removeprefix('sessions-')}.jsonl").exists()
-    ):
-        shutil.copy(models / f"{name}.npz", Path(memory_folder, relevance.MODEL))
 
 
 @contextmanager
@@ -124,7 +112,6 @@ def imported(
         if kept and not is_kept:
             memory.stop_worker()
             shutil.copytree(memory.dir, kept)
-        use_held_out(args.held_out, sample.name, memory.dir)
         yield memory
 
 

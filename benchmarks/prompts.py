@@ -1,19 +1,15 @@
-"""What `context` and `search` show for real prompts, through the commands at the default config.
+"""What `context` and `search` show for real prompts, through the Python API at the default config.
 
 The stores are in recall.py's shape, and each question has a `kind`. Those called `unrelated` have
 no evidence. The stores of data/everyday.jsonl, tricky.jsonl and tiny.jsonl are measured too.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean
 
 from harness import (
-    HERE,
     PERSONAL,
     Sample,
     imported,
@@ -30,29 +26,25 @@ from tiermem import MemoryManager
 Figures = dict[str, list[float]]
 
 
-def run(memory: MemoryManager, *words: str):
-    program = [sys.executable, str(HERE.parent / "memory_manager.py"), "--dir", memory.dir]
-    return json.loads(subprocess.check_output([*program, "--json", *words]))
-
-
-def shown_refs(memory: MemoryManager, ids: list[str]) -> list[object]:
-    """A message counts as shown if it is the only source of a memory that is."""
-    shown = [memory.get(id) for id in ids]
-    shown += [memory.get(found.sources[0]) for found in shown if len(found.sources) == 1]
-    return [found.metadata.get("ref") for found in shown]
+def refs_of(memory: MemoryManager, id: str) -> list[object]:
+    """A memory stands for itself, and for the message that is its only source."""
+    found = memory.get(id)
+    only_source = [memory.get(found.sources[0])] if len(found.sources) == 1 else []
+    return [each.metadata.get("ref") for each in (found, *only_source)]
 
 
 def measure(sample: Sample, args: argparse.Namespace) -> Figures:
     figures: Figures = defaultdict(list)
     with imported(sample, args) as memory:
         for asked in sample.questions:
-            command = ["context", "--session", "new", "--query", asked["question"]]
-            matches = run(memory, *command, "--matches-only")
+            matches = memory.context(asked["question"], session="new", matches_only=True)
             if not (evidence := asked["evidence"]):
                 figures["silent"].append(not matches["ids"])
                 continue
-            for name, block in (("context", run(memory, *command)), ("matches", matches)):
-                figures[name].append(share(evidence, shown_refs(memory, block["ids"])))
+            context = memory.context(asked["question"], session="new")
+            for name, block in (("context", context), ("matches", matches)):
+                refs = [ref for id in block["ids"] for ref in refs_of(memory, id)]
+                figures[name].append(share(evidence, refs))
                 figures[f"{name} tokens"].append(block["tokens"])
     return figures
 
@@ -61,10 +53,13 @@ def measure_personal(sample: Sample, args: argparse.Namespace) -> Figures:
     figures: Figures = defaultdict(list)
     with imported(sample, args) as memory:
         for asked in sample.questions:
-            found = run(memory, "search", "--query", asked["question"])["results"]
+            found = memory.search(asked["question"])
             if evidence := asked["evidence"]:
-                refs = [hit["metadata"].get("ref") for hit in found]
+                refs = [hit.metadata.get("ref") for hit in found]
                 figures["answered"].append(share(evidence, refs) > 0)
+                figures["precision"] += [
+                    share(evidence, refs_of(memory, hit.id)) > 0 for hit in found
+                ]
             else:
                 figures["nothing"].append(not found)
     return figures
@@ -102,10 +97,20 @@ def main() -> None:
             rows[-1] += [percent(figures[name]), round(mean(figures[f"{name} tokens"]))]
         rows[-1] += [len(figures["silent"]), percent(figures["silent"])]
     table(rows)
-    rows = [["personal questions", "without an answer", "nothing, %", "with one", "answered, %"]]
+    rows = [
+        [
+            "personal questions",
+            "without an answer",
+            "nothing, %",
+            "with one",
+            "answered, %",
+            "results",
+            "precision, %",
+        ]
+    ]
     for family, figures in personal.items():
         rows.append([family])
-        for name in ("nothing", "answered"):
+        for name in ("nothing", "answered", "precision"):
             rows[-1] += [len(figures[name]), percent(figures[name])]
     table(rows)
 

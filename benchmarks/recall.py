@@ -6,6 +6,7 @@ whose lines have a question and its evidence, a list of refs.
 
 import argparse
 from collections import defaultdict
+from collections.abc import Callable
 
 import baseline
 import numpy as np
@@ -21,7 +22,11 @@ from harness import (
     table,
 )
 
+from tiermem.models import downloads
+from tiermem.models.embedders import local_embedder
+
 Figures = dict[str, list[float]]
+Embed = Callable[[list[str]], np.ndarray]  # a unit vector for each text
 
 
 def measure(sample: Sample, args: argparse.Namespace, figures: Figures) -> None:
@@ -35,34 +40,49 @@ def measure(sample: Sample, args: argparse.Namespace, figures: Figures) -> None:
         figures["off-topic"] += [not memory.search(question) for question in OFF_TOPIC]
 
 
-def measure_baseline(sample: Sample, figures: Figures) -> None:
-    """Exact search over the vectors of ChromaDB's default model."""
+def chroma_embedder() -> Embed:
+    """ChromaDB's default model."""
     model = baseline.default_model(str(baseline_model()))
     model.tokenizer.no_padding()  # the same vectors, without padding each text to 256 tokens
+    return lambda texts: np.array([model([text])[0] for text in texts])
+
+
+def own_embedder() -> Embed:
+    """Our default model, with none of the search around it."""
+    folder = downloads.model_folder(downloads.DEFAULT_MODEL) or downloads.model(lambda *_: None)
+    return local_embedder(folder).embed
+
+
+BASELINES = {"ChromaDB's model": chroma_embedder, "our embedder alone": own_embedder}
+
+
+def measure_baseline(sample: Sample, name: str, embed: Embed, figures: Figures) -> None:
+    """Exact cosine search over "speaker: text", with the plain question."""
     messages = sample.records
-    texts = (": ".join(filter(None, (m.get("speaker"), m["content"]))) for m in messages)
-    vectors = np.array([model([text])[0] for text in texts])
+    vectors = embed([": ".join(filter(None, (m.get("speaker"), m["content"]))) for m in messages])
     for asked in sample.questions:
-        nearest = np.argsort(-vectors @ model([asked["question"]])[0])[:10]
+        nearest = np.argsort(-vectors @ embed([asked["question"]])[0])[:10]
         refs = [messages[position].get("metadata", {}).get("ref") for position in nearest]
-        figures["baseline R@5"].append(share(asked["evidence"], refs[:5]))
-        figures["baseline R@10"].append(share(asked["evidence"], refs))
+        for top in (5, 10):
+            figures[f"{name} R@{top}"].append(share(asked["evidence"], refs[:top]))
 
 
 def main() -> None:
     parser = parser_with_folders(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="store on this server")
-    parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--no-baseline", action="store_true", help="skip both baselines")
     args = parser.parse_args()
-    columns = ["baseline R@5", "baseline R@10", "R@5", "R@10", "no cut", "off-topic"]
+    baselines = {} if args.no_baseline else {name: load() for name, load in BASELINES.items()}
+    columns = [f"{name} R@{top}" for name in baselines for top in (5, 10)]
+    columns += ["R@5", "R@10", "no cut", "off-topic"]
     rows: list[list[object]] = [
-        ["set", "questions", *columns[:4], "R@10, min_relevance 0", "off-topic: nothing returned"]
+        ["set", "questions", *columns[:-2], "R@10, min_relevance 0", "off-topic: nothing returned"]
     ]
     families: dict[str, Figures] = defaultdict(lambda: defaultdict(list))
     for sample in samples(args.folders):
         measure(sample, args, families[sample.family])
-        if not args.no_baseline:
-            measure_baseline(sample, families[sample.family])
+        for name, embed in baselines.items():
+            measure_baseline(sample, name, embed, families[sample.family])
     for family, figures in families.items():
         rows.append([family, len(figures["R@10"]), *(percent(figures[name]) for name in columns)])
     table(rows)

@@ -32,7 +32,7 @@ def sample(person: dict) -> Sample:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse imported stores from here")
-    args = parser.parse_args(namespace=argparse.Namespace(held_out=None))
+    args = parser.parse_args()
     people = read_lines(DATA / "topics.jsonl")
     found, right = defaultdict(list), defaultdict(list)
     for position, person in enumerate(people):

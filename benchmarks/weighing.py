@@ -1,7 +1,10 @@
-"""A query's candidates and their signals, as a search has them before it ranks. For the fits."""
+"""What the fitting scripts share: a query's candidates with their features, and models' cards."""
 
+import json
 from functools import cache
+from pathlib import Path
 
+from tiermem import fitted
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.index.follower import Follower
@@ -9,9 +12,12 @@ from tiermem.models import downloads
 from tiermem.models.calibration import Calibration
 from tiermem.models.embedders import local_embedder
 from tiermem.models.vectors import blend
-from tiermem.recall.candidates import Meaning
-from tiermem.recall.search import Finding, Searcher
+from tiermem.recall import search
+from tiermem.recall.rarity import Rarity
+from tiermem.recall.retrieve import Meaning
 from tiermem.store.tables import open_store
+
+OWN_DATA = "This project's own: model-written and model-labelled, about invented people."
 
 
 @cache
@@ -19,10 +25,20 @@ def embedder():
     return local_embedder(downloads.model_folder(downloads.DEFAULT_MODEL) or downloads.model(print))
 
 
+def write_card(model: str, about: str, data: dict[str, str], **rest: object) -> None:
+    """`data` has each source with its licence."""
+    card = {"about": about, "command": f"make fit (benchmarks/fit_{model}.py)", "data": data}
+    if model == "threads":
+        card["command"] = "make fit (benchmarks/fit_topics.py)"
+    text = json.dumps(card | rest, indent=2, ensure_ascii=False)
+    Path(fitted.FOLDER, f"{model}.json").write_text(f"{text}\n", "utf-8")
+    fitted.weights.cache_clear()
+
+
 class Weigher:
     def __init__(self, folder: str) -> None:
         self.store = open_store(Config(Folder(folder)), None)
-        self._searcher, self._index = Searcher(), Follower()
+        self._rarity, self._index = Rarity(), Follower()
         self._calibration = Calibration(**self.store.meta.get("calibration"))
 
     def _meaning(self, passages: dict[str, float]):
@@ -30,10 +46,13 @@ class Weigher:
         nearest = self._index.nearest(self.store, "", vector)
         return lambda: Meaning(vector, self._calibration, nearest)
 
-    def pool(self, search: Finding):
-        return self._searcher.pool(self.store, search, self._meaning)
+    def pool(self, finding: search.Finding):
+        return search.retrieve(self.store, self._rarity, finding, self._meaning)
 
-    def weigh(self, search: Finding):
-        """None if there is no candidate."""
-        pool = self.pool(search)
-        return self._searcher.weigh(pool, search.top_k) if pool.candidates else None
+    def measure(self, finding: search.Finding):
+        """The candidates and the table of their features. None if there is no candidate."""
+        pool = self.pool(finding)
+        if not pool.candidates or pool.query.only_time:
+            return None
+        matches, table = search.measure(pool, finding)
+        return matches.memories, table

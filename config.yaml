@@ -22,10 +22,10 @@ memory:
   context:
     budget: 1500                # tokens in a `context` block
 
-  llm:                          # any OpenAI-compatible endpoint, or claude-code as the base_url
+  llm:                          # any OpenAI-compatible endpoint, or claude-code, codex or openclaw
     base_url: https://open.bigmodel.cn/api/paas/v4
     api_key_env: ZAI_API_KEY    # belongs to base_url: another URL gets no key unless you name one
-    timeout: 60                 # seconds
+    timeout: 180                # seconds
     max_tokens: 2048            # in a reply
     max_calls_per_day: 300
     extra_body: null            # more for each request, such as {enable_thinking: false}

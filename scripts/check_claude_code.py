@@ -47,6 +47,12 @@ def as_the_llm(home: Home) -> Claims:
     home.write("bin/.keep", ""), (home.path / "bin/claude").symlink_to(home.program)
     home.env["PATH"] = f"{home.path}/bin:{home.env['PATH']}"
     home.write("private.txt", "CANARY"), home.write(".claude/CLAUDE.md", "CANARY")
+    settings = json.loads((home.path / ".claude/settings.json").read_text())
+    settings |= {"language": "Klingon", "outputStyle": "Explanatory"}
+    # In the environment, another address would mark the key as a gateway's, which is always used.
+    settings["env"] = {"ANTHROPIC_BASE_URL": home.env.pop("ANTHROPIC_BASE_URL")}
+    home.write(".claude/settings.json", settings)
+    home.memory("worker", "stop")
     home.memory("add", f"Look at @{home.path}/private.txt please")
     home.model.reply = lambda _: Reply("They talked about a cat.")
     said, start = home.said(), len(home.model.requests)
@@ -54,8 +60,16 @@ def as_the_llm(home: Home) -> Claims:
     problem = home.memory("init", "--llm", "claude-code", "--dir", home.memory("status")["dir"])
     summaries = home.memory("summary")["summaries"]
     home.memory("sync")
-    requests = home.model.requests[start:]
+    requests, only_key = home.model.requests[start:], home.model.credentials[-1]
+    home.env["CLAUDE_CODE_OAUTH_TOKEN"] = "a-login"
+    home.memory("install", "claude-code", "--llm", "claude-code")
     return {
+        "a key alone is used": only_key == "dummy",
+        "a login is preferred to it": home.model.credentials[-1] == "Bearer a-login",
+        "the user's language and style stay out": not any(
+            word in json.dumps(requests) for word in ("Klingon", "Explanatory")
+        ),
+        "it thinks little": all(r["output_config"]["effort"] == "low" for r in requests),
         "init finds it working": problem["llm_problem"] is None,
         "it writes the summaries": {s["content"] for s in summaries}
         == {"They talked about a cat."},

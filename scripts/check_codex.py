@@ -5,8 +5,9 @@ usage: check_codex.py PATH_TO_CODEX
 """
 
 import json
+import sys
 
-from host_checks import Claims, Home, common, main
+from host_checks import LAUNCHER, Claims, Home, common, main
 from loopback import Reply
 
 SETTINGS = """
@@ -21,6 +22,40 @@ model_providers.loopback = {{ name = "loopback", base_url = "{url}/v1", wire_api
 ASK = ["exec", "--dangerously-bypass-hook-trust"]
 
 
+def as_the_llm(home: Home) -> Claims:
+    """With Codex's default model, to which its catalogue gives tools, and with an MCP server."""
+    home.write("bin/.keep", ""), (home.path / "bin/codex").symlink_to(home.program)
+    home.env["PATH"] = f"{home.path}/bin:{home.env['PATH']}"
+    server = f"{{ command = {json.dumps(sys.executable)}, args = ['{LAUNCHER}', 'mcp'] }}"
+    settings = SETTINGS.format(url=home.model.url).replace('model = "m"', "")
+    settings = settings.replace("wire_api", "requires_openai_auth = true, wire_api")
+    settings += f'developer_instructions = "CANARY"\nmcp_servers.memory = {server}\n'
+    home.write(".codex/config.toml", f'chatgpt_base_url = "{home.model.url}"\n{settings}')
+    home.env["CODEX_API_KEY"] = "a-key"
+    home.model.reply = lambda _: Reply("They talked about a cat.")
+    said, start = home.said(), len(home.model.requests)
+    sessions = set((home.path / ".codex").rglob("rollout-*"))
+    problem = home.memory("install", "codex", "--llm", "codex")["llm_problem"]
+    summaries = home.memory("summary")["summaries"]
+    home.memory("sync")
+    requests, only_key = home.model.requests[start:], home.model.credentials[-1]
+    home.write(".codex/auth.json", {"OPENAI_API_KEY": "a-login"})
+    home.memory("install", "codex", "--llm", "codex", "--model", "gpt-6-luna")
+    parts = [part for request in requests for part in (request, *request["input"])]
+    return {
+        "install finds it working": problem is None,
+        "it writes the summaries": {s["content"] for s in summaries}
+        == {"They talked about a cat."},
+        "with no tools": bool(parts) and not any(part.get("tools") for part in parts),
+        "and none of the settings' instructions": "CANARY" not in json.dumps(requests),
+        "its prompts are no turns": home.said() == said,
+        "and leave no session": set((home.path / ".codex").rglob("rollout-*")) == sessions,
+        "a key alone is used": only_key == "Bearer a-key",
+        "a login is preferred to it": home.model.credentials[-1] == "Bearer a-login",
+        "--model counts": home.model.requests[-1]["model"] == "gpt-6-luna",
+    }
+
+
 def check(home: Home) -> Claims:
     home.write(".codex/config.toml", SETTINGS.format(url=home.model.url))
     claims = common(
@@ -33,7 +68,8 @@ def check(home: Home) -> Claims:
     sandbox = ["-s", "workspace-write", "-c", "sandbox_workspace_write.exclude_slash_tmp=true"]
     request = home.turn(*ASK, *sandbox, "-c", roots, "Use your memory.", first=searching)
     output = json.loads(request)["input"][-1]["output"]
-    return claims | {"the skill works in the sandbox, set as advised": "kettle is blue" in output}
+    claims["the skill works in the sandbox, set as advised"] = "kettle is blue" in output
+    return claims | as_the_llm(home)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,27 @@ def settings(url: str) -> dict:
     }
 
 
+def as_the_llm(home: Home) -> Claims:
+    home.write("bin/.keep", ""), (home.path / "bin/openclaw").symlink_to(home.program)
+    home.env["PATH"] = f"{home.path}/bin:{home.env['PATH']}"
+    home.model.reply = lambda _: Reply("They talked about a cat.")
+    said, start = home.said(), len(home.model.requests)
+    problem = home.memory("install", "openclaw", "--llm", "openclaw")["llm_problem"]
+    summaries = home.memory("summary")["summaries"]
+    home.memory("sync")
+    requests = home.model.requests[start:]
+    kept = [path for path in (home.path / ".openclaw").rglob("*") if path.is_file()]
+    return {
+        "install finds its model working": problem is None,
+        "it writes the summaries": {s["content"] for s in summaries}
+        == {"They talked about a cat."},
+        "with no tools": bool(requests) and not any(request.get("tools") for request in requests),
+        "and our two messages alone": all(len(r["messages"]) == 2 for r in requests),
+        "its prompts are no turns": home.said() == said,
+        "and leave no session": not any(b"the word OK" in path.read_bytes() for path in kept),
+    }
+
+
 def check(home: Home) -> Claims:
     def turn(session: str, message: str, first: Reply | None = None) -> dict[str, str]:
         """The request's texts, by role."""
@@ -62,7 +83,7 @@ def check(home: Home) -> Claims:
         "the skill's search finds it": "Mochi" in third["tool"],
         "the model cannot choose another user": "Leave out --user" in third["tool"],
         "no hook failed": home.memory("status")["hosts"]["openclaw"].keys() == {"last_call"},
-    }
+    } | as_the_llm(home)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[dict] = []
+        self.credentials: list[str | None] = []  # of each request
         self.reply: Callable[[str], Reply] = lambda _: Reply()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -86,6 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not (speak := next((p for end, p in _PROTOCOLS.items() if path.endswith(end)), None)):
             return self.send_error(404)
         self.server.requests.append(body)
+        self.server.credentials.append(self.headers["x-api-key"] or self.headers["Authorization"])
         reply = self.server.reply(json.dumps(body, ensure_ascii=False))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

@@ -4,25 +4,36 @@ from tiermem.cli import flags, render
 from tiermem.cli.command import Call, command, flag
 from tiermem.manager import MemoryManager, stop_worker
 
-
-@command(
-    "init",
-    "init --llm ollama --model qwen2.5",
-    flag("--llm", metavar="NAME", help="claude-code, zhipu, openai, ollama, or an endpoint's URL"),
+LLM_FLAGS = (
+    flag(
+        "--llm",
+        metavar="NAME",
+        help="who writes notes and summaries: claude-code, codex, openclaw, zhipu, openai, ollama, "
+        "an endpoint's URL, or none",
+    ),
     flag("--model", metavar="NAME", help="the LLM's model"),
     flag("--key-env", metavar="VARIABLE", help="the environment variable with the LLM's key"),
 )
+
+
+def try_chosen_llm(call: Call, memory: MemoryManager) -> tuple[str | None, list[str]]:
+    """What is wrong with the LLM that --llm names, and the line to show if nothing is."""
+    if (call.args.llm or "none").lower() == "none":
+        return None, []
+    if problem := memory.try_llm():
+        call.notify(f"The settings are saved, but the LLM does not work yet: {problem}.")
+    return problem, [] if problem else ["The LLM answers."]
+
+
+@command("init", "init --llm ollama --model qwen2.5", *LLM_FLAGS)
 def init(call: Call) -> None:
     """Create a memory folder here, and download the embedding model once."""
     options = call.given("llm", "model", "key_env") | call.options()
     with MemoryManager.init(call.args.dir, **options) as memory:
         goes_to = memory.status()["text_goes_to"]
-        problem = memory.try_llm() if call.args.llm else None
+        problem, verdict = try_chosen_llm(call, memory)
     result = {"dir": memory.dir, "text_goes_to": goes_to, "llm_problem": problem}
-    lines = [f"Memory folder: {memory.dir}", goes_to]
-    call.show(result, lines + ["The LLM answers."] * bool(call.args.llm and not problem))
-    if problem:
-        call.notify(f"The settings are saved, but the LLM does not work yet: {problem}.")
+    call.show(result, [f"Memory folder: {memory.dir}", goes_to, *verdict])
 
 
 @command("status", "status", flags.SESSION)

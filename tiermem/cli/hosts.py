@@ -3,10 +3,12 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 
 from tiermem.cli import flags
 from tiermem.cli.command import Call, UsageError, command, flag, switch
-from tiermem.errors import ConfigError, needing_extra
+from tiermem.cli.folder import LLM_FLAGS, try_chosen_llm
+from tiermem.errors import ConfigError, InputError, needing_extra
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.folder.locating import named
@@ -19,6 +21,36 @@ _CAPTURED = (
     "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
     "<private>…</private> are not, and passwords and keys are masked."
 )
+_QUESTION = """\
+Which model should write notes and summaries? One is recommended. It reads your conversations in
+the background, about one call for 8 turns. Without one, only what you say outright becomes a note.
+  claude-code  your Claude Code: spends its login's quota, or else its API key
+  codex        your Codex: spends its login's quota, or else its API key
+  openclaw     your OpenClaw's default model: spends the login or key that it has for that
+  zhipu        Zhipu's GLM: spends your key in ZAI_API_KEY
+  ollama       Ollama on this machine: spends nothing
+  a URL        an OpenAI-compatible endpoint: spends the key that you name
+  none         no model: spends nothing
+Type one of these, or press Enter for none: """
+
+
+def _ask_for_llm() -> tuple[str | None, str | None, str | None]:
+    """The values of --llm, --model and --key-env."""
+    from tiermem.folder.config_file import llm_settings
+
+    while True:
+        model = key_name = None
+        try:
+            choice = input(_QUESTION).strip() or None
+            if choice and "://" in choice:
+                model = input("Its model: ").strip()
+                key_name = input("The environment variable with its key, if any: ").strip()
+            llm_settings(choice, model, key_name)
+            return choice, model, key_name
+        except InputError as error:
+            print(error)
+        except EOFError:
+            return None, None, None
 
 
 @command(
@@ -27,11 +59,12 @@ _CAPTURED = (
     _HOST,
     switch("--project", "only for the project in this folder; not for OpenClaw"),
     switch("--uninstall", "take the skill and the hooks out again; the memories stay"),
+    *LLM_FLAGS,
     flags.DRY_RUN,
 )
 def install_host(call: Call) -> None:
     """Make an agent remember every turn, and recall before each answer."""
-    from tiermem.folder import host_calls
+    from tiermem.folder import config_file, host_calls
     from tiermem.hosts import install
     from tiermem.hosts.coding_agents import AGENTS
     from tiermem.worker.status import where_text_goes
@@ -39,6 +72,8 @@ def install_host(call: Call) -> None:
     args, options = call.args, call.given("agent", "user", "key_file")
     if args.project and args.host == "openclaw":
         raise UsageError("--project is for claude-code, codex and gemini.")
+    if config_file.llm_settings(args.llm, args.model, args.key_env) and args.uninstall:
+        raise UsageError("--llm does not go with --uninstall.")
     host = (
         install.OpenClaw(options)
         if args.host == "openclaw"
@@ -48,9 +83,18 @@ def install_host(call: Call) -> None:
     options["dir"] = folder.path
     if args.key_file:
         options["key_file"] = os.path.abspath(args.key_file)
+    is_undecided = not (args.llm or args.uninstall or Config(Folder(folder.path)).named_llm())
+    has_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+    if is_undecided and has_terminal and not (args.json or args.dry_run):
+        args.llm, args.model, args.key_env = _ask_for_llm()
+    memory = None
     if not (args.dry_run or args.uninstall):
-        MemoryManager.init(folder.path, **call.options()).close()
-    result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
+        chosen = call.given("llm", "model", "key_env")
+        memory = MemoryManager.init(folder.path, **chosen, **call.options())
+    with memory or nullcontext():
+        result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
+        # Only now, as OpenClaw's model is reached through the plug-in.
+        result["llm_problem"], verdict = try_chosen_llm(call, memory) if memory else (None, [])
     record = host_calls.path(folder, host.name)
     if args.uninstall and not args.dry_run:
         files.remove(record)
@@ -64,7 +108,12 @@ def install_host(call: Call) -> None:
         notes = ["The memories stay where they are."]
     else:
         goes_to = where_text_goes(Config(Folder(folder.path)))
-        notes = [f"Memory folder: {folder.path}", _CAPTURED, goes_to, *host.advice()]
+        notes = [f"Memory folder: {folder.path}", _CAPTURED, goes_to, *verdict, *host.advice()]
+    if is_undecided and not args.llm:
+        notes.append(
+            "No model writes notes and summaries. We recommend one: run this again with --llm "
+            "claude-code, codex, openclaw, zhipu, ollama or a URL."
+        )
     if by_hand := result["by_hand"]:
         action = "Remove this from" if args.uninstall else "Merge this into"
         notes += [

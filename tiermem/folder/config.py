@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from tiermem.errors import ConfigError
-from tiermem.folder.endpoint import CLAUDE_CODE, ZHIPU_KEYS, Endpoint
+from tiermem.folder.endpoint import PROGRAMS, ZHIPU_KEYS, Endpoint
 from tiermem.folder.layout import CONFIG, RUNTIME, TOPOLOGY, Folder
 from tiermem.records import TIERS, Json
 from tiermem.system import files
@@ -102,8 +102,9 @@ class Config:
             names += ZHIPU_KEYS
         key = next(filter(None, map(self.environ.get, names)), None)
         model, extra = self["medium_term.summary_model"], json.dumps(self["llm.extra_body"] or {})
-        if url == CLAUDE_CODE:
-            model, names = self._own.get("medium_term.summary_model", "haiku"), []
+        if url in PROGRAMS:
+            usual = "haiku" if url == "claude-code" else ""  # the others know their own
+            model, names = self._own.get("medium_term.summary_model", usual), []
         return Endpoint(url, model, names[0] if names else None, key, self["llm.timeout"], extra)
 
     def llm(self) -> Endpoint | None:

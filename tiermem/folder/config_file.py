@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from tiermem.errors import ConfigError, InputError
-from tiermem.folder.endpoint import CLAUDE_CODE, ZHIPU_KEYS
+from tiermem.folder.endpoint import PROGRAMS, ZHIPU_KEYS
 from tiermem.folder.layout import CONFIG, Folder
 from tiermem.records import Json, Notify
 from tiermem.system import files
@@ -21,10 +21,11 @@ _CHOICES = {"long_term.backend": ("chromadb", "exact"), "storage.backend": ("sql
 _FRACTIONAL = ("timeout", "idle_seconds", "quiet_minutes", "deadline")
 _LARGEST = 10**9
 _PRESETS = {
-    CLAUDE_CODE: (CLAUDE_CODE, None, "haiku"),
-    "zhipu": ("https://open.bigmodel.cn/api/paas/v4", "ZAI_API_KEY", "glm-4-flash"),
+    **{name: (name, None, None) for name in PROGRAMS},
+    "zhipu": ("https://open.bigmodel.cn/api/paas/v4", "ZAI_API_KEY", "glm-4.7-flash"),
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6-luna"),
     "ollama": ("http://localhost:11434/v1", None, "qwen2.5"),
+    "none": (None, None, None),
 }
 _STARTER = (
     *("short_term.enabled", "short_term.window_size", "short_term.max_tokens"),
@@ -33,7 +34,7 @@ _STARTER = (
 )
 _HEADER = """\
 # Settings of this memory folder. Keys left out keep the defaults; `status` names that file.
-# For summaries by a model, run `init --llm claude-code|zhipu|openai|ollama|URL`.
+# For notes and summaries by a model, see --llm in `init --help`.
 """
 
 
@@ -138,7 +139,7 @@ def _checked(key: str, value: Any, default: Any) -> Any:
         return _request_fields(value)
     if not isinstance(value, str):
         raise ValueError("text")
-    if (key, word) == ("llm.base_url", CLAUDE_CODE):
+    if key == "llm.base_url" and word in PROGRAMS:
         return word
     if key.endswith("base_url") and not value.startswith(("http://", "https://", "${")):
         raise ValueError("a URL that starts with http:// or https://")
@@ -154,19 +155,26 @@ def _request_fields(value: Any) -> Json:
     raise ValueError("a mapping of JSON values, without model, messages and stream")
 
 
-def llm_settings(choice: str, model: str | None, key_name: str | None) -> Json:
-    """The settings for a preset's name or an endpoint's URL."""
+def llm_settings(choice: str | None, model: str | None, key_name: str | None) -> Json:
+    """The changes to the settings for a preset's name or an endpoint's URL."""
+    if choice is None:
+        if model or key_name:
+            raise InputError("--model and --key-env go with --llm.")
+        return {}
+    if choice.lower() not in _PRESETS and not re.fullmatch(r"https?://[^\s/]\S*", choice):
+        raise InputError(f"--llm takes {', '.join(_PRESETS)} or a URL, not {choice!r}.")
     url, preset_key, preset_model = _PRESETS.get(choice.lower(), (choice, None, None))
-    chosen = {
+    if model and url in (None, "openclaw"):
+        raise InputError(f"--llm {choice} takes no --model.")
+    if key_name and url in (None, *PROGRAMS):
+        raise InputError(f"--llm {choice} takes no --key-env.")
+    if key_name and not re.fullmatch(r"[A-Za-z_]\w*", key_name):
+        raise InputError("--key-env takes the name of an environment variable, not the key.")
+    return {
         "llm.base_url": url,
         "llm.api_key_env": key_name or preset_key,
         "medium_term.summary_model": model or preset_model,
     }
-    if url != CLAUDE_CODE and not url.startswith(("http://", "https://")):
-        raise InputError(f"--llm takes {', '.join(_PRESETS)} or a URL, not {choice!r}.")
-    if key_name and not re.fullmatch(r"[A-Za-z_]\w*", key_name):
-        raise InputError("--key-env takes the name of an environment variable, not the key.")
-    return chosen
 
 
 def write(folder: Folder, changes: Json, notify: Notify) -> None:
@@ -189,7 +197,7 @@ def write(folder: Folder, changes: Json, notify: Notify) -> None:
 def _has_comments(text: str) -> bool:
     """Other than our own at its top."""
     return "#" in re.sub(
-        r"\A# Settings of this memory folder.*\n# For summaries by a model.*", "", text
+        r"\A# Settings of this memory folder.*\n# For .*summaries by a model.*", "", text
     )
 
 

@@ -1,10 +1,15 @@
-"""An OpenAI-compatible endpoint, or the user's Claude Code, as the settings name it."""
+"""An OpenAI-compatible endpoint, or a program of the user's, as the settings name it."""
 
 import re
 from typing import NamedTuple
 
 ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
-CLAUDE_CODE = "claude-code"  # in place of a URL
+# What may stand in place of a URL: the program's name, its command, and how to sign in to it.
+PROGRAMS = {
+    "claude-code": ("Claude Code", "claude", "auth login"),
+    "codex": ("Codex", "codex", "login"),
+    "openclaw": ("OpenClaw", "openclaw", "models auth login"),
+}
 
 
 class Endpoint(NamedTuple):
@@ -27,9 +32,9 @@ class Endpoint(NamedTuple):
     @property
     def part_tokens(self) -> int:
         """Of a conversation in one prompt. Ollama may read as few as 2,048, and cuts the rest."""
-        return 1400 if self.is_local or ":11434" in self.url else 6000
+        return 1400 if ":11434" in self.url else 6000
 
     def __repr__(self) -> str:
-        if self.url == CLAUDE_CODE:
-            return f"{self.model} through your Claude Code"
+        if self.url in PROGRAMS:
+            return f"{self.model or 'the default model'} through your {PROGRAMS[self.url][0]}"
         return f"{self.model} at {re.sub(r'//[^/]*@', '//', self.url.partition('?')[0])}"

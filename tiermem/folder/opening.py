@@ -55,9 +55,7 @@ def initialise(
 
     if not all(isinstance(given, str | None) for given in (llm, model, key_name)):
         raise TypeError("llm, model and key_env must be text")
-    if not llm and (model or key_name):
-        raise InputError("--model and --key-env go with --llm.")
-    settings = config_file.llm_settings(llm, model, key_name) if llm else {}
+    settings = config_file.llm_settings(llm, model, key_name)
     folder.prepare()
     _take_over_settings(folder, notify)
     config_file.write(folder, settings, notify)

@@ -38,10 +38,7 @@ AGENTS = {
         project_settings="settings.local.json",
         project_variable="CLAUDE_PROJECT_DIR",
         has_allow_list=True,
-        advice=(
-            "The skill may read and add without asking you. To erase or change, it asks.",
-            "`init --llm claude-code` would have it write summaries and facts too, on your quota.",
-        ),
+        advice=("The skill may read and add without asking you. To erase or change, it asks.",),
     ),
     "codex": Agent(
         "codex",

@@ -27,8 +27,8 @@ from tiermem.errors import (
     WorkerError,
     describe,
 )
-from tiermem.folder.endpoint import CLAUDE_CODE, Endpoint
-from tiermem.models import claude_code
+from tiermem.folder.endpoint import PROGRAMS, Endpoint
+from tiermem.models import programs
 from tiermem.records import DAY, Json
 from tiermem.system.proxies import name_socks_version
 from tiermem.system.threads import IMPORTING, Task
@@ -68,6 +68,12 @@ _UNSUPPORTED = (
     r"|(?:temperature|max_tokens)[^.]{0,20} not support"
 )
 _OPENAIS = r"https://(?:[\w.-]+\.)?(?:api\.openai\.com|azure\.com)[:/]"
+# Unless told not to, these reason at length, which counts against the reply's limit.
+_NO_REASONING: dict[str, Json] = {
+    "gpt-6-luna": {"reasoning_effort": "none"},
+    "glm-4.7-flash": {"thinking": {"type": "disabled"}},
+}
+_RENAMED = {"glm-4-flash": "glm-4-flash-250414"}  # tried if the endpoint lacks the older name
 _SHORT_WAIT = 10  # a Retry-After of up to so many seconds is waited out within the call
 _OUR_FAULTS = (ImportError, AttributeError, NameError, TypeError)
 _cut_at: dict[Endpoint, int] = {}  # once a context's size is known, a slight cut shows too
@@ -179,8 +185,8 @@ def complete(
     endpoint: Endpoint, system: str, prompt: str, max_tokens: int, environ: Mapping[str, str]
 ) -> str:
     """The bare text of a finished reply to the whole prompt."""
-    if endpoint.url == CLAUDE_CODE:
-        text = claude_code.complete(endpoint, system, mask(prompt), environ)
+    if endpoint.url in PROGRAMS:
+        text = programs.complete(endpoint, system, mask(prompt), environ)
     else:
         text = _chat(endpoint, system, mask(prompt), max_tokens)
     if not (text := _bare(text)):
@@ -192,6 +198,7 @@ def problem(endpoint: Endpoint, max_tokens: int, environ: Mapping[str, str]) -> 
     """What is wrong with it, as a few words of ours show."""
     if endpoint.lacks_key:
         return f"{endpoint.key_name} is not set, and {endpoint!r} needs it"
+    endpoint = endpoint._replace(timeout=min(endpoint.timeout, 60))  # the user is waiting
     try:
         complete(endpoint, "You answer briefly.", "Reply with the word OK.", max_tokens, environ)
     except TiermemError as error:
@@ -203,7 +210,8 @@ def _send(endpoint: Endpoint, messages: Any, max_tokens: int) -> bytes:
     fields: Json = {"max_tokens": max_tokens, "temperature": 0.2}
     if endpoint in _reasoning or re.match(_OPENAIS, endpoint.url):
         fields = {"max_completion_tokens": max_tokens}
-    fields = {k: v for k, v in (fields | json.loads(endpoint.extra_body)).items() if v is not None}
+    fields |= _NO_REASONING.get(endpoint.model, {}) | json.loads(endpoint.extra_body)
+    fields = {name: value for name, value in fields.items() if value is not None}
     return _ask(
         endpoint,
         endpoint.timeout,
@@ -226,6 +234,9 @@ def _chat(endpoint: Endpoint, system: str, prompt: str, max_tokens: int) -> str:
         time.sleep(busy.seconds)
         body = _send(endpoint, messages, max_tokens)
     except NoSuchModelError as error:
+        if renamed := _RENAMED.get(endpoint.model):
+            with suppress(NoSuchModelError):
+                return _chat(endpoint._replace(model=renamed), system, prompt, max_tokens)
         raise NoSuchModelError(f"{error}. {_advice(endpoint)}") from None
     with _reading(endpoint):
         reply = json.loads(body)

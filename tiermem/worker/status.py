@@ -4,9 +4,11 @@ import os
 
 from tiermem.folder import host_calls
 from tiermem.folder.config import Config
+from tiermem.folder.endpoint import PROGRAMS
 from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
+from tiermem.models import downloads
 from tiermem.records import TIERS, Json, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, PACE, READ
@@ -15,7 +17,7 @@ from tiermem.system import files
 from tiermem.text import times, tokens
 from tiermem.worker.process import running_pid
 
-GET_A_MODEL = "For summaries by a model, run `init --llm claude-code|zhipu|openai|ollama|URL`."
+GET_A_MODEL = "For notes and summaries, run `install HOST --llm NAME` or `init --llm NAME`."
 _REMEDIES = {
     "llm": "Check that the LLM's endpoint runs, and its address, model and key in config.yaml. "
     "Messages are kept, and are summarised once it answers.",
@@ -29,7 +31,9 @@ _UNSUMMARISED = (Owed.LIVE, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.
 
 def where_text_goes(config: Config) -> str:
     llm, embedder = config.llm(), config.embedding_endpoint()
-    places = [f"{llm!r}, for summaries and facts"] if llm else []
+    places = [f"{llm!r}, for notes and summaries"] if llm else []
+    if llm and llm.url in PROGRAMS:
+        places[0] += " (on the quota of its login, or else on its API key)"
     if embedder and config["long_term.enabled"]:
         places.append(f"{embedder!r}, for embeddings")
     if config["storage.backend"] == "postgres":
@@ -138,6 +142,8 @@ def _health(writer: Writer, scope: Scope) -> Json:
         degraded.append("Search uses keywords only, as the long tier is disabled.")
     elif trouble := troubles["embedder"]:
         degraded.append(f"Search uses keywords only. {trouble.error}.")
+    if downloads.awaits_download(config):
+        degraded.append(f"The embedding model is not downloaded yet. {downloads.USE_A_MIRROR}")
     if not tokens.is_downloaded():
         degraded.append(
             "Token counts are high estimates until tiktoken's vocabulary is downloaded."

@@ -1,6 +1,8 @@
 // Relays OpenClaw's hooks to `memory-manager hook openclaw`, which makes every decision.
+// It also adds the command by which `--llm openclaw` reaches OpenClaw's model.
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { json } from "node:stream/consumers";
 
 const [program, ...args] = JSON.parse(
   readFileSync(new URL("./command.json", import.meta.url), "utf8"),
@@ -23,6 +25,25 @@ function relay(message) {
   }).catch(() => undefined);
 }
 
+// `openclaw infer model run` would need the conversation on its command line, for all to read.
+const COMPLETE = {
+  name: "memory-manager-complete",
+  description: "Lend the default model to memory-manager for one prompt",
+  hasSubcommands: false,
+};
+
+// Reads {system, prompt} from standard input, and prints {text}. It has no tools and no session.
+async function complete(api) {
+  const { system, prompt } = await json(process.stdin);
+  const result = await api.runtime.llm.complete({
+    systemPrompt: system,
+    messages: [{ role: "user", content: prompt }],
+    purpose: "memory-manager.notes",
+    execution: { mode: "isolated-agent-runtime", timeoutMs: 600000 }, // the caller has its own limit
+  });
+  process.stdout.write(`\n${JSON.stringify({ text: result.text })}\n`);
+}
+
 // Only the prompt's context is sure to name the sender. A session runs one turn at a time.
 const turns = new Map();
 
@@ -30,6 +51,9 @@ export default {
   id: "memory-manager",
   name: "memory-manager",
   register(api) {
+    api.registerCli?.(({ program }) => program.command(COMPLETE.name).action(() => complete(api)), {
+      descriptors: [COMPLETE],
+    });
     const send = (hook, event, ctx) => {
       const config = api.runtime?.config?.current?.() ?? api.config;
       const owners = config?.commands?.ownerAllowFrom ?? [];

@@ -46,6 +46,7 @@ def as_the_llm(home: Home) -> Claims:
         "install finds it working": problem is None,
         "it writes the summaries": {s["content"] for s in summaries}
         == {"They talked about a cat."},
+        "by our instructions": "You answer briefly" in json.dumps(requests[0]),
         "with no tools": bool(parts) and not any(part.get("tools") for part in parts),
         "and none of the settings' instructions": "CANARY" not in json.dumps(requests),
         "its prompts are no turns": home.said() == said,

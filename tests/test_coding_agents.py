@@ -235,7 +235,7 @@ def test_installing_keeps_the_users_settings_and_comes_out_again(mm, host, proje
 
 def test_a_second_host_joins_the_first_ones_memory_and_erasing_is_not_approved(mm):
     first = mm("install", "claude-code")
-    assert sum("--llm claude-code" in note for note in first["notes"]) == 1
+    assert sum("--llm NAME" in note for note in first["notes"]) == 1
     rules = " ".join(read_json(Path.home() / ".claude/settings.json")["permissions"]["allow"])
     assert "Skill(memory-manager)" in rules and " search *)" in rules and " add *)" in rules
     assert "forget" not in rules and ".py *" not in rules

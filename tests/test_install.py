@@ -1,7 +1,9 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,76 @@ def test_installing_merges_repeats_harmlessly_and_can_be_undone(tmp_path, host):
     mm("install", host, "--uninstall")
     assert read_json(path) == settings and not skill.exists()
     assert mm("list")["results"][0]["content"] == "hi"
+
+
+def install_at_a_terminal(mm, typed, *args):
+    """Returns the exit status and what the terminal showed."""
+    ours, theirs = os.openpty()
+    command = mm.command("install", "codex", *args)
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs), os.write(ours, typed.encode())
+        shown = b""
+        with suppress(OSError):  # how Linux tells that the other side is closed
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    return process.returncode, shown.decode()
+
+
+def test_a_terminal_is_asked_for_a_model_once(mm, endpoint):
+    code, shown = install_at_a_terminal(mm, f"{endpoint.url}\nmini\n\n")
+    assert code == 0 and "spends its login's quota" in shown and "The LLM answers" in shown
+    assert mm("status")["llm"] == f"mini at {endpoint.url}"
+    assert "Which model" not in install_at_a_terminal(mm, "\n")[1]
+    assert len(endpoint.requests) == 1
+
+
+@pytest.mark.parametrize("typed", ["\n", "\x04", "none\n", "http://127.0.0.1:9/v1\n\x04"])
+def test_enter_or_the_end_of_input_chooses_no_model(mm, typed):
+    code, shown = install_at_a_terminal(mm, typed)
+    assert code == 0 and "Which model" in shown and "No text leaves this machine" in shown
+
+
+@pytest.mark.parametrize("option", ["--json", "--dry-run", "--uninstall", "--llm=none"])
+def test_some_options_rule_out_the_question(mm, option):
+    code, shown = install_at_a_terminal(mm, "ollama\n", option)
+    assert code == 0 and "Which model" not in shown
+
+
+def test_without_a_terminal_a_flag_chooses_the_model(mm, endpoint):
+    told = mm.run("install", "codex", input="codex\n").stdout
+    assert "install HOST --llm NAME" in told and mm("status")["llm"] is None
+    endpoint.reply = lambda _: 401
+    result = mm("install", "codex", "--llm", endpoint.url, "--model", "mini", "--key-env", "KEY")
+    assert "does not accept the key in KEY" in result["llm_problem"]
+    mm("install", "codex", "--llm", "none", "--dry-run")
+    assert mm("status")["llm"] == f"mini at {endpoint.url}"
+    assert mm("install", "codex", "--llm", "none")["llm_problem"] is None
+    assert mm("status")["llm"] is None
+
+
+def test_a_bad_choice_of_model_changes_no_file(mm, tmp_path):
+    for bad in (
+        ["--llm", "gemini"],
+        ["--llm", ""],
+        ["--llm", "http://"],
+        ["--llm", "gemini", "--dry-run"],
+        ["--model", "mini"],
+        ["--llm", "none", "--model", "mini"],
+        ["--llm", "codex", "--key-env", "KEY"],
+        ["--llm", "openai", "--key-env", "sk-123"],
+    ):
+        assert "--" in mm.fails("install", "codex", *bad)
+    mm.fails("install", "codex", "--llm", "codex", "--uninstall", code=2)
+    assert install_at_a_terminal(mm, "yes\n")[0] == 1
+    assert not mm.dir.exists() and not list((tmp_path / "home").iterdir())
+
+
+def test_install_and_status_name_the_remedy_for_an_unreachable_hub(mm, tmp_path):
+    env = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_ENDPOINT": "http://127.0.0.1:9"}
+    assert "HF_ENDPOINT" in mm.run("install", "codex", env=env).stderr
+    assert "HF_ENDPOINT" in mm.run("status", env=env).stdout
+    assert "HF_ENDPOINT" not in mm.run("status").stdout
 
 
 def test_the_wired_command_works_and_cannot_erase_a_prompt(mm, tmp_path):

@@ -15,7 +15,7 @@ from endpoint import completion
 from hosts import said
 from support import eventually
 
-from tiermem.errors import BusyError, StoreError
+from tiermem.errors import BusyError, StoreError, TiermemError
 from tiermem.folder.endpoint import Endpoint
 from tiermem.models import llm as gateway
 from tiermem.store.postgres_index import require_pgvector
@@ -58,6 +58,66 @@ def test_claude_code_writes_summaries_within_the_cap_and_is_no_turn(mm, claude):
         assert call["args"][call["args"].index("--tools") + 1] == ""
     reply.write_text(json.dumps({"result": "Not logged in · Please run /login", "is_error": True}))
     assert "not signed in" in mm("init", "--llm", "claude-code")["llm_problem"]
+
+
+@pytest.fixture
+def ask(tmp_path):
+    """Asks a shell script that stands in for a program. scripts/check_*.py use the real ones."""
+
+    def ask_script(name, script, timeout=30, **environ):
+        program = tmp_path / name.removesuffix("-code")
+        program.write_text(f"#!/bin/sh\n{script}"), program.chmod(0o700)
+        environ["PATH"] = f"{tmp_path}:{os.defpath}"
+        return gateway.complete(Endpoint(name, "", None, None, timeout), "s", "words", 9, environ)
+
+    return ask_script
+
+
+def test_claude_codes_login_is_preferred_to_a_key(ask):
+    script = """[ $1 = auth ] && exit $NO_LOGIN
+        echo '{"result": "'${ANTHROPIC_API_KEY:-login}'"}'"""
+    key = {"ANTHROPIC_API_KEY": "key"}
+    assert ask("claude-code", script, NO_LOGIN="0", **key) == "login"
+    assert ask("claude-code", script, NO_LOGIN="1", **key) == "key"
+    assert ask("claude-code", script, NO_LOGIN="0", ANTHROPIC_BASE_URL="gateway", **key) == "key"
+
+
+CODEX = """case $1 in
+    debug) echo '{"models": []}';;
+    mcp) echo '[{"name": "mine"}]';;
+    *) echo '{"type": "item.completed", "item": {"type": "agent_message", "text": "%s"}}'
+       echo '%s';;
+esac"""
+
+
+def failing_codex(message):
+    return CODEX % ("half", json.dumps({"type": "turn.failed", "error": {"message": message}}))
+
+
+def test_codex_and_openclaw_get_the_prompt_on_standard_input(ask):
+    script = CODEX % ("'$(cat) $MEMORY_MANAGER_OWN_CALL'", '{"type": "turn.completed"}')
+    assert ask("codex", script) == "words 1"
+    assert ask("openclaw", """echo a log line; sed 's/.*"prompt"/{"text"/'""") == "words"
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "told"),
+    [
+        ("claude-code", """echo '{"result": "SECRET", "is_error": false}'; exit 1""", "failed"),
+        ("claude-code", "echo unknown option SECRET >&2; exit 1", "Update it"),
+        ("claude-code", "echo []", "no result"),
+        ("codex", failing_codex("401 Unauthorized SECRET"), "codex login"),
+        ("codex", failing_codex("last status: 429 SECRET"), "quota is used up"),
+        ("codex", failing_codex("no room in the context window SECRET"), "too long"),
+        ("codex", failing_codex("model_not_found SECRET"), "no such model"),
+        ("openclaw", "echo does not know the command SECRET >&2; exit 1", "run `install`"),
+        ("openclaw", "sleep 60", "in time"),
+    ],
+)
+def test_a_programs_failure_is_told_in_our_words(ask, name, script, told):
+    with pytest.raises(TiermemError, match=told) as raised:
+        ask(name, script, timeout=2)
+    assert "SECRET" not in str(raised.value)
 
 
 def test_init_tries_the_endpoint_and_saves_the_config_whatever_happens(mm, endpoint):
@@ -121,12 +181,39 @@ def test_retry_after_may_be_a_date(endpoint):
     assert raised.value.seconds == 86400
 
 
-def test_parts_fit_a_local_servers_context(memory, llm, count):
+def test_only_ollama_is_taken_to_have_a_small_context(memory, llm):
     for number in range(20):
         memory.add(f"Message {number}. " + "The quarterly report needs another review. " * 25)
     memory.summary()
-    sizes = [sum(count(m["content"]) for m in request["messages"]) for request in llm.requests]
-    assert len(llm.prompts) > 2 and max(sizes) < 1800
+    assert len(llm.prompts) == 1
+    assert Endpoint("http://gpu-box:11434/v1", "m", None, None, 30).part_tokens == 1400
+
+
+def test_the_older_name_of_zhipus_model_still_works(mm, llm):
+    llm.reply = lambda _: (400, "1211") if llm.requests[-1]["model"] == "glm-4-flash" else "dated"
+    mm.configure(medium_term={"summary_model": "glm-4-flash"})
+    mm.short("Something to be summarised.")
+    assert mm("summary")["summaries"][0]["content"] == "dated"
+    assert llm.requests[1]["model"] == "glm-4-flash-250414"
+
+
+def test_the_presets_models_are_told_not_to_reason(endpoint):
+    def request(model, extra="{}"):
+        gateway.complete(Endpoint(endpoint.url, model, None, None, 30, extra), "s", "p", 10, {})
+        return endpoint.requests[-1]
+
+    assert request("gpt-6-luna")["reasoning_effort"] == "none"
+    assert request("glm-4.7-flash")["thinking"] == {"type": "disabled"}
+    assert "reasoning_effort" not in request("gpt-6-luna", '{"reasoning_effort": null}')
+    assert not {"reasoning_effort", "thinking"} & request("other").keys()
+
+
+def test_work_that_waited_for_an_llm_is_done_once_there_is_none(mm):
+    mm("init", "--llm", "openai"), mm.short("We chose oak shelves.")
+    assert "OPENAI_API_KEY" in mm.fails("summary")
+    assert mm("init", "--llm", "none")["text_goes_to"] == "No text leaves this machine."
+    assert mm("summary")["summaries"][0]["metadata"] == {"method": "extractive"}
+    assert mm("status")["llm"] is None and not list(mm.dir.glob("*.backup*"))
 
 
 @pytest.fixture

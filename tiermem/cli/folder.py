@@ -2,25 +2,21 @@
 
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, command, flag
+from tiermem.folder.endpoint import LLM_CHOICES
 from tiermem.manager import MemoryManager, stop_worker
 
 LLM_FLAGS = (
-    flag(
-        "--llm",
-        metavar="NAME",
-        help="who writes notes and summaries: claude-code, codex, openclaw, zhipu, openai, ollama, "
-        "an endpoint's URL, or none",
-    ),
+    flag("--llm", metavar="NAME", help=f"for notes and summaries: {LLM_CHOICES}"),
     flag("--model", metavar="NAME", help="the LLM's model"),
     flag("--key-env", metavar="VARIABLE", help="the environment variable with the LLM's key"),
 )
 
 
-def try_chosen_llm(call: Call, memory: MemoryManager) -> tuple[str | None, list[str]]:
+def try_chosen_llm(call: Call) -> tuple[str | None, list[str]]:
     """What is wrong with the LLM that --llm names, and the line to show if nothing is."""
     if (call.args.llm or "none").lower() == "none":
         return None, []
-    if problem := memory.try_llm():
+    if problem := call.memory.try_llm():
         call.notify(f"The settings are saved, but the LLM does not work yet: {problem}.")
     return problem, [] if problem else ["The LLM answers."]
 
@@ -30,8 +26,8 @@ def init(call: Call) -> None:
     """Create a memory folder here, and download the embedding model once."""
     options = call.given("llm", "model", "key_env") | call.options()
     with MemoryManager.init(call.args.dir, **options) as memory:
-        goes_to = memory.status()["text_goes_to"]
-        problem, verdict = try_chosen_llm(call, memory)
+        call.args.dir, goes_to = memory.dir, memory.status()["text_goes_to"]
+    problem, verdict = try_chosen_llm(call)
     result = {"dir": memory.dir, "text_goes_to": goes_to, "llm_problem": problem}
     call.show(result, [f"Memory folder: {memory.dir}", goes_to, *verdict])
 

@@ -3,15 +3,14 @@
 import json
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import suppress
 
 from tiermem.cli import flags
 from tiermem.cli.command import Call, UsageError, command, flag, switch
 from tiermem.cli.folder import LLM_FLAGS, try_chosen_llm
-from tiermem.errors import ConfigError, InputError, needing_extra
+from tiermem.errors import ConfigError, needing_extra
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
-from tiermem.folder.locating import named
 from tiermem.manager import MemoryManager
 from tiermem.records import HOSTS
 from tiermem.system import files
@@ -36,21 +35,11 @@ Type one of these, or press Enter for none: """
 
 def _ask_for_llm() -> tuple[str | None, str | None, str | None]:
     """The values of --llm, --model and --key-env."""
-    from tiermem.folder.config_file import llm_settings
-
-    while True:
-        model = key_name = None
-        try:
-            choice = input(_QUESTION).strip() or None
-            if choice and "://" in choice:
-                model = input("Its model: ").strip()
-                key_name = input("The environment variable with its key, if any: ").strip()
-            llm_settings(choice, model, key_name)
-            return choice, model, key_name
-        except InputError as error:
-            print(error)
-        except EOFError:
-            return None, None, None
+    with suppress(EOFError):
+        if "://" not in (choice := input(_QUESTION).strip()):
+            return choice or None, None, None
+        return choice, input("Its model: ").strip(), input("Its key's variable, if any: ").strip()
+    return None, None, None
 
 
 @command(
@@ -67,34 +56,30 @@ def install_host(call: Call) -> None:
     from tiermem.folder import config_file, host_calls
     from tiermem.hosts import install
     from tiermem.hosts.coding_agents import AGENTS
-    from tiermem.worker.status import where_text_goes
+    from tiermem.worker.status import GET_A_MODEL, where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
     if args.project and args.host == "openclaw":
         raise UsageError("--project is for claude-code, codex and gemini.")
     if config_file.llm_settings(args.llm, args.model, args.key_env) and args.uninstall:
         raise UsageError("--llm does not go with --uninstall.")
-    host = (
-        install.OpenClaw(options)
-        if args.host == "openclaw"
-        else install.CodingAgent(AGENTS[args.host], options, args.project)
-    )
-    folder = named(args.dir) or install.default_folder(host)
-    options["dir"] = folder.path
+    if args.host == "openclaw":
+        host: install.Host = install.OpenClaw(options)
+    else:
+        host = install.CodingAgent(AGENTS[args.host], options, args.project)
+    folder = install.choose_folder(host, args.dir)
+    args.dir = options["dir"] = folder.path
     if args.key_file:
         options["key_file"] = os.path.abspath(args.key_file)
     is_undecided = not (args.llm or args.uninstall or Config(Folder(folder.path)).named_llm())
     has_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
     if is_undecided and has_terminal and not (args.json or args.dry_run):
         args.llm, args.model, args.key_env = _ask_for_llm()
-    memory = None
-    if not (args.dry_run or args.uninstall):
-        chosen = call.given("llm", "model", "key_env")
-        memory = MemoryManager.init(folder.path, **chosen, **call.options())
-    with memory or nullcontext():
-        result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
-        # Only now, as OpenClaw's model is reached through the plug-in.
-        result["llm_problem"], verdict = try_chosen_llm(call, memory) if memory else (None, [])
+    if is_installing := not (args.dry_run or args.uninstall):
+        MemoryManager.init(**call.given("dir", "llm", "model", "key_env"), **call.options()).close()
+    result = install.apply(host, remove=args.uninstall, dry_run=args.dry_run)
+    # Only now, as OpenClaw's model is reached through the plug-in.
+    result["llm_problem"], verdict = try_chosen_llm(call) if is_installing else (None, [])
     record = host_calls.path(folder, host.name)
     if args.uninstall and not args.dry_run:
         files.remove(record)
@@ -109,11 +94,7 @@ def install_host(call: Call) -> None:
     else:
         goes_to = where_text_goes(Config(Folder(folder.path)))
         notes = [f"Memory folder: {folder.path}", _CAPTURED, goes_to, *verdict, *host.advice()]
-    if is_undecided and not args.llm:
-        notes.append(
-            "No model writes notes and summaries. We recommend one: run this again with --llm "
-            "claude-code, codex, openclaw, zhipu, ollama or a URL."
-        )
+        notes += [GET_A_MODEL] if is_undecided and not args.llm else []
     if by_hand := result["by_hand"]:
         action = "Remove this from" if args.uninstall else "Merge this into"
         notes += [

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from tiermem.errors import ConfigError, InputError
-from tiermem.folder.endpoint import PROGRAMS, ZHIPU_KEYS
+from tiermem.folder.endpoint import LLM_CHOICES, PROGRAMS, ZHIPU_KEYS
 from tiermem.folder.layout import CONFIG, Folder
 from tiermem.records import Json, Notify
 from tiermem.system import files
@@ -36,6 +36,7 @@ _HEADER = """\
 # Settings of this memory folder. Keys left out keep the defaults; `status` names that file.
 # For notes and summaries by a model, see --llm in `init --help`.
 """
+_ANY_HEADER = r"\A# Settings of this memory folder.*\n# For .*summaries by a model.*"
 
 
 class _Loader(yaml.SafeLoader):
@@ -162,7 +163,7 @@ def llm_settings(choice: str | None, model: str | None, key_name: str | None) ->
             raise InputError("--model and --key-env go with --llm.")
         return {}
     if choice.lower() not in _PRESETS and not re.fullmatch(r"https?://[^\s/]\S*", choice):
-        raise InputError(f"--llm takes {', '.join(_PRESETS)} or a URL, not {choice!r}.")
+        raise InputError(f"--llm takes {LLM_CHOICES}, not {choice!r}.")
     url, preset_key, preset_model = _PRESETS.get(choice.lower(), (choice, None, None))
     if model and url in (None, "openclaw"):
         raise InputError(f"--llm {choice} takes no --model.")
@@ -187,18 +188,11 @@ def write(folder: Folder, changes: Json, notify: Notify) -> None:
     after = {key: value for key, value in (before | changes).items() if value is not None}
     if exists and after == before:
         return
-    if exists and _has_comments(files.read_text(path)):
+    if exists and "#" in re.sub(_ANY_HEADER, "", text := files.read_text(path)):
         backup = files.unused_name(f"{path}.backup")
-        files.write_text(backup, files.read_text(path))
+        files.write_text(backup, text)
         notify(f"Rewrote {path} with your settings; the copy with your comments is {backup}.")
     files.write_text(path, _rendered(after))
-
-
-def _has_comments(text: str) -> bool:
-    """Other than our own at its top."""
-    return "#" in re.sub(
-        r"\A# Settings of this memory folder.*\n# For .*summaries by a model.*", "", text
-    )
 
 
 def _rendered(settings: Json) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
+LLM_CHOICES = "claude-code, codex, openclaw, zhipu, openai, ollama, a URL or none"
 # What may stand in place of a URL: the program's name, its command, and how to sign in to it.
 PROGRAMS = {
     "claude-code": ("Claude Code", "claude", "auth login"),

@@ -29,7 +29,8 @@ def read_key(
     return key
 
 
-def _take_over_settings(folder: Folder, notify: Notify) -> None:
+def _create(folder: Folder, notify: Notify) -> None:
+    folder.prepare()
     is_new = not any(os.path.exists(folder.file(name)) for name in (CONFIG, DATABASE))
     if is_new and os.path.exists(folder.file("config.json")):
         from tiermem.folder import config_file
@@ -39,8 +40,7 @@ def _take_over_settings(folder: Folder, notify: Notify) -> None:
 
 def prepare(folder: Folder, notify: Notify) -> Config:
     """Create the folder if need be, and read its settings."""
-    folder.prepare()
-    _take_over_settings(folder, notify)
+    _create(folder, notify)
     config = Config(folder)
     if config["storage.backend"] == "sqlite":
         folder.require_database()
@@ -56,8 +56,7 @@ def initialise(
     if not all(isinstance(given, str | None) for given in (llm, model, key_name)):
         raise TypeError("llm, model and key_env must be text")
     settings = config_file.llm_settings(llm, model, key_name)
-    folder.prepare()
-    _take_over_settings(folder, notify)
+    _create(folder, notify)
     config_file.write(folder, settings, notify)
     for name in (SUMMARIES, INBOX):
         files.make_folder(folder.file(name))

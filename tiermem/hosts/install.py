@@ -215,9 +215,9 @@ class OpenClaw(Host):
         return [*lines, "Restart the gateway to load the plug-in."]
 
 
-def default_folder(host: Host) -> Folder:
-    """The workspace's store, else that of a host installed before, else the terminal's here."""
-    if named := locating.named(None):
+def choose_folder(host: Host, dir: str | None) -> Folder:
+    """The one named, else the workspace's, that of a host installed before, or the terminal's."""
+    if named := locating.named(dir):
         return named
     if host.workspace and locating.is_store(f"{host.workspace}/memory"):
         return Folder(f"{host.workspace}/memory")

@@ -16,9 +16,7 @@ _REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
 _MODEL_FILES = ("config.json", "sentencepiece.bpe.model", "model.safetensors")
 _CONNECT_SECONDS = 5.0
 _MODEL_SECONDS = 3600.0
-USE_A_MIRROR = (
-    "If Hugging Face is out of reach, set HF_ENDPOINT to a mirror for `install` or `init`."
-)
+USE_A_MIRROR = "If Hugging Face is out of reach, run `install` again with HF_ENDPOINT at a mirror."
 
 T = TypeVar("T")
 
@@ -97,18 +95,12 @@ def model(progress: Progress) -> str:
     return _within(_MODEL_SECONDS, what, fetch)
 
 
-def awaits_download(config: Config) -> bool:
-    is_local = config["long_term.enabled"] and not config["embedding.base_url"]
-    return (
-        is_local and config["embedding.model"] == DEFAULT_MODEL and not model_folder(DEFAULT_MODEL)
-    )
-
-
 def fetch_missing(config: Config, notify: Notify, progress: Progress) -> None:
     """Fetch now what the first search would wait for. A failure only degrades the folder."""
     counting = Task(lambda: tokens.is_downloaded() or vocabulary(5))
     try:
-        if awaits_download(config):
+        is_local = config["long_term.enabled"] and not config["embedding.base_url"]
+        if is_local and not model_folder(config["embedding.model"]):
             model(progress)
     except UnavailableError as error:
         notify(f"{error}. Search uses keywords only until it can be. {USE_A_MIRROR}")

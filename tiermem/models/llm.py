@@ -107,6 +107,8 @@ def _client(endpoint: Endpoint) -> openai.OpenAI:
 
 def _ask(endpoint: Endpoint, seconds: float, send: Callable[[openai.OpenAI], Any]) -> bytes:
     """The body of the reply. The library's own timeout starts anew with every byte."""
+    if endpoint.lacks_key:
+        raise UnavailableError(f"{endpoint.key_name} is not set, and {endpoint!r} needs it")
     try:
         client = _client(endpoint)
     except (ValueError, httpx.InvalidURL):
@@ -186,7 +188,8 @@ def complete(
 ) -> str:
     """The bare text of a finished reply to the whole prompt."""
     if endpoint.url in PROGRAMS:
-        text = programs.complete(endpoint, system, mask(prompt), environ)
+        with _reading(endpoint):
+            text = programs.complete(endpoint, system, mask(prompt), environ)
     else:
         text = _chat(endpoint, system, mask(prompt), max_tokens)
     if not (text := _bare(text)):
@@ -196,8 +199,6 @@ def complete(
 
 def problem(endpoint: Endpoint, max_tokens: int, environ: Mapping[str, str]) -> str | None:
     """What is wrong with it, as a few words of ours show."""
-    if endpoint.lacks_key:
-        return f"{endpoint.key_name} is not set, and {endpoint!r} needs it"
     endpoint = endpoint._replace(timeout=min(endpoint.timeout, 60))  # the user is waiting
     try:
         complete(endpoint, "You answer briefly.", "Reply with the word OK.", max_tokens, environ)
@@ -279,8 +280,6 @@ def _bare(reply: str) -> str:
 
 
 def embed(endpoint: Endpoint, texts: Sequence[str], timeout: float) -> list[list[float]]:
-    if endpoint.lacks_key:
-        raise UnavailableError(f"{endpoint.key_name} is not set, and {endpoint!r} needs it")
     body = _ask(
         endpoint,
         timeout,

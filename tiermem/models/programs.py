@@ -1,8 +1,4 @@
-"""The user's own Claude Code, Codex or OpenClaw as the LLM: one run of it for each prompt.
-
-A run has no tools, hooks or saved session. The prompt goes in by standard input, as other users
-of the machine can read a command line.
-"""
+"""The user's own Claude Code, Codex or OpenClaw as the LLM, with no tools, hooks or session."""
 
 import json
 import os
@@ -31,13 +27,12 @@ _CODEX_FEATURES_OFF = """shell_tool unified_exec multi_agent multi_agent_v2 goal
 _CODEX_SETTINGS = """web_search="disabled" agents.enabled=false notify=[] project_doc_max_bytes=0
     tools.experimental_request_user_input.enabled=false skills.include_instructions=false
     include_permissions_instructions=false include_environment_context=false
-    developer_instructions="" model_reasoning_effort="low" """.split()
+    developer_instructions="" model_reasoning_effort="low"
+    model_instructions_file={folder}/system.md model_catalog_json={folder}/models.json""".split()
 _NO_TOOLS = {"tool_mode": None, "apply_patch_tool_type": None, "experimental_supported_tools": ()}
 _QUIET = ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", OWN_CALL)
 # What the session that started our worker has set for its own children.
-_INHERITED = (
-    r"CLAUDECODE|CLAUDE_(?:PROJECT_DIR|ENV_FILE|CODE_(?:ENTRYPOINT|EFFORT_LEVEL|S\w*_(?:ID|PORT)))"
-)
+_INHERITED = r"CLAUDECODE|CLAUDE_(PROJECT_DIR|ENV_FILE|CODE_(ENTRYPOINT|EFFORT\w+|S\w*_(ID|PORT)))"
 _USUAL_PLACES = ("~/.local/bin", "~/.claude/local")
 _QUOTA_PAUSE = 900
 
@@ -45,10 +40,7 @@ _QUOTA_PAUSE = 900
 def complete(endpoint: Endpoint, system: str, prompt: str, environ: Mapping[str, str]) -> str:
     ask = {"claude-code": _claude_code, "codex": _codex, "openclaw": _openclaw}[endpoint.url]
     with tempfile.TemporaryDirectory() as empty:  # so that no project's settings apply
-        try:
-            return ask(_Call(endpoint, environ, empty), system, prompt)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise errors.UnavailableError(f"{endpoint!r} gave no result. Update it") from None
+        return ask(_Call(endpoint, environ, empty), system, prompt)
 
 
 class _Call:
@@ -96,8 +88,8 @@ class _Call:
     def failure(self, said: str) -> Exception:
         """None of its words get into ours, as they may quote the prompt."""
         said, (name, command, sign_in) = said[-2000:].lower(), self.program
-        if re.search(r"unknown (?:option|command)|unexpected argument|unrecognized subc", said):
-            return errors.UnavailableError(f"This {name} is too old, or lacks our plug-in")
+        if re.search(r"unknown option|not know the command|unexpected argument|unrecognized", said):
+            return errors.UnavailableError(f"{name} refused our call. Update it, and run `install`")
         if re.search(r"\b40[13]\b|log ?in|sign ?in|api key|authenticat", said):
             return errors.UnavailableError(f"{name} is not signed in. Run `{command} {sign_in}`")
         if re.search(r"\b429\b|(?:usage|rate|your) limit|limit reached|credit|quota", said):
@@ -120,13 +112,12 @@ def _claude_code(call: _Call, system: str, prompt: str) -> str:
     reply = json.loads(done.stdout)
     reply = reply[-1] if isinstance(reply, list) else reply  # a list if it is verbose
     text, reason = reply.get("result"), reply.get("stop_reason")
-    if reply.get("is_error") or not isinstance(text, str):
-        raise call.failure(f"{text} {reply.get('api_error_status')}")
+    if done.returncode or reply.get("is_error") or not isinstance(text, str):
+        said = f"{text} {reply.get('api_error_status')}" if reply.get("is_error") else done.stderr
+        raise call.failure(said)
     if reason not in (None, "end_turn", "stop_sequence"):
         unfinished = errors.CutShortError if reason == "max_tokens" else errors.RefusedError
         raise unfinished(f"{call.endpoint!r} did not finish its reply")
-    if done.returncode:
-        raise call.failure(done.stderr)
     return text.replace("＠", "@")
 
 
@@ -137,15 +128,10 @@ def _codex(call: _Call, system: str, prompt: str) -> str:
     features = [f"--config=features.{name}=false" for name in _CODEX_FEATURES_OFF]
     servers = json.loads(call.output("mcp", "list", "--json", *features))
     servers_off = ",".join(f"{json.dumps(server['name'])}={{enabled=false}}" for server in servers)
-    settings = [*_CODEX_SETTINGS, f"mcp_servers={{{servers_off}}}"]
-    files = {
-        "model_instructions_file": system,
-        "model_catalog_json": json.dumps({"models": models}),
-    }
-    for name, text in files.items():
-        Path(call.folder, name).write_text(text, "utf-8")
-        settings.append(f"{name}={Path(call.folder, name)}")
-    options = [*_CODEX_OPTIONS, *features, *(f"--config={setting}" for setting in settings)]
+    Path(call.folder, "system.md").write_text(system, "utf-8")
+    Path(call.folder, "models.json").write_text(json.dumps({"models": models}), "utf-8")
+    settings = [f"--config={pair.format(folder=call.folder)}" for pair in _CODEX_SETTINGS]
+    options = [*_CODEX_OPTIONS, *features, *settings, f"--config=mcp_servers={{{servers_off}}}"]
     if call.endpoint.model:
         options.append(f"--model={call.endpoint.model}")
     done = call.run(*options, "-", stdin=prompt)

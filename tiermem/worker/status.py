@@ -4,11 +4,11 @@ import os
 
 from tiermem.folder import host_calls
 from tiermem.folder.config import Config
-from tiermem.folder.endpoint import PROGRAMS
+from tiermem.folder.endpoint import LLM_CHOICES, PROGRAMS
 from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
-from tiermem.models import downloads
+from tiermem.models.downloads import DEFAULT_MODEL, USE_A_MIRROR, model_folder
 from tiermem.records import TIERS, Json, Owed, Scope, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, PACE, READ
@@ -17,7 +17,10 @@ from tiermem.system import files
 from tiermem.text import times, tokens
 from tiermem.worker.process import running_pid
 
-GET_A_MODEL = "For notes and summaries, run `install HOST --llm NAME` or `init --llm NAME`."
+GET_A_MODEL = (
+    "A model is recommended for notes and summaries. Run `install HOST --llm NAME`, or without a "
+    f"host `init --llm NAME`. NAME is {LLM_CHOICES}."
+)
 _REMEDIES = {
     "llm": "Check that the LLM's endpoint runs, and its address, model and key in config.yaml. "
     "Messages are kept, and are summarised once it answers.",
@@ -142,8 +145,9 @@ def _health(writer: Writer, scope: Scope) -> Json:
         degraded.append("Search uses keywords only, as the long tier is disabled.")
     elif trouble := troubles["embedder"]:
         degraded.append(f"Search uses keywords only. {trouble.error}.")
-    if downloads.awaits_download(config):
-        degraded.append(f"The embedding model is not downloaded yet. {downloads.USE_A_MIRROR}")
+    embedder = config["embedding.base_url"] or config["embedding.model"]
+    if config["long_term.enabled"] and embedder == DEFAULT_MODEL and not model_folder(embedder):
+        degraded.append(f"The embedding model is not downloaded yet. {USE_A_MIRROR}")
     if not tokens.is_downloaded():
         degraded.append(
             "Token counts are high estimates until tiktoken's vocabulary is downloaded."

@@ -16,6 +16,7 @@ _REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
 _MODEL_FILES = ("config.json", "sentencepiece.bpe.model", "model.safetensors")
 _CONNECT_SECONDS = 5.0
 _MODEL_SECONDS = 3600.0
+USE_A_MIRROR = "If Hugging Face is out of reach, run `install` again with HF_ENDPOINT at a mirror."
 
 T = TypeVar("T")
 
@@ -102,7 +103,7 @@ def fetch_missing(config: Config, notify: Notify, progress: Progress) -> None:
         if is_local and not model_folder(config["embedding.model"]):
             model(progress)
     except UnavailableError as error:
-        notify(f"{error}. Search uses keywords only until it can be.")
+        notify(f"{error}. Search uses keywords only until it can be. {USE_A_MIRROR}")
     counting.wait()
     if not tokens.is_downloaded():
         notify("Token counts are high estimates until tiktoken's vocabulary is downloaded.")

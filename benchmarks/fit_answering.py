@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from harness import DATA, answer_people, table
-from weighing import embedder
+from weighing import OWN_DATA, embedder, write_card
 
 from tiermem.graph.extraction import extract
 from tiermem.models.calibration import calibrate
@@ -153,6 +153,21 @@ def main() -> None:
     table([["people that the fit has not seen", "answered, %"], *rows])
     weights = fit(everyone, unrelated)
     np.savez_compressed(answering.WEIGHTS, **{k: v.astype(np.float16) for k, v in weights.items()})
+    write_card(
+        "answering",
+        "The log-odds that a text answers a question. Its weights are in answering.npz.",
+        [OWN_DATA],
+        inputs={
+            "question": "the query's damped vector, of the default embedder",
+            "text": "the candidate's damped vector",
+        },
+        arrays={
+            "inner": f"question to {HIDDEN} hidden units",
+            "outer": "hidden units to the expected answer's vector, and a last column of log-odds",
+            "direct": "question to the same",
+            "bias": "added to the same",
+        },
+    )
 
 
 if __name__ == "__main__":

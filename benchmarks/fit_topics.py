@@ -1,4 +1,4 @@
-"""Print the weights of recall/threads.py and topics.py, fitted on half of data/topics.jsonl."""
+"""Fit the models of recall/threads.py and topics.py, on half of data/topics.jsonl."""
 
 import argparse
 import time
@@ -8,9 +8,10 @@ from pathlib import Path
 from harness import DATA, imported, read_lines
 from sklearn.linear_model import LogisticRegression
 from topics import sample
-from weighing import Weigher
+from weighing import OWN_DATA, Weigher, write_card
 
 from tiermem.recall import threads, topics
+from tiermem.recall.request import Search
 from tiermem.recall.search import Finding
 from tiermem.records import Filter, Scope
 
@@ -29,7 +30,7 @@ def topic_of(run: threads.Run) -> int | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse imported stores from here")
-    args = parser.parse_args(namespace=argparse.Namespace(held_out=None))
+    args = parser.parse_args()
     people, steps, judged = read_lines(DATA / "topics.jsonl"), [], []
     for person in people[: len(people) // 2]:
         with imported(sample(person), args) as memory:
@@ -37,7 +38,7 @@ def main() -> None:
             weigher = Weigher(memory.dir)
             for number, name in enumerate(person["topics"]):
                 pool = weigher.pool(
-                    Finding(name, Filter(), topics.NEAREST, 0, Scope(), time.time())
+                    Finding(Search(name, Filter(), topics.NEAREST, 0), Scope(), time.time())
                 )
                 topic = topics.Topic(weigher.store, Scope(), Filter(), pool)
                 found = topic.named()[1]
@@ -55,8 +56,10 @@ def main() -> None:
                     if (topic_of(first), topic_of(second)) != (None, None):
                         is_same = topic_of(first) == topic_of(second)
                         steps.append((walker.inputs(first, second), is_same))
-    print("threads:", fitted(steps))
-    print("topics, given the threads' present weights:", fitted(judged))
+    about = "The log-odds that an exchange carries on from the one before."
+    write_card("threads", about, [OWN_DATA], weights=fitted(steps))
+    about = "The log-odds that a thread is on a topic, given the threads of the last fit."
+    write_card("topics", about, [OWN_DATA], weights=fitted(judged))
 
 
 if __name__ == "__main__":

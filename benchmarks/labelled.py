@@ -64,6 +64,11 @@ def from_questions(sample: Sample, args: argparse.Namespace, mode=gate.SEARCH) -
             yield from _example(sample, weigher, finding, label, len(set(asked["evidence"])))
 
 
+def fitting(personal: list[Sample]) -> list[Sample]:
+    """The everyday stores are in no fit, so that they can be reported on."""
+    return [sample for sample in personal if sample.family != "everyday"]
+
+
 def _seconds(event: dict) -> float:
     return datetime.fromisoformat(event["time"]).timestamp()
 
@@ -134,7 +139,7 @@ def by_needs(turn: dict, _: int) -> Callable | None:
 
 
 def real_talk(folder: Path, name: str) -> tuple[Sample, list[dict]]:
-    """With the things that should be remembered of the person as facts, each from its first turn."""
+    """With what should be remembered of the person as facts, each from its first turn."""
     events = read_lines(folder / f"{name}.jsonl")
     sample = talk(f"real-{name}", events, [])
     turns = {event["n"]: event for event in events if event["event"] == "turn"}

@@ -1,6 +1,7 @@
 """What the fitting scripts share: a query's candidates with their features, and models' cards."""
 
 import json
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tiermem.recall.rarity import Rarity
 from tiermem.recall.retrieve import Meaning
 from tiermem.store.tables import open_store
 
-OWN_DATA = "This project's own: model-written and model-labelled, about invented people."
+OWN_DATA = "benchmarks/data: this project's own, model-written and model-labelled"
 
 
 @cache
@@ -25,11 +26,10 @@ def embedder():
     return local_embedder(downloads.model_folder(downloads.DEFAULT_MODEL) or downloads.model(print))
 
 
-def write_card(model: str, about: str, data: dict[str, str], **rest: object) -> None:
+def write_card(model: str, about: str, data: list[str], **rest: object) -> None:
     """`data` has each source with its licence."""
-    card = {"about": about, "command": f"make fit (benchmarks/fit_{model}.py)", "data": data}
-    if model == "threads":
-        card["command"] = "make fit (benchmarks/fit_topics.py)"
+    script = f"benchmarks/{Path(sys.argv[0]).name}"
+    card = {"about": about, "command": f"make fit, which runs {script}", "data": data}
     text = json.dumps(card | rest, indent=2, ensure_ascii=False)
     Path(fitted.FOLDER, f"{model}.json").write_text(f"{text}\n", "utf-8")
     fitted.weights.cache_clear()

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from tiermem.errors import InputError, NotFoundError, StoreError
 from tiermem.folder import locating, opening
@@ -15,7 +15,7 @@ from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Block, Context, make_filter, make_search
+from tiermem.recall.request import Block, Context, Filters, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
@@ -363,23 +363,14 @@ class MemoryManager:
         *,
         min_relevance: float | None = None,
         mode: str = "semantic",
-        type: Names | None = None,
-        tags: Names | None = None,
-        session: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        kind: str | None = None,
-        min_importance: float | None = None,
-        as_of: Time | None = None,
-        shared: bool = False,
-        project: str | None = None,
         explain: bool = False,
+        **filters: Unpack[Filters],
     ) -> Memories:
         """The best matches, or with `mode="episodic"` the same in time order.
 
         With `explain`, the dropped candidates come too, and each has its `explanation`.
         """
-        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode", "explain")
+        wanted = self._filter(**filters)
         return self._search(query, wanted, top_k, min_relevance, mode, explain=explain)
 
     def recall(
@@ -389,19 +380,10 @@ class MemoryManager:
         *,
         min_relevance: float | None = None,
         mode: str = "semantic",
-        type: Names | None = None,
-        tags: Names | None = None,
-        session: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        kind: str | None = None,
-        min_importance: float | None = None,
-        as_of: Time | None = None,
-        shared: bool = False,
-        project: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Memories:
         """Search, and strengthen what is found. Without a query it takes the newest memories."""
-        wanted = self._filter(locals(), "query", "top_k", "min_relevance", "mode")
+        wanted = self._filter(**filters)
         if query is not None:
             return self._search(query, wanted, top_k, min_relevance, mode, strengthen=True)
         limit = fields.count(10 if top_k is None else top_k, "top_k")
@@ -415,19 +397,10 @@ class MemoryManager:
         offset: int = 0,
         *,
         trash: bool = False,
-        type: Names | None = None,
-        tags: Names | None = None,
-        session: str | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
-        kind: str | None = None,
-        min_importance: float | None = None,
-        as_of: Time | None = None,
-        shared: bool = False,
-        project: str | None = None,
+        **filters: Unpack[Filters],
     ) -> Memories:
         """Newest first, with what has expired."""
-        wanted = self._filter(locals(), "limit", "offset", "trash")
+        wanted = self._filter(**filters)
         wanted = wanted._replace(states=("trashed" if trash else "active",), current_at=None)
         page = _page(limit, offset)
         with self._writer() as writer:
@@ -435,7 +408,7 @@ class MemoryManager:
 
     def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
         """All that is held to be true of the user now, in the order of each one's `group`."""
-        wanted = self._filter({"project": project, "type": self._writers.config.enabled_tiers()})
+        wanted = self._filter(project=project, type=self._writers.config.enabled_tiers())
         return self._shown(self._worker.profile(self._asking("profile"), wanted, _page(limit)[0]))
 
     def sessions(
@@ -448,7 +421,7 @@ class MemoryManager:
         until: Time | None = None,
     ) -> Sequence[Json]:
         """The latest first: `name`, `messages`, `first`, `last`, `project` and `opening`."""
-        wanted = self._filter(locals(), "limit", "offset")
+        wanted = self._filter(project=project, since=since, until=until)
         from tiermem.recall.conversations import listing
 
         with self._writer() as writer:
@@ -464,7 +437,7 @@ class MemoryManager:
         until: Time | None = None,
     ) -> Memories:
         """A session's messages, oldest first. Its name may be shortened while it is unique."""
-        wanted, page = self._filter({"since": since, "until": until}), _page(limit, offset)
+        wanted, page = self._filter(since=since, until=until), _page(limit, offset)
         from tiermem.recall.conversations import full_name
 
         with self._writer() as writer:
@@ -790,7 +763,7 @@ class MemoryManager:
         from tiermem.recall.conversations import name_to_forget
 
         is_own = "project" in conditions and bool(fields.text(conditions["project"], "project"))
-        wanted = self._filter({"project": seen_from} | conditions, "about")
+        wanted = self._filter(**_given({"project": seen_from} | conditions, "about"))
         wanted = wanted._replace(states=STATES, shared=False, current_at=None, only_project=is_own)
         with self._writer() as writer:
             if wanted.session:
@@ -805,13 +778,11 @@ class MemoryManager:
         now = self._writers.clock()
         return [with_retention(memory, now) for memory in memories]
 
-    def _filter(self, arguments: Json, *others: str) -> Filter:
-        given = _given(arguments, *others)
-        if "project" in given:  # "" stands for none
-            given["project"] = (
-                self._project(given["project"]).names if given["project"] != "" else ()
-            )
-        return make_filter(self._writers.clock(), **given)
+    def _filter(self, **filters: Unpack[Filters]) -> Filter:
+        """The project "" stands for none."""
+        project = filters.get("project")
+        names = None if project is None else self._project(project).names if project != "" else ()
+        return make_filter(self._writers.clock(), names, filters)
 
     def _context(
         self,
@@ -824,7 +795,7 @@ class MemoryManager:
         explain: bool = False,
     ) -> Block:
         config = self._writers.config
-        search = make_search(config, query, self._filter({"project": project}), explain=explain)
+        search = make_search(config, query, self._filter(project=project), explain=explain)
         most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
         request = Context(search, most, _session(session), bool(matches_only), *host)
         return self._worker.context(self._asking("context"), request)

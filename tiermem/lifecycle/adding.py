@@ -7,7 +7,7 @@ from tiermem.lifecycle import fields, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import FACT_TIERS, STATEMENT, Json, Memory, Owed, Scope
+from tiermem.records import STATEMENT, Json, Memory, Owed, Scope
 
 CountTokens = Callable[[list[str]], Sequence[int] | None]
 
@@ -77,20 +77,9 @@ def _window_counts(writer: Writer, memory: Memory, count: CountTokens) -> list[t
     return list(zip(unsure, count([m.content for m in unsure]) or [], strict=False))
 
 
-def _corrected(writer: Writer, fact: Memory) -> Memory | None:
-    """What has replaced this very fact since it was last drawn from the same message."""
-    for earlier in writer.store.memories.by_sources(fact.sources[:1]):
-        if earlier.scope == fact.scope and sameness.identity(earlier) == sameness.identity(fact):
-            versions = writer.store.memories.by_chains([earlier.chain])
-            return next((version for version in versions if version.state == "active"), None)
-    return None
-
-
 def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
     """Store a memory. A fact that is known already takes on what is new about it instead."""
     known = sameness.known_fact(writer.store, memory)
-    if not known and memory.sources and memory.type in FACT_TIERS:
-        known = _corrected(writer, memory)
     if memory.kind == "summary":
         done = [
             m.seq for m in writer.store.memories.by_ids(memory.sources) if m.scope == memory.scope

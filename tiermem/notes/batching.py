@@ -1,6 +1,7 @@
-"""When the background model reads what. One call reads a batch: stretches of one project.
+"""When talk is summarised and read for notes, and in what pieces.
 
-Each call sends the notes and the instruction again, so short sessions share one.
+A stretch gets one summary. A batch is the stretches of one project that the background model reads
+in one call. Each call sends the notes and the instruction again, so short sessions share one.
 """
 
 import math
@@ -15,13 +16,15 @@ from tiermem.store.tables import Store
 Stretch = list[Memory]  # of one session and one local day
 Batch = list[Stretch]
 
+SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is asked for
+FOR_NOTES = (Owed.LIVE, Owed.ENDED, Owed.NOW)  # the states in which talk is read for notes too
 _WORTH_A_CALL = 8  # turns
 _SPARE_CALLS = 10  # smaller calls that may be made at once, before longer batches have earned more
 _SPARE = "notes.spare_calls"  # in `meta`
 _MOST_STRETCHES = 12  # in a batch, or their summaries would not fit in one reply
 
 
-def due(store: Store, config: Config, now: float) -> Iterator[Batch]:
+def due(store: Store, config: Config, now: float, *, has_model: bool) -> Iterator[Batch]:
     """Talk is finished once its session has ended, gone quiet, or reached the summary threshold.
 
     Fewer turns than are worth a call wait for more, unless a spare call is left or they have
@@ -31,14 +34,16 @@ def due(store: Store, config: Config, now: float) -> Iterator[Batch]:
     quiet_since = now - 60 * config["medium_term.quiet_minutes"]
     finished: list[Stretch] = []
     urgent: set[str] = set()  # ids of the messages that wait no longer
-    waiting = store.messages.owed_by_session((Owed.LIVE, Owed.ENDED, Owed.NOW))
-    for agent, user, session, owed, _, tokens, _, last in waiting:
-        is_over = owed != Owed.LIVE or last <= quiet_since
+    waiting = store.messages.owed_by_session((*FOR_NOTES, Owed.IMPORTED, Owed.REDO))
+    for agent, user, session, owed, _, tokens, last in waiting:
+        is_asked = owed in (Owed.NOW, Owed.REDO)
+        has_stopped = owed == Owed.ENDED or (owed == Owed.LIVE and last <= quiet_since)
+        is_over = is_asked or (has_stopped and (has_model or tokens >= SUBSTANCE))
         if is_over or tokens >= threshold:
             messages = store.messages.owed(Scope(agent, user), session, [owed])
-            *full, rest = _cut(messages, threshold)
-            finished += [*full, rest] if is_over and rest else full
-            if full or owed == Owed.NOW or last <= quiet_since:
+            *full, rest = _cut(messages, threshold if owed == Owed.LIVE else max(threshold, 4000))
+            finished += [*full, rest] if rest and (is_over or owed == Owed.IMPORTED) else full
+            if owed != Owed.ENDED or last <= quiet_since or not has_model:
                 urgent.add(messages[0].id)
     for group in _by_project(finished):
         is_urgent = any(stretch[0].id in urgent for stretch in group)
@@ -103,7 +108,8 @@ def _by_project(stretches: Iterable[Stretch]) -> list[Batch]:
     for stretch in sorted(stretches, key=lambda stretch: (stretch[0].at, stretch[0].seq)):
         for _, same in groupby(stretch, lambda message: (message.day, project_of(message.tags))):
             part = list(same)
-            groups.setdefault((part[0].scope, project_of(part[0].tags)), []).append(part)
+            key = part[0].scope, project_of(part[0].tags), part[0].owed in FOR_NOTES
+            groups.setdefault(key, []).append(part)
     return list(groups.values())
 
 

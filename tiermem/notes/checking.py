@@ -99,11 +99,12 @@ def _check_text(claim: Claim) -> None:
     undated = _DATE_OR_TIME.sub(" ", text)
     numbers = set(re.findall(r"\d+", known)) | lexicon.numbers_spelled_in(known)
     strange = [number for number in re.findall(r"\d+", undated) if number not in numbers]
-    strange += [name for name in _NAME_OR_ADDRESS.findall(undated) if fold(name) not in known]
+    known_terms, names = set(terms(known)), _NAME_OR_ADDRESS.findall(undated)
+    strange += [n for n in names if fold(n) not in known and not known_terms.issuperset(terms(n))]
     if strange:
         raise UnfoundedError(f"{strange[0]} is not in the conversation")
     words = _words(undated)
-    if len(words & set(terms(known))) < _BORNE_OUT * len(words):
+    if len(words & known_terms) < _BORNE_OUT * len(words):
         raise UnfoundedError("the conversation does not bear it out")
 
 
@@ -121,7 +122,7 @@ def _beside(claim: Claim, message: Memory) -> list[Memory]:
 
 
 def _may_replace(claim: Claim, old: Memory) -> bool:
-    if claim.message and old.stated_at > claim.message.stated_at:
+    if old.stated_at > max((said.stated_at for said in claim.conversation), default=old.stated_at):
         raise UnfoundedError("a later note has overtaken it")
     if not claim.everywhere and not project_tags(old.tags) and _projects(claim):
         return False  # it still holds in the other projects

@@ -8,7 +8,6 @@ from itertools import islice
 from tiermem.errors import ConfigError
 from tiermem.folder.config import Config
 from tiermem.folder.layout import INBOX
-from tiermem.lifecycle import stretches
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import batching
 from tiermem.pipeline import topology
@@ -80,22 +79,21 @@ def writes_notes(config: Config, bus: Bus) -> bool:
 
 
 def cut_stretches(writer: Writer, bus: Bus) -> bool:
-    store, config, batched = writer.store, writer.config, writes_notes(writer.config, bus)
+    store, config, has_model = writer.store, writer.config, writes_notes(writer.config, bus)
 
-    def due() -> tuple[list[batching.Batch], list[list[Memory]]]:
-        now = writer.clock()
-        batches = list(islice(batching.due(store, config, now), 20)) if batched else []
-        return batches, list(islice(stretches.due(store, config, now, batched=batched), 20))
+    def due() -> list[batching.Batch]:
+        return list(islice(batching.due(store, config, writer.clock(), has_model=has_model), 20))
 
-    if not config["medium_term.enabled"] or not any(due()):
+    if not config["medium_term.enabled"] or not due():
         return False
     with writer.transaction():
-        batches, unbatched = due()
-        for batch in batches:
-            batching.count_call(store, batch)
-            publish_batch(writer, bus, batch)
-        for stretch in unbatched:
-            publish_stretch(writer, bus, stretch, batched=False)
+        for batch in due():
+            if has_model and batch[0][0].owed in batching.FOR_NOTES:
+                batching.count_call(store, batch)
+                publish_batch(writer, bus, batch)
+            else:
+                for stretch in batch:
+                    publish_stretch(writer, bus, stretch, batched=False)
     return True
 
 

@@ -208,7 +208,7 @@ def for_ranking(matches: Matches, leads: list[Link], now: float) -> Table:
         "answers_match": of(match * (asking > 0), before),
         "near_match": of(match, around[:, [0, 2, 3]]).max(axis=1),
         "session_match": each([session_best[session] for session in sessions]),
-        **_linked(matches, leads),
+        "completes_match": _completing(matches, leads),
         "identifier": holds @ codes / max(codes.sum(), 1),
         "fact": each([memory.type in FACT_TIERS and not memory.is_said for memory in memories])
         * match**2,
@@ -221,7 +221,7 @@ def for_ranking(matches: Matches, leads: list[Link], now: float) -> Table:
     }
 
 
-def for_gate(matches: Matches, ranking: Table) -> Table:
+def for_gate(matches: Matches, ranking: Table, now: float) -> Table:
     """How each stands among the others, what sort of text it is, and what sort the query is."""
     pool, memories, similarity = matches.pool, matches.memories, matches.similarity
     query, score, answers = pool.query, ranking["score"], ranking["answers"]
@@ -276,6 +276,9 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "lacks_person": each([bool(asked) and people.isdisjoint(asked) for people in told]),
         "foreign": each(matches.foreign),
         "length": np.log([min(len(memory.content.encode()), 2000) for memory in memories]) / 5,
+        "age": np.log1p([max(now - memory.at, 0) / 3600 for memory in memories]) / 5,
+        "same_failure": opens_with("failure") * of_query["query_failure"],
+        "shared_words": np.log1p(matches.holds @ rarity),
         "filler": each([is_filler(memory.content) for memory in memories]),
         "order": opens_with("order") * is_prompt,
         "liking": opens_with("liking") * (1 - ranking["by_assistant"]),
@@ -296,10 +299,10 @@ def _per_step(matches: Matches, cosines: Values) -> Values:
     return steps
 
 
-def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
-    """How many rare terms each shares with a best match, and what it adds to that match."""
+def _completing(matches: Matches, leads: list[Link]) -> Values:
+    """How far each shares rare terms with a best match, and has the terms that this lacks."""
     candidates = matches.candidates
-    link, completing = np.zeros((2, len(candidates)))
+    completing = np.zeros(len(candidates))
     for seed, promise, rarities in leads:
         position = next(number for number, c in enumerate(candidates) if c is seed)
         shared = np.array(
@@ -308,9 +311,8 @@ def _linked(matches: Matches, leads: list[Link]) -> dict[str, Values]:
         )
         shared[position] = 0
         found = np.minimum(shared / (10 * max(sum(rarities.values()), 10)) ** 0.5, 1) * promise
-        link = np.maximum(link, found)
         lacking = matches.shares * ~matches.holds[position] * matches.holds.any(axis=0)
         completing = np.maximum(
             completing, found * (matches.holds @ lacking) / max(lacking.sum(), 0.05)
         )
-    return {"linked": link, "completes_match": completing}
+    return completing

@@ -1,12 +1,27 @@
 """What a caller asks of recall, checked, and what it gets."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from tiermem.errors import InputError
 from tiermem.folder.config import Config
 from tiermem.lifecycle import fields
 from tiermem.records import TIERS, Filter, Memory, Names, Time
+
+
+class Filters(TypedDict, total=False):
+    """What `search`, `recall` and `list` may be narrowed by."""
+
+    type: Names | None
+    tags: Names | None
+    session: str | None
+    since: Time | None
+    until: Time | None
+    kind: str | None
+    min_importance: float | None
+    as_of: Time | None
+    shared: bool
+    project: str | None
 
 
 class Search(NamedTuple):
@@ -35,20 +50,11 @@ class Block(NamedTuple):
     has_news: bool = False  # for a host: there are notes to tell the user of
 
 
-def make_filter(
-    now: float,
-    type: Names | None = None,
-    tags: Names | None = None,
-    session: str | None = None,
-    since: Time | None = None,
-    until: Time | None = None,
-    kind: str | None = None,
-    min_importance: float | None = None,
-    as_of: Time | None = None,
-    shared: bool = False,
-    project: tuple[str, ...] | None = None,
-) -> Filter:
+def make_filter(now: float, project: tuple[str, ...] | None, given: Filters) -> Filter:
     """A day given for `until` or `as_of` counts to its end."""
+
+    if unknown := given.keys() - Filters.__optional_keys__:
+        raise TypeError(f"There is no filter {min(unknown)!r}")
 
     def moment(value: Time | None, end: bool) -> float | None:
         if value is None:
@@ -57,16 +63,18 @@ def make_filter(
 
         return bound(value, now, end=end)
 
+    session, kind, least = given.get("session"), given.get("kind"), given.get("min_importance")
+    tiers = fields.names(given.get("type"), "type")
     wanted = Filter(
-        types=tuple(fields.choice(tier, "type", TIERS) for tier in fields.names(type, "type")),
-        tags=fields.names(tags, "tags"),
+        types=tuple(fields.choice(tier, "type", TIERS) for tier in tiers),
+        tags=fields.names(given.get("tags"), "tags"),
         session=None if session is None else fields.name(session, "session"),
-        since=moment(since, end=False),
-        until=moment(until, end=True),
+        since=moment(given.get("since"), end=False),
+        until=moment(given.get("until"), end=True),
         kind=None if kind is None else fields.name(kind, "kind").lower(),
-        min_importance=fields.number(min_importance, "min_importance") if min_importance else None,
-        as_of=moment(as_of, end=True),
-        shared=True if shared else None,
+        min_importance=fields.number(least, "min_importance") if least else None,
+        as_of=moment(given.get("as_of"), end=True),
+        shared=True if given.get("shared") else None,
         project=project,
         current_at=now,
     )

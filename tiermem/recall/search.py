@@ -94,7 +94,7 @@ def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
     matches = Matches(pool)
     table = features.for_ranking(matches, leads, finding.now)
     table["score"] = rank.scores(table)
-    return matches, table | features.for_gate(matches, table)
+    return matches, table | features.for_gate(matches, table, finding.now)
 
 
 def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Memory]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tiermem.errors import RefusedError, TooLongError
-from tiermem.lifecycle.stretches import SUBSTANCE
 from tiermem.notes import evidence, writing
+from tiermem.notes.batching import SUBSTANCE
 from tiermem.pipeline.events import stretch_body
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Updates
 from tiermem.records import STATEMENT, Json, Owed

@@ -1,6 +1,6 @@
 """The node that writes a stretch of conversation into the medium tier."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 from tiermem.errors import RefusedError, TooLongError
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
@@ -22,48 +22,7 @@ _CHINESE = (
     "请用中文写出以上对话的摘要，几句话即可：问了什么、做了什么、决定了什么、还有什么没做完。"
     "保留人名、数字、日期和偏好，不要抄代码和日志；中途改过的只写最后的结果。只输出摘要本身。"
 )
-_SMALLEST_PART = 40
-
-
-def transcripts(messages: Sequence[Json], limit: int) -> Iterator[tuple[str, list[Json]]]:
-    """Pieces of about `limit` tokens: each as quoted lines, and as messages. Long ones are cut."""
-    count = tokens.load() if tokens.is_downloaded() else tokens.estimate
-    lines: list[str] = []
-    held: list[Json] = []
-    used = 0
-    for message in messages:
-        for piece in parts(mask(message["content"]), limit, count):
-            line = f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
-            if lines and used + count(line) > limit:
-                yield _conversation(lines), held
-                lines, held, used = [], [], 0
-            lines.append(line)
-            held.append(message | {"content": piece})
-            used += count(line)
-    yield _conversation(lines), held
-
-
-def _conversation(lines: Sequence[str]) -> str:
-    return "\n".join(["<conversation>", *lines, "</conversation>"])
-
-
-async def _in_parts(
-    ask: Callable[[str], Awaitable[str]], messages: Sequence[Json], limit: int
-) -> list[str]:
-    """The answers for all of a conversation. Once a part proves too long, they get smaller."""
-    answers: list[str] = []
-    waiting = list(transcripts(messages, limit))
-    while waiting:
-        try:
-            answers.append(await ask(waiting[0][0]))
-            del waiting[0]
-        except TooLongError:
-            failed, rest = waiting[0][0], [m for _, held in waiting for m in held]
-            while waiting[0][0] == failed:
-                if (limit := limit // 2) < _SMALLEST_PART:
-                    raise
-                waiting = list(transcripts(rest, limit))
-    return answers
+_PIECE = 600  # characters in one line of a prompt
 
 
 class Summariser(Agent):
@@ -80,7 +39,7 @@ class Summariser(Agent):
         if stretch.get("summary"):
             content = stretch["summary"]
         elif self.can_think:
-            content = await self._by_model(messages, self.part_tokens)
+            content = await self._by_model(messages)
         else:
             content = extractive.summarise(messages)
         fields = {name: stretch[name] for name in ("session", "timestamp", "tags")}
@@ -89,16 +48,29 @@ class Summariser(Agent):
         metadata |= {"open": stretch["open"]} if "open" in stretch else {}
         return [self.output(fields | {"metadata": metadata})]
 
-    async def _by_model(self, messages: Sequence[Json], limit: int) -> str:
+    async def _by_model(self, messages: Sequence[Json]) -> str:
         said = [m for m in messages if m["role"] == "user"] or messages
         chinese = is_chinese(" ".join(message["content"][:500] for message in said))
-        instruction = _CHINESE if chinese else _ENGLISH
+        pieces = (
+            f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
+            for message in messages
+            for piece in parts(mask(message["content"]), _PIECE)
+        )
+        summaries = await self._in_halves(list(pieces), _CHINESE if chinese else _ENGLISH)
+        return "\n".join(dict.fromkeys(summaries))
 
-        async def summarise(text: str) -> str:
-            # Small models follow an instruction better when it comes after the transcript.
-            return _checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)
-
-        return "\n".join(dict.fromkeys(await _in_parts(summarise, messages, limit)))
+    async def _in_halves(self, lines: list[str], instruction: str) -> list[str]:
+        """Small models follow an instruction better when it comes after the transcript."""
+        text = "\n".join(["<conversation>", *lines, "</conversation>"])
+        try:
+            if len(lines) > 1 and tokens.estimate(text) > self.part_tokens:
+                raise TooLongError
+            return [_checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)]
+        except TooLongError:
+            if not (middle := len(lines) // 2):
+                raise
+            first = await self._in_halves(lines[:middle], instruction)
+            return first + await self._in_halves(lines[middle:], instruction)
 
 
 def _checked(reply: str, transcript: str, instruction: str) -> str:

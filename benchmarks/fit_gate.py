@@ -1,40 +1,42 @@
 """Fit the gate: a logistic regression for each mode, and for facts and messages apart.
 
 It is fitted on the invented people in data/, and on the real people in REAL that data/helps.tsv has
-labels for. It reports on stores that a fit has not seen.
+labels for.
 """
 
 import argparse
 import csv
-import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import labelled
 import numpy as np
-from harness import DATA, Sample, personal_samples, table
+from harness import DATA, Sample, personal_samples
 from labelled import Example
 from sklearn.linear_model import LogisticRegression
 from weighing import OWN_DATA, write_card
 
 from tiermem.recall import gate
 
-_MATCH = """score score_behind best_score similarity best_similarity stands_out answers best_answers
-    coverage best_coverage rarest_word has_all_words lacks_code other_person lacks_person foreign
-    query_words query_asks query_personal query_advice query_unknown store_size"""
-_MESSAGE = "by_assistant question length filler denial named_day speaker query_names"
-_PROMPT = "query_filler query_looks_back query_failure opens_talk follows_up"
+_FACT = """score_behind similarity best_similarity answers best_answers coverage has_all_words
+    other_person lacks_person foreign query_asks query_personal query_advice query_unknown
+    store_size"""
+_MESSAGE = """score best_score similarity best_similarity stands_out answers best_answers coverage
+    best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
+    query_personal query_advice query_unknown query_names store_size filler denial"""
+_PROMPT = "query_filler query_looks_back query_failure"
 INPUTS = {
-    "search.fact": _MATCH.split(),
-    "search.message": f"{_MATCH} {_MESSAGE}".split(),
-    "prompt.fact": f"{_MATCH} {_PROMPT}".split(),
-    "prompt.message": f"{_MATCH} {_MESSAGE} {_PROMPT} order liking change like_request".split(),
+    "search.fact": _FACT.split(),
+    "search.message": _MESSAGE.split(),
+    "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
+    "prompt.message": f"{_MESSAGE} {_PROMPT} score_behind by_assistant question length".split(),
 }
-# How many wrong candidates a missed one is worth. Whoever searches talk reads on past a wrong one.
-COST_OF_MISS = {"search.fact": 3, "search.message": 40, "prompt.fact": 1, "prompt.message": 1}
+INPUTS["prompt.message"] += ["order", "liking", "like_request", "shared_words"]
+# How many wrong candidates a missed one is worth.
+COST_OF_MISS = {"search.fact": 2.7, "search.message": 8, "prompt.fact": 2, "prompt.message": 2}
+BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
 RANKED = 12  # candidates of each query that are learnt from
-FOLDS = 4
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
     "PackmindHub/context-evaluator (Apache-2.0) and Afilmory/afilmory (MIT), model-labelled"
@@ -49,7 +51,7 @@ def with_unrelated(sample: Sample, number: int, count: int) -> Sample:
     return sample._replace(questions=sample.questions + unrelated)
 
 
-def real_prompts(args: argparse.Namespace) -> Iterator[Example]:
+def real_people(args: argparse.Namespace) -> Iterator[Example]:
     """Only the best candidates were labelled. The others count as no help."""
     helps: dict[str, dict[int, list[str]]] = defaultdict(dict)
     with open(DATA / "helps.tsv", encoding="utf-8") as file:
@@ -60,11 +62,13 @@ def real_prompts(args: argparse.Namespace) -> Iterator[Example]:
         def labeller(_: dict, number: int, by_turn=by_turn):
             return lambda found: found.metadata.get("ref") in by_turn.get(number, ())
 
-        yield from labelled.from_prompts(*labelled.real_talk(args.real, name), args, labeller)
+        sample, events = labelled.real_talk(args.real, name)
+        yield from labelled.from_prompts(sample, events, args, labeller)
+        yield from labelled.from_questions(with_unrelated(sample, len(events), 80), args)
 
 
 def gather(args: argparse.Namespace) -> list[Example]:
-    examples = list(real_prompts(args))
+    examples = list(real_people(args))
     for number, (sample, events) in enumerate(labelled.own_talk()):
         examples += labelled.from_prompts(sample, events, args, labelled.by_needs)
         examples += labelled.from_questions(with_unrelated(sample, number, 25), args)
@@ -86,10 +90,35 @@ def inputs(example: Example, part: str) -> np.ndarray:
     return np.array([example.features[name] for name in INPUTS[part]]).T[rows(example, part)]
 
 
+def costs(example: Example, part: str) -> np.ndarray:
+    """Of a mistake on each of its candidates."""
+    is_forgiving = part == "search.message" and example.evidence and example.family != "tiny"
+    wrong = BESIDE_AN_ANSWER if is_forgiving else 1
+    return np.where(example.labels[rows(example, part)] == 1, COST_OF_MISS[part], wrong)
+
+
 def fit(examples: list[Example], part: str) -> dict[str, float]:
     values = np.vstack([inputs(example, part) for example in examples])
     labels = np.concatenate([example.labels[rows(example, part)] for example in examples])
-    model = LogisticRegression(C=1, class_weight={0: 1, 1: COST_OF_MISS[part]}, max_iter=5000)
-    model.fit(values, labels)
+    model = LogisticRegression(max_iter=5000)
+    model.fit(values, labels, np.concatenate([costs(example, part) for example in examples]))
     weights = dict(zip(INPUTS[part], model.coef_[0], strict=True)) | {"bias": model.intercept_[0]}
     return {name: round(float(weight), 2) for name, weight in weights.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("real", type=Path, metavar="REAL", help="the folder of real sessions")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="reuse imported stores from here")
+    examples = gather(parser.parse_args())
+    write_card(
+        "gate",
+        "The log-odds that a candidate is worth showing, by mode and by sort of candidate.",
+        [OWN_DATA, REAL_DATA],
+        weights={part: fit(examples, part) for part in INPUTS},
+    )
+    print(f"Fitted on {len(examples):,} queries.")
+
+
+if __name__ == "__main__":
+    main()

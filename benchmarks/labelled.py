@@ -49,7 +49,7 @@ def _ref(memory: Memory) -> object:
 
 
 def from_questions(sample: Sample, args: argparse.Namespace, mode=gate.SEARCH) -> Iterator[Example]:
-    """A note that was drawn from a message has no ref, and is left unlabelled."""
+    """Only messages are named as evidence in talk, so its notes are left unlabelled."""
     with imported(sample, args) as memory:
         memory.stop_worker()
         weigher = Weigher(memory.dir)
@@ -59,7 +59,8 @@ def from_questions(sample: Sample, args: argparse.Namespace, mode=gate.SEARCH) -
             )
 
             def label(found: Memory, evidence=asked["evidence"]) -> int:
-                return UNKNOWN if found.sources else _ref(found) in evidence
+                is_unlabelled = found.sources or (evidence and str(_ref(found)).startswith("fact"))
+                return UNKNOWN if is_unlabelled else _ref(found) in evidence
 
             yield from _example(sample, weigher, finding, label, len(set(asked["evidence"])))
 
@@ -141,7 +142,7 @@ def by_needs(turn: dict, _: int) -> Callable | None:
 def real_talk(folder: Path, name: str) -> tuple[Sample, list[dict]]:
     """With what should be remembered of the person as facts, each from its first turn."""
     events = read_lines(folder / f"{name}.jsonl")
-    sample = talk(f"real-{name}", events, [])
+    sample = talk(f"real-{name}", events, read_lines(DATA / "questions" / f"real-{name}.jsonl"))
     turns = {event["n"]: event for event in events if event["event"] == "turn"}
     for number, fact in enumerate(json.loads((folder / f"{name}.labels.json").read_bytes())):
         record = {"content": fact["text"], "type": "long", "metadata": {"ref": f"fact{number}"}}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import SAMPLE
 
 from tiermem.lifecycle.building import build
-from tiermem.recall.block import FACTS, PAST, Block, Line
+from tiermem.recall.render import PAST, PERSON, Draft, Line
 from tiermem.records import Scope
 
 HOSTILE = (
@@ -45,8 +45,8 @@ def test_nothing_to_say_is_an_empty_block(memory, mm, notices):
 def test_the_block_is_never_over_budget_and_each_memory_is_one_quoted_line(count, words, budget):
     tiers = ("core", "long", "short")
     made = [build({"content": w, "type": tiers[i % 3]}, Scope(), 1e9) for i, w in enumerate(words)]
-    block = Block(budget, count)
-    block.take([[Line(PAST if m.is_message else FACTS, m, m.content)] for m in made], budget)
+    block = Draft(budget, count)
+    block.take([[Line(PAST if m.is_message else PERSON, m, m.content)] for m in made], budget)
     assert count(block.text()) <= budget
     quoted = [row.partition("] ")[2] for row in block.text().splitlines() if row.startswith("- [")]
     assert sorted(map(json.loads, quoted)) == sorted(line.memory.content for line in block.lines)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from support import ROOT, Shell
+from tiermem.recall.ranking import WEIGHTS
 
 from tiermem.cli.main import commands, parser_for
-from tiermem.recall.ranking import WEIGHTS
 
 
 def blocks(page, language):

@@ -20,7 +20,7 @@ from weighing import OWN_DATA, write_card
 from tiermem.recall import gate
 
 _FACT = """score_behind similarity best_similarity answers best_answers coverage has_all_words
-    other_person lacks_person foreign query_asks query_personal query_advice query_unknown
+    lacks_person foreign query_asks query_personal query_advice query_unknown
     store_size"""
 _MESSAGE = """score best_score similarity best_similarity stands_out answers best_answers coverage
     best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
@@ -32,10 +32,15 @@ INPUTS = {
     "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
     "prompt.message": f"{_MESSAGE} {_PROMPT} score_behind by_assistant question length".split(),
 }
-INPUTS["prompt.message"] += ["order", "liking", "like_request", "shared_words"]
+INPUTS["prompt.message"] += ["order", "liking", "like_request"]
 # How many wrong candidates a missed one is worth.
 COST_OF_MISS = {"search.fact": 2.7, "search.message": 8, "prompt.fact": 2, "prompt.message": 2}
 BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
+# The examples have too few of these. A fact about another relative or code than the query's is none.
+# A prompt has less need of a message once a model has kept what lasts of it.
+CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
+CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
+CHOSEN["prompt.message"]["read_for_notes"] = -1.0
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -92,7 +97,7 @@ def inputs(example: Example, part: str) -> np.ndarray:
 
 def costs(example: Example, part: str) -> np.ndarray:
     """Of a mistake on each of its candidates."""
-    is_forgiving = part == "search.message" and example.evidence and example.family != "tiny"
+    is_forgiving = part == "search.message" and example.evidence and example.family in ("talk", "real")
     wrong = BESIDE_AN_ANSWER if is_forgiving else 1
     return np.where(example.labels[rows(example, part)] == 1, COST_OF_MISS[part], wrong)
 
@@ -103,7 +108,7 @@ def fit(examples: list[Example], part: str) -> dict[str, float]:
     model = LogisticRegression(max_iter=5000)
     model.fit(values, labels, np.concatenate([costs(example, part) for example in examples]))
     weights = dict(zip(INPUTS[part], model.coef_[0], strict=True)) | {"bias": model.intercept_[0]}
-    return {name: round(float(weight), 2) for name, weight in weights.items()}
+    return {name: round(float(weight), 2) for name, weight in weights.items()} | CHOSEN[part]
 
 
 def main() -> None:
@@ -113,7 +118,8 @@ def main() -> None:
     examples = gather(parser.parse_args())
     write_card(
         "gate",
-        "The log-odds that a candidate is worth showing, by mode and by sort of candidate.",
+        "The log-odds that a candidate is worth showing, by mode and by sort of candidate. "
+        "Chosen by hand: lacks_code, other_relative and read_for_notes.",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

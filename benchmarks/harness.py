@@ -17,7 +17,7 @@ from tiermem import MemoryManager
 HERE = Path(__file__).parent
 DATA = HERE / "data"
 SAMPLE = HERE.parent / "examples"
-PERSONAL = ("everyday", "tricky", "tiny")
+PERSONAL = ("everyday", "tricky", "tiny", "terse")
 OFF_TOPIC = (HERE / "off-topic.txt").read_text(encoding="utf-8").splitlines()
 
 

@@ -119,9 +119,8 @@ def from_prompts(
             if not turn["prompt"].strip() or not (label := labeller(turn, number)):
                 continue
             wanted = Filter(until=start, project=(turn["project"] or "none",))
-            said = memory.conversation(turn["session"], until=_seconds(turn) - 1)
             request = Search(turn["prompt"], wanted, 3, 0)
-            finding = Finding(request, Scope(), _seconds(turn), gate.PROMPT, recent=said[-6:])
+            finding = Finding(request, Scope(), _seconds(turn), gate.PROMPT)
             for example in _example(sample, weigher, finding, label, 0):
                 yield example._replace(evidence=int((example.labels > 0).any()))
 

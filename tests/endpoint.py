@@ -13,6 +13,29 @@ def completion(content, finish_reason="stop"):
     return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
 
 
+def writer(*notes, **rest):
+    """A `plan` that proposes each of the notes whose quote a turn has, or that has no quote.
+
+    A note's `replaces` has words of the notes that it is to replace.
+    """
+
+    def reply(prompt):
+        held, _, talk = prompt.partition("<conversation>")
+        turns = re.split(r"(?m)^Turn \d+$", talk.partition("</conversation>")[0])
+        proposed = []
+        for note in notes:
+            numbers = [n for n, turn in enumerate(turns) if n and note.get("quote", "") in turn]
+            lines = re.findall(r"(?m)^(\d+)\. (.*)", held)
+            old = [int(n) for n, line in lines if any(w in line for w in note.get("replaces", ()))]
+            if numbers or "turn" in note:
+                turn = {"turn": numbers[-1]} if numbers and "quote" in note else {}
+                proposed.append({"kind": "fact"} | turn | note | {"replaces": old})
+        sessions = [{"session": n, "summary": "They talked."} for n in range(1, 13)]
+        return json.dumps({"notes": proposed, "sessions": sessions} | rest)
+
+    return reply
+
+
 def bag_of_words(text, model, size=64):
     vector = [0.0] * size
     for word in re.findall(r"\w+", text.lower()):
@@ -21,13 +44,16 @@ def bag_of_words(text, model, size=64):
 
 
 class Endpoint(ThreadingHTTPServer):
-    """`reply` gets each prompt, and returns text, a whole body, or an HTTP status."""
+    """`reply` gets each prompt, and returns text, a whole body, or an HTTP status.
+
+    `plan` gets those that ask for JSON, such as the prompt for notes.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.reply = lambda prompt: "a summary"
-        self.distil = lambda prompt: '{"facts": []}'
+        self.plan = lambda prompt: '{"notes": []}'
         self.embed = bag_of_words
         self.models = []
         self.prompts = []  # for summaries
@@ -56,7 +82,7 @@ class Endpoint(ThreadingHTTPServer):
             return {"data": [{"index": i, "embedding": v} for i, v in enumerate(vectors)]}
         prompt = body["messages"][-1]["content"]
         if "JSON" in prompt.rpartition("</")[2]:
-            return self.distil(prompt)
+            return self.plan(prompt)
         self.prompts.append(prompt)
         return self.reply(prompt)
 

@@ -1,6 +1,7 @@
 """Playing the hosts' events to the hook."""
 
 import json
+from itertools import takewhile
 
 
 def claude(mm, name, session="s1", cwd="/projects/shop", env=None, **fields):
@@ -21,3 +22,10 @@ def openclaw(mm, hook, event, owners=("telegram:1",), relayed=None, **ctx):
 
 def said(mm, *args):
     return [(m["role"], m["content"]) for m in mm("list", *args)["results"] if m["role"]][::-1]
+
+
+def under(block, heading):
+    """The texts that a block has under that heading."""
+    lines = block.partition(f"{heading}\n")[2].splitlines()
+    items = takewhile(lambda line: line.startswith("- ["), lines)
+    return [json.loads(line.partition("] ")[2]) for line in items]

@@ -131,7 +131,3 @@ def chroma_contents(folder):
         return client.get_collection("memory").get()
     finally:
         client.close()
-
-
-def without_statements(memories):
-    return [memory for memory in memories if memory.source != "statement"]

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, Shell
-from tiermem.recall.ranking import WEIGHTS
+from support import ROOT, Shell, read_json
 
 from tiermem.cli.main import commands, parser_for
 
@@ -56,7 +55,17 @@ def test_each_command_has_an_example_that_parses(command):
 def test_the_reference_is_current():
     made = subprocess.check_output([sys.executable, ROOT / "scripts/command_reference.py"])
     assert made == (ROOT / "docs/commands.md").read_bytes(), "run `make docs`"
-    assert all(f"`{signal}`" in (ROOT / "docs/search.md").read_text("utf-8") for signal in WEIGHTS)
+
+
+def test_each_model_has_a_card_and_the_manual_explains_its_inputs():
+    cards = {path.stem: read_json(path) for path in (ROOT / "tiermem/fitted").glob("*.json")}
+    assert {path.stem for path in (ROOT / "tiermem/fitted").glob("*.npz")} < cards.keys()
+    for card in cards.values():
+        script = card["command"].split()[-1]
+        assert card["about"] and card["data"] and script in (ROOT / "Makefile").read_text()
+    inputs = set(cards["ranking"]["weights"]).union(*cards["gate"]["weights"].values())
+    manual = (ROOT / "docs/search.md").read_text("utf-8")
+    assert [name for name in sorted(inputs - {"bias"}) if f"`{name}`" not in manual] == []
 
 
 def test_links_lead_somewhere():

@@ -7,12 +7,13 @@ from contextlib import suppress
 
 import pytest
 from endpoint import bag_of_words, completion
-from support import Shell, eventually, files_holding, texts, without_statements
+from support import Shell, eventually, files_holding, texts
 
 from tiermem.errors import WorkerError
 
 FILLER = "We compared the two suppliers and talked about the oak shelves again. " * 12
-FACT = json.dumps({"facts": [{"fact": "The user lives in Leeds", "quote": "I live in Leeds"}]})
+NOTE = {"kind": "fact", "text": "The user lives in Leeds", "turn": 1, "quote": "I live in Leeds"}
+FACT = json.dumps({"notes": [NOTE]})
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def long_chat(memory):
     "failure", [completion('{"facts": [', "length"), (400, "context too long")]
 )
 def test_the_planner_tries_smaller_parts(memory, llm, failure):
-    llm.distil = lambda p: failure if len(p) > 3000 else FACT if "Leeds" in p else '{"facts": []}'
+    llm.plan = lambda p: failure if len(p) > 4500 else FACT if "Leeds" in p else '{"notes": []}'
     long_chat(memory), memory.summary(), memory.sync()
     assert texts(memory.list(type="long")) == ["The user lives in Leeds"]
 
@@ -55,19 +56,19 @@ def test_a_reply_that_goes_in_circles_gets_no_more_room(memory, llm):
 
 @pytest.mark.parametrize("reason", ["length", "error", "aborted", "tool_calls", None])
 def test_unfinished_work_stays_pending_and_is_named(memory, llm, reason):
-    llm.reply = llm.distil = lambda _: completion(FACT, reason)
+    llm.reply = llm.plan = lambda _: completion(FACT, reason)
     memory.add("I live in Leeds.")
     with pytest.raises(WorkerError, match="did not finish its reply"):
         memory.summary()
-    with pytest.raises(WorkerError, match="planner has 1 waiting"):
+    with pytest.raises(WorkerError, match="summariser has 1 waiting"):
         memory.sync()
-    assert len(without_statements(memory.list())) == 1 and memory.status()["pending"] == 2
-    llm.reply, llm.distil = lambda _: "a summary", lambda _: FACT
-    memory.sync()
+    assert len(memory.list()) == 1 and memory.status()["pending"] == 1
+    llm.reply, llm.plan = lambda _: "a summary", lambda _: FACT
+    memory.sync(), memory.notes(), memory.sync()
     assert sorted(m.type for m in memory.list()) == ["long", "medium", "short"]
 
 
-@pytest.mark.parametrize("context", [400, 1024])
+@pytest.mark.parametrize("context", [800, 1024])
 def test_a_prompt_that_the_server_cut_is_sent_in_parts(memory, llm, context):
     def keeps_the_end(answer):
         def reply(prompt):
@@ -78,7 +79,7 @@ def test_a_prompt_that_the_server_cut_is_sent_in_parts(memory, llm, context):
         return reply
 
     llm.reply = keeps_the_end(lambda seen: "Leeds" if "Leeds" in seen else "shelves")
-    llm.distil = keeps_the_end(lambda seen: FACT if "Leeds" in seen else "{}")
+    llm.plan = keeps_the_end(lambda seen: FACT if "Leeds" in seen else "{}")
     long_chat(memory)
     assert texts(memory.summary()) == ["Leeds\nshelves"]
     memory.sync()
@@ -88,7 +89,7 @@ def test_a_prompt_that_the_server_cut_is_sent_in_parts(memory, llm, context):
 @pytest.mark.parametrize("status", [400, 401, 429, 500])
 def test_no_error_keeps_what_an_endpoint_quotes(open_memory, mm, llm, notices, status):
     mm.configure(embedding={"base_url": llm.url, "model": "bag"}, long_term={"backend": "exact"})
-    llm.reply = llm.distil = lambda prompt: (
+    llm.reply = llm.plan = lambda prompt: (
         status,
         f"bad input: {prompt[20:]}".replace("E1", "E2"),
     )
@@ -141,7 +142,7 @@ def remote(mm, endpoint, monkeypatch):
     """An LLM that needs a key, as its name is not a loopback one. The proxy is the endpoint."""
     monkeypatch.setenv("HTTP_PROXY", endpoint.url.removesuffix("/v1"))
     mm.configure(llm={"base_url": "http://llm.invalid/v1", "api_key_env": "MY_KEY"})
-    endpoint.distil = lambda _: FACT
+    endpoint.plan = lambda _: FACT
     return endpoint
 
 
@@ -152,7 +153,7 @@ def test_work_waits_for_a_missing_key(memory, mm, remote, monkeypatch):
     with pytest.raises(WorkerError, match="MY_KEY is not set"):
         memory.summary()
     assert "Summaries and facts wait" in str(memory.status()["degraded"])
-    assert (len(without_statements(memory.list())), remote.requests) == (1, [])
+    assert (len(memory.list()), remote.requests) == (1, [])
     monkeypatch.setenv("MY_KEY", "k")
     memory.sync()
     assert texts(memory.list(type=("medium", "long"))) == ["The user lives in Leeds", "a summary"]

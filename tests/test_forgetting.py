@@ -1,11 +1,11 @@
 """What goes with a memory that is forgotten, reworded or purged, and what stays."""
 
-import json
 import random
 from pathlib import Path
 
 import pytest
-from support import files_holding, texts, without_statements, write_lines
+from endpoint import writer
+from support import files_holding, texts, write_lines
 
 from tiermem.text.excision import without, without_echo
 
@@ -47,7 +47,7 @@ def forget_as_previewed(memory, id):
             "Hi. Fix the login.",
         ),
         ("I take lithium, remember that", "I take lithium", ""),
-        ("I take lithium and my dog is Rex.", "The user takes lithium", "… and my dog is Rex."),
+        ("I take lithium and my dog is Rex.", "The user needs lithium", "… and my dog is Rex."),
         ("Got it, you take lithium. The build is green.", "I take lithium", "The build is green."),
         ("I take lithium. I take the bus.", "I take lithium", "I take the bus."),
         (
@@ -108,12 +108,10 @@ def test_a_forgotten_fact_leaves_its_messages_their_echo_and_their_summary(memor
     assert files_holding(mm.dir, "lithium") == []
 
 
-def test_two_distilled_facts_of_one_sentence_part_ways(memory, mm, llm):
-    sentence = "I take lithium, and my dog is Rex"
-    facts = [
-        {"fact": f, "quote": sentence} for f in ("The user takes lithium", "The user's dog is Rex")
-    ]
-    llm.distil = lambda prompt: json.dumps({"facts": facts, "action": "add"})
+def test_two_notes_of_one_sentence_part_ways(memory, mm, llm):
+    sentence = "I need lithium, and my dog is Rex"
+    notes = ("The user takes lithium", "The user's dog is Rex")
+    llm.plan = writer(*({"text": text, "quote": sentence} for text in notes))
     memory.add(sentence), memory.summary()
     forget_as_previewed(memory, fact(memory, "lithium").id)
     assert texts(memory.list(type=("long", "short"))) == [
@@ -140,7 +138,7 @@ def test_a_sentence_taken_out_of_a_message_leaves_its_summary_and_its_fact(memor
     assert "lithium" not in str(shown)
     (summary,) = memory.list(kind="summary")
     assert "Rex" in summary.content and "oak" in summary.content
-    assert [m.id for m in without_statements(memory.list(type="long"))] == [dog.id]
+    assert [m.id for m in memory.list(type="long")] == [dog.id]
 
 
 @pytest.mark.contract
@@ -166,7 +164,7 @@ def test_purging_the_archive_keeps_what_was_made_from_it(memory, mm):
     assert everything(memory) == before and listing.count("oak shelves") == 2
     assert sorted(mm("prune", "--type", "archive", "--purge")["purged"]) == sorted(planned)
     assert before.keys() - everything(memory).keys() == set(planned)
-    assert sorted(m.kind for m in memory.list()) == ["episodic", "semantic", "summary"]
+    assert sorted(m.kind for m in memory.list()) == ["episodic", "fact", "summary"]
 
 
 def test_purging_a_faded_fact_leaves_its_message(memory, clock):

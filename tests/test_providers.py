@@ -194,7 +194,7 @@ def test_the_older_name_of_zhipus_model_still_works(mm, llm):
     mm.configure(medium_term={"summary_model": "glm-4-flash"})
     mm.short("Something to be summarised.")
     assert mm("summary")["summaries"][0]["content"] == "dated"
-    assert llm.requests[1]["model"] == "glm-4-flash-250414"
+    assert llm.requests[-1]["model"] == "glm-4-flash-250414"
 
 
 def test_the_presets_models_are_told_not_to_reason(endpoint):

@@ -233,7 +233,7 @@ def test_conditions_erase_only_with_a_yes_and_through_the_skill_only_by_ids(mm):
 @pytest.mark.contract
 def test_what_has_expired_is_kept_but_is_no_longer_current(memory, clock):
     fact = memory.add("The door code is on the fridge", "core", expires="2026-06-12")
-    turn = memory.add("I am vegan for this month.", session="s", expires="friday")
+    turn = memory.add("Remember that I am vegan for this month.", session="s", expires="friday")
     assert fact.to_json()["expires"] == turn.expires == "2026-06-12T00:00:00+00:00"
     assert len(memory.profile()) == 2 and memory.search("door code")
     clock.advance(days=2)
@@ -266,11 +266,11 @@ def test_an_expiry_costs_no_lasting_fact_and_leaves_no_copy(memory, clock):
     assert memory.add(allergy.content, "long", expires="1d").expires is None
     (
         memory.add("Send taxis to Hotel Zebra.", expires="1d"),
-        memory.add("My phone number is 555-0142."),
+        memory.add("Remember that my phone number is 555-0142."),
     )
     held = {fact.content: fact for fact in memory.profile()}
     assert "I live in Lisbon for now" in held and home.content not in held
-    memory.update(held["My phone number is 555-0142."].id, expires="1d")
+    memory.update(held["my phone number is 555-0142."].id, expires="1d")
     assert "Zebra" not in str(memory.summary())
     clock.advance(days=8)
     assert set(texts(memory.profile())) == {home.content, allergy.content}
@@ -329,7 +329,7 @@ def test_nothing_of_a_pause_comes_back_in_a_reply_or_a_compaction(warm):
 
 
 def test_the_version_needs_no_store(mm):
-    assert mm.run("--version").stdout == f"memory-manager {__version__} (store format 2)\n"
+    assert mm.run("--version").stdout == f"memory-manager {__version__} (store format 3)\n"
     assert json.loads(mm.run("--version", "--json").stdout)["format"] == 2
     assert not mm.dir.exists()
 

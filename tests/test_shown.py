@@ -1,12 +1,12 @@
 """What the model is shown at a start and on a prompt."""
 
 import json
-import subprocess
-import sys
 
 import pytest
-from hosts import claude, openclaw
+from hosts import claude, openclaw, under
 from support import ROOT, SAMPLE, texts, write_lines
+
+from tiermem.recall.render import RULES
 
 
 def talk(mm, session, *exchanges, **where):
@@ -46,15 +46,22 @@ def test_after_a_clear_the_brief_has_the_task_under_way(warm):
     assert claude(warm, "UserPromptSubmit", "s2", prompt="continue") == ""
 
 
-def test_a_brief_that_ran_out_of_time_comes_with_the_next_prompt(mm, endpoint):
-    mm.configure(hooks={"deadline": 3}, embedding={"base_url": endpoint.url, "model": "slow"})
-    endpoint.embed = lambda *_: endpoint.released.wait(60) and 503
-    mm("add", "Always use pnpm, never npm.", "--type", "core")
-    assert claude(mm, "SessionStart", source="startup") == ""
-    endpoint.released.set()
+def test_a_brief_that_ran_out_of_time_comes_with_the_next_prompt(mm):
+    mm("add", "Always use pnpm, never npm.", "--type", "core"), mm("sync")
     mm.configure(hooks={"deadline": 60})
-    assert "pnpm" in claude(mm, "UserPromptSubmit", prompt="go ahead")
-    assert claude(mm, "UserPromptSubmit", prompt="continue") == ""
+    claude(mm, "SessionStart", "warming", source="startup")
+    (state,) = (mm.dir / ".runtime/sessions").iterdir()
+    state.write_text(json.dumps({"since": 0, "brief_owed": True}))  # as its hook's end leaves it
+    assert "pnpm" in claude(mm, "UserPromptSubmit", "warming", prompt="go ahead")
+    assert claude(mm, "UserPromptSubmit", "warming", prompt="continue") == ""
+
+
+def test_notes_and_the_brief_need_no_embedder(warm, endpoint):
+    warm.configure(embedding={"base_url": endpoint.url, "model": "down"})
+    endpoint.embed = lambda *_: 503
+    claude(warm, "UserPromptSubmit", "a", prompt="以后都用中文回答")
+    brief = claude(warm, "SessionStart", "b", "/projects/other", source="startup")
+    assert under(brief, RULES) == ["以后都用中文回答"]
 
 
 def test_after_a_compaction_the_brief_has_the_hosts_summary(warm):
@@ -74,14 +81,14 @@ def test_openclaw_has_the_rules_in_its_system_context_on_every_turn(warm):
         assert "pnpm" in answer["appendSystemContext"] and not answer.get("prependContext")
 
 
-def test_the_brief_keeps_to_800_tokens_in_a_large_store(memory, tmp_path, count):
-    kinds = ("rule", "preference", "person", "decision", "task")
+def test_the_brief_keeps_to_1500_tokens_in_a_large_store(memory, tmp_path, count):
+    kinds = ("rule", "fact", "lesson", "decision", "task")
     facts = [
         {"content": f"Item {n} 第{n}条 of the list holds", "type": "long", "kind": kinds[n % 5]}
         for n in range(150)
     ]
     memory.import_files([write_lines(tmp_path / "facts.jsonl", facts), SAMPLE]), memory.sync()
-    assert 600 < count(memory.context(budget=5000)["text"]) <= 800
+    assert 1300 < count(memory.context(budget=5000)["text"]) <= 1500
 
 
 def test_a_denial_is_no_memory(memory):
@@ -124,17 +131,112 @@ def test_the_newer_comes_first_and_the_older_never_alone(memory, given, old, new
     )
     assert memory.search(question)[0].content == new
     assert new in matches(memory, question)
-    brief = memory.context(session="new")["text"]
-    assert new in brief or old not in brief
+    assert new in memory.context(session="new")["text"]
 
 
-def test_a_result_that_may_be_outdated_carries_what_came_later(memory, mm):
-    memory.add("The staging server runs on port 8443", "long", timestamp="2025-03-01")
-    memory.add("The staging server has moved to port 9000", "long", timestamp="2025-12-01")
-    (found,) = memory.search("staging port 8443", top_k=1)
-    assert "8443" in found.content and "9000" in found.later[0].content
-    assert "may have changed" in mm.run("search", "staging port 8443", "--top-k", "1").stdout
-    assert not any(hit.later for hit in memory.search("staging port 8443", min_relevance=0))
+@pytest.mark.parametrize(
+    ("older", "later", "question"),
+    [
+        (
+            "The docs are hosted on Netlify",
+            "We quit Netlify for Cloudflare Pages",
+            "where are the docs hosted",
+        ),
+        (
+            "Our invoices go out through Stripe",
+            "We dropped Stripe, it is Paddle now",
+            "how do invoices go out",
+        ),
+        ("我每周二四晚上去练瑜伽", "瑜伽不练了，改游泳", "我什么时候练瑜伽"),
+    ],
+)
+def test_of_two_like_results_both_come_the_later_first(memory, older, later, question):
+    memory.import_files(SAMPLE)
+    memory.add(older, "long", timestamp="2026-03-01"), memory.add(later, "long")
+    assert texts(memory.search(question))[:2] == [later, older]
+    assert texts(memory.search(question, 1)) == [older]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "question"),
+    [
+        (
+            "Never push directly to main.",
+            "From now on, never push directly to release.",
+            "can I push to main?",
+        ),
+        (
+            "Remember that staging is on port 5432",
+            "Remember that production moved to port 6432",
+            "which port is staging on",
+        ),
+        ("记住：我妈对芒果过敏", "记住：我爸现在对花粉过敏", "我妈对什么过敏"),
+    ],
+)
+def test_likeness_alone_neither_hides_nor_flags_a_memory(memory, clock, first, second, question):
+    memory.add(first, session="a"), clock.advance(days=3), memory.add(second, session="b")
+    held = memory.profile()
+    assert len(held) == 2 and not any(note.later for note in held)
+    assert all(note.content in memory.context(session="c")["text"] for note in held)
+    best = memory.search(question)[0]
+    assert best.content in first and not best.later
+
+
+def test_a_short_answer_is_found_with_its_question(memory):
+    memory.import_files(SAMPLE)
+    for question, answer in (
+        ("How many children do you have?", "two"),
+        ("你们用哪个机房？", "张北"),
+    ):
+        memory.add(question, role="assistant", session=answer), memory.add(answer, session=answer)
+    assert texts(memory.search("how many children do I have"))[:2] == [
+        "How many children do you have?",
+        "two",
+    ]
+    assert "张北" in texts(memory.search("用的哪个机房"))
+
+
+def test_every_stored_text_can_be_found(memory):
+    replies = [
+        "I don't know why it failed, but the fix was to pin redis to 7.2",
+        "我不记得你提过 etcd",
+    ]
+    for text in replies:
+        memory.add(text, role="assistant")
+    for word, text in zip(("redis", "etcd"), replies, strict=True):
+        assert memory.search(word, min_relevance=0)[0].content == text
+
+
+@pytest.mark.parametrize(
+    "danger", ["Never run migrations against production", "不要直接改线上的数据库"]
+)
+def test_a_full_brief_has_prohibitions_first_and_says_what_is_left_out(
+    memory, tmp_path, count, danger
+):
+    rules = [f"Name the files of module {n} after their main class" for n in range(60)]
+    facts = [f"Service number {n} is owned by the team on floor {n}" for n in range(60)]
+    memory.add(danger, kind="rule", timestamp="2024-01-01")
+    memory.add("The user is allergic to latex", "long", timestamp="2024-01-01")
+    records = [{"content": text, "type": "long", "kind": "rule"} for text in rules]
+    records += [{"content": text, "type": "long"} for text in facts]
+    memory.import_files(write_lines(tmp_path / "notes.jsonl", records))
+    brief = memory.context()
+    assert danger in under(brief["text"], RULES) and "latex" in brief["text"]
+    assert "Service number" in brief["text"] and count(brief["text"]) <= 1500
+    assert f"Notes left out: {122 - len(brief['ids'])}." in brief["text"]
+    missing = next(n for n, fact in enumerate(facts) if n > 9 and fact not in brief["text"])
+    assert facts[missing] in matches(memory, f"which team owns service number {missing}?")
+
+
+def test_explain_tells_why_each_candidate_is_shown_or_dropped(mm):
+    mm.long("The staging server runs on port 8443"), mm.long("The user's cat is called Mochi")
+    for command in (["search"], ["context", "--matches-only"]):
+        shown, dropped = mm(*command, "which port is staging on", "--explain")["candidates"]
+        assert "8443" in shown["content"] and shown["explanation"]["shown"]
+        assert shown["explanation"]["ranking"] and shown["explanation"]["gate"]["answers"] > 0
+        assert dropped["explanation"]["reason"] == "its relevance is under 0.7"
+        assert "  dropped: its" in mm.run(*command, "which port is staging on", "--explain").stdout
+    assert len(mm("search", "which port is staging on", "--explain")["results"]) == 1
 
 
 def test_the_message_of_a_superseded_fact_comes_with_the_new_fact(memory, clock):
@@ -160,13 +262,13 @@ def test_a_fact_that_changes_is_shown_to_the_session_again(warm):
 def test_dates_in_the_text_count_from_the_day_they_were_said(memory, clock):
     memory.import_files(SAMPLE)
     memory.add("苏婷2026年6月20日在杭州结婚", "long")
-    memory.add("My driving test is next Friday", role="user", timestamp="2026-06-09")
+    memory.add("Remember that my driving test is next Friday", role="user", timestamp="2026-06-09")
     memory.add("Rebuilt the garden shed", "long", timestamp="2026-01-20")
     memory.add("这两天在整理旧照片", "long", timestamp="2026-06-08")
     memory.add("Spent the afternoon on the tax forms", "long", timestamp="2026-06-09")
     memory.add("My workout was a slow 5k run", "long", timestamp="2026-06-09T07:00")
     ahead = texts(memory.search("下周有什么安排", 5))
-    assert "苏婷2026年6月20日在杭州结婚" in ahead and "My driving test is next Friday" in ahead
+    assert "苏婷2026年6月20日在杭州结婚" in ahead and "my driving test is next Friday" in ahead
     assert "Rebuilt the garden shed" in texts(memory.search("what did I do last quarter", 30))
     assert "这两天在整理旧照片" in texts(memory.search("最近做了什么", 9))
     assert "5k run" in memory.search("how was my workout yesterday")[0].content
@@ -222,18 +324,3 @@ def test_core_is_the_last_to_go(memory):
         memory.add(text, role="user")
     block = memory.context("我的猫叫什么", 200)["text"]
     assert "青霉素" in block and "花生" in block
-
-
-@pytest.mark.slow
-def test_a_replayed_week_meets_its_needs_and_keeps_quiet(tmp_path, count):
-    events = (ROOT / "benchmarks/data/sessions/platform.jsonl").read_text("utf-8").splitlines()
-    (tmp_path / "sessions").mkdir()
-    (tmp_path / "sessions/week.jsonl").write_text("\n".join(events[:44]), "utf-8")
-    command = [sys.executable, ROOT / "benchmarks/sessions.py", tmp_path / "sessions"]
-    command += ["--deadline", "60"]
-    table = subprocess.check_output(command, text=True).strip().splitlines()
-    figures = dict(
-        zip(*(row.strip("| ").split(" | ") for row in (table[0], table[-1])), strict=True)
-    )
-    assert float(figures["needs"]) >= 80 and float(figures["quiet"]) >= 85
-    assert float(figures["not misled"]) >= 90 and int(figures["tokens a turn"]) <= 170

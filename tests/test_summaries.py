@@ -81,7 +81,7 @@ def test_a_failing_endpoint_is_left_in_peace_and_the_backlog_drains(mm, llm, fai
     mm.configure(
         medium_term={"summary_threshold": 200}, llm={"timeout": 1}, long_term={"enabled": False}
     )
-    llm.reply = llm.distil = (lambda _: failure) if failure else llm.once_released
+    llm.reply = llm.plan = (lambda _: failure) if failure else llm.once_released
     with MemoryManager(mm.dir) as memory:
         for number in range(200):
             memory.add(f"{number} {CHAT}", session=f"s{number // 20}")
@@ -92,7 +92,7 @@ def test_a_failing_endpoint_is_left_in_peace_and_the_backlog_drains(mm, llm, fai
         assert (status["unsummarised"], status["counts"]["medium"]) == (200, 0)
         assert status["pending"] and str(failure or "in time") in status["last_error"]
         assert len(llm.requests) <= 12
-        llm.reply, llm.distil = lambda _: "a summary", lambda _: '{"facts": []}'
+        llm.reply, llm.plan = lambda _: "a summary", lambda _: '{"notes": []}'
         memory.stop_worker()
         memory.summary(), memory.sync()
         status = memory.status()

@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tiermem.graph.extraction import extract
+from tiermem.notes import explicit
 from tiermem.recall.query import parse
 from tiermem.records import derived_id
 from tiermem.text import tokens
-from tiermem.text.dates import named_days, with_dates
+from tiermem.text.dates import named_days
 from tiermem.text.quoting import without_private
 from tiermem.text.sentences import parts
 from tiermem.text.terms import highlighted, query_terms, terms
@@ -85,7 +86,7 @@ def test_no_text_trips_what_reads_it(words, gap):
     assert "".join(piece for piece, _ in highlighted(text, text[::2])) == text
     assert all(mention.concept for mention in extract(text))
     assert all(span.start < span.end for span in parse(f"x{text}", WEDNESDAY).spans)
-    assert bool(with_dates(text, WEDNESDAY)) == bool(text)
+    assert all(said.text for said in explicit.find(text))
 
 
 def test_a_derived_id_is_the_start_of_a_sha256():

@@ -1,12 +1,16 @@
 """Folders that a released commit wrote. scripts/write_released_folders.py makes the archive."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
+from endpoint import writer
+from hosts import claude, under
 from support import ROOT, files_holding, read_json, texts, write_lines
 
 from tiermem import MemoryManager
+from tiermem.recall.render import RULES
 
 KEYS = {"plain": None, "encrypted": "5a" * 32}
 
@@ -56,3 +60,74 @@ def test_its_export_imports_though_it_holds_what_is_now_refused_or_masked(releas
         mm("import", write_lines("all.jsonl", memory.export()))
     stored.append("Here it is ")  # an import drops an agent's message, and what is private
     assert sorted(m["content"] for m in mm("list", "--limit", "99")["results"]) == sorted(stored)
+
+
+def test_old_text_passes_the_intake_before_a_note_is_drawn_from_it(released):
+    with released() as memory:
+        assert len(memory.conversation("wrapped")) == 2 and memory.sync() == 0
+        shown = str(texts(memory.profile())) + memory.context(session="new")["text"]
+        assert "Lisbon" in shown and "migration tests" not in shown and "Tulip" not in shown
+
+
+@pytest.fixture(params=KEYS)
+def format_2(request, clock):
+    shutil.unpack_archive(ROOT / "tests/data/format-2.zip", "released")
+    options = {"key": KEYS[request.param], "clock": clock}
+    return lambda **scope: MemoryManager(f"released/{request.param}", **options, **scope)
+
+
+UNCONFIRMED = ("MariaDB", "Mia", "dont commit anything", "invoices as PDF")
+
+
+def test_format_2_opens_whole(format_2):
+    for user, before in read_json("released/exported.json").items():
+        with format_2(user=user) as memory:
+            memory.sync()
+            assert json.loads(json.dumps(list(memory.export()))) == before
+
+
+def test_what_was_said_outright_added_or_edited_stays_true(format_2):
+    with format_2() as memory:
+        groups = {note.content: note.group for note in memory.profile()}
+        brief, waiting = memory.context()["text"], texts(memory.unconfirmed())
+        assert memory.status()["unconfirmed"] == len(waiting) == len(UNCONFIRMED)
+
+    def group_of(words):
+        return next((group for text, group in groups.items() if words in text), None)
+
+    assert {group_of(words) for words in ("pnpm", "中文回答", "Use tabs")} == {"rules"}
+    kept = ("shellfish", "midwife", "dark roast", "Terraform", "Glacier", "Honda", "Tesla", "11:00")
+    assert {group_of(words) for words in kept} <= {"facts", "plans", "rules"}
+    assert (group_of("Portuguese"), group_of("9:30")) == ("core", None)
+    for words in UNCONFIRMED:
+        assert (
+            not group_of(words) and words in str(waiting) and words not in str(under(brief, RULES))
+        )
+
+
+@pytest.fixture
+def upgraded(warm):
+    shutil.unpack_archive(ROOT / "tests/data/format-2.zip", "released")
+    shutil.copytree("released/plain", warm.dir, dirs_exist_ok=True)
+    warm.configure()
+    return warm
+
+
+def test_the_user_is_told_of_unconfirmed_statements_and_can_keep_one(upgraded):
+    event = {"session_id": "s", "cwd": "/work", "hook_event_name": "SessionStart"}
+    first, second = (upgraded.run("hook", "claude-code", input=json.dumps(event)) for _ in "12")
+    assert "no longer held true: 4" in json.loads(first.stdout)["systemMessage"]
+    assert "systemMessage" not in json.loads(second.stdout)
+    assert "notes --unconfirmed" in upgraded.run("profile").stderr
+    (mia,) = (m for m in upgraded("notes", "--unconfirmed")["results"] if "Mia" in m["content"])
+    upgraded("update", mia["id"], "--kind", "fact")
+    assert "Mia" in claude(upgraded, "SessionStart", "t", source="startup")
+    assert upgraded("status")["unconfirmed"] == 3
+
+
+def test_a_model_confirms_statements_when_it_is_asked_to(upgraded, llm):
+    llm.plan = writer({"text": "The project uses MariaDB.", "quote": "We use MariaDB"})
+    upgraded("notes", "--yes"), upgraded("sync")
+    held = [note["content"] for note in upgraded("profile")["results"]]
+    assert "The project uses MariaDB." in held and "dont commit" not in str(held)
+    assert upgraded("status")["unconfirmed"] == 0

@@ -31,19 +31,20 @@ def due(store: Store, config: Config, now: float, *, has_model: bool) -> Iterato
     waited `quiet_minutes`.
     """
     threshold = config["medium_term.summary_threshold"]
-    quiet_since = now - 60 * config["medium_term.quiet_minutes"]
+    quiet = 60 * config["medium_term.quiet_minutes"]
     finished: list[Stretch] = []
     urgent: set[str] = set()  # ids of the messages that wait no longer
     waiting = store.messages.owed_by_session((*FOR_NOTES, Owed.IMPORTED, Owed.REDO))
-    for agent, user, session, owed, _, tokens, last in waiting:
-        is_asked = owed in (Owed.NOW, Owed.REDO)
-        has_stopped = owed == Owed.ENDED or (owed == Owed.LIVE and last <= quiet_since)
-        is_over = is_asked or (has_stopped and (has_model or tokens >= SUBSTANCE))
-        if is_over or tokens >= threshold:
+    for agent, user, session, owed, _, tokens, first, last in waiting:
+        is_live, is_worth_it = owed in (Owed.LIVE, Owed.ENDED), has_model or tokens >= SUBSTANCE
+        has_stopped = is_live and is_worth_it and (owed == Owed.ENDED or now - last >= quiet)
+        is_over = has_stopped or owed in (Owed.NOW, Owed.REDO)
+        if is_over or tokens >= threshold or (is_live and is_worth_it and last - first >= quiet):
             messages = store.messages.owed(Scope(agent, user), session, [owed])
-            *full, rest = _cut(messages, threshold if owed == Owed.LIVE else max(threshold, 4000))
-            finished += [*full, rest] if rest and (is_over or owed == Owed.IMPORTED) else full
-            if owed != Owed.ENDED or last <= quiet_since or not has_model:
+            sizes = (threshold, quiet) if is_live else (max(threshold, 4000), math.inf)
+            *full, rest = _cut(messages, *sizes)
+            finished += [*full, rest] if rest and (is_over or not is_live) else full
+            if owed != Owed.ENDED or now - last >= quiet or not has_model:
                 urgent.add(messages[0].id)
     for group in _by_project(finished):
         is_urgent = any(stretch[0].id in urgent for stretch in group)
@@ -87,8 +88,8 @@ def _turns(batch: Batch) -> int:
     return len(evidence.turns(batch))
 
 
-def _cut(messages: Sequence[Memory], threshold: int) -> list[Stretch]:
-    """The last stretch is what remains under the threshold. A hook's prompt waits for its reply."""
+def _cut(messages: Sequence[Memory], threshold: int, pause: float = math.inf) -> list[Stretch]:
+    """At the threshold, and at each pause. The last stretch is what remains after those."""
     stretches: list[Stretch] = [[]]
     tokens = 0
     for message, following in zip_longest(messages, messages[1:]):
@@ -96,7 +97,8 @@ def _cut(messages: Sequence[Memory], threshold: int) -> list[Stretch]:
         tokens += message.tokens
         is_hooks_prompt = message.role == "user" and str(message.source).endswith(" hook")
         awaits_reply = is_hooks_prompt and (not following or following.role != "user")
-        if tokens >= threshold and not awaits_reply:
+        has_paused = following and following.at - message.at >= pause and tokens >= SUBSTANCE
+        if (tokens >= threshold or has_paused) and not awaits_reply:
             stretches.append([])
             tokens = 0
     return stretches

@@ -25,7 +25,7 @@ from tiermem.text.secrets import MASK
 from tiermem.text.terms import content_terms, fold, is_pair, terms
 
 _LONGEST = 400  # characters
-_BORNE_OUT = 1 / 3  # the share of a note's words that the conversation must have
+_BORNE_OUT = 0.25  # the share of a note's words that the conversation must have
 _IMPORTANCE, _PER_REPEAT, _MOST_IMPORTANCE = 0.75, 0.03, 0.95
 _SUBJECT = frozenset(terms("user 用户"))
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d+ ?[年月日]|\b\d\d?:\d\d\b", re.ASCII)

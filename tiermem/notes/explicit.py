@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tiermem import lexicon
 from tiermem.notes.typed import QUOTATION_MARK, own_words
-from tiermem.text.sentences import is_question, sentences
+from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, content_terms, fold, is_chinese
 
 _LONGEST = 420  # bytes in one note
@@ -61,7 +61,8 @@ def _outright(sentence: str) -> Said | None:
         if lexicon.has("standing", text) or (request and lexicon.has("forbids", request)):
             return Said(request or text, "rule", _holds_everywhere(text, "manner"))
         if request:
-            return Said(request, "fact", _holds_everywhere(request, "about_self"))
+            is_personal = lexicon.has("illness", request)
+            return Said(request, "fact", is_personal or _holds_everywhere(request, "about_self"))
         if lexicon.has("health", text) and not lexicon.has("hypothetical", text):
             return Said(text, "fact", everywhere=True)
     return None
@@ -71,7 +72,9 @@ def _without_questions(sentence: str) -> list[str]:
     """Its runs of clauses that ask nothing. In English, a question lasts to the sentence's end."""
     runs = [""]
     for clause in _CLAUSE_END.split(sentence):
-        if not is_question(clause) and not lexicon.has("asks", clause):
+        if not lexicon.has("asks", clause) and not clause.rstrip().endswith(
+            ("?", "？", "吗", "嗎")
+        ):
             runs[-1] += clause
         elif is_chinese(clause):
             runs.append("")

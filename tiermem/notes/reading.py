@@ -79,7 +79,9 @@ def _note_outright(writer: Writer, message: Memory, is_fresh: bool) -> None:
     if not (found := _said_outright(message)):
         return
     drawn = [m for m in writer.store.memories.by_sources([message.id]) if m.kind != "summary"]
-    known = [m.content for m in drawn if m.state == "active" or not is_fresh]
+    versions = writer.store.memories.by_chains([note.chain for note in drawn])
+    living = {version.chain for version in versions if version.state == "active"}
+    known = [note.content for note in drawn if note.chain in living or not is_fresh]
     for text, kind, everywhere in found:
         if not any(overlap(words, text) for words in known):
             named = _days_named(message._replace(content=text))

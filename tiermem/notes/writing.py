@@ -14,7 +14,7 @@ from tiermem.records import BY_MODEL, NOTE_KINDS, Json, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.system import files
 
-MOST_RULES, MOST_NOTES = 20, 36  # in one project, with those that hold everywhere
+MOST_RULES, MOST_NOTES = 22, 40  # in one project, with those that hold everywhere
 _MOST_CHANGES = 30  # of each sort, from one reply
 
 

@@ -65,7 +65,7 @@ def publish_batch(writer: Writer, bus: Bus, batch: batching.Batch) -> None:
         for stretch in batch
     ]
     ids = tuple(message.id for stretch in batch for message in stretch)
-    bus.publish(Document(f"batches/{new_id()}.json", {"stretches": parts}, batch[0][0].scope, ids))
+    bus.publish(Document(f"readings/{new_id()}.json", {"stretches": parts}, batch[0][0].scope, ids))
     for stretch in batch:
         if stretch[0].owed != Owed.NOTHING:
             publish_stretch(writer, bus, stretch, batched=True)
@@ -75,7 +75,7 @@ def writes_notes(config: Config, bus: Bus) -> bool:
     """Whether there is a model for that, and the planner is enabled."""
     has_llm = config.llm() or config.llm_awaits()
     has_tiers = config["medium_term.enabled"] and config["long_term.enabled"]
-    return bool(has_llm and has_tiers and bus.is_watched("batches/0.json"))
+    return bool(has_llm and has_tiers and bus.is_watched("readings/0.json"))
 
 
 def cut_stretches(writer: Writer, bus: Bus) -> bool:

@@ -15,7 +15,7 @@ from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Node, matc
 from tiermem.records import Json
 from tiermem.system import files
 
-EVENTS = ("messages/*.json", "stretches/*.json", "batches/*.json", "inbox/event_*.json")
+EVENTS = ("messages/*.json", "stretches/*.json", "readings/*.json", "inbox/event_*.json")
 ENTRY_POINTS = "tiermem.nodes"
 _KEYS = {"id": str, "type": str, "enabled": bool, "watch": list, "emit": list, "config": dict}
 _LOCK = r"read_only|write_overwrite|append_only|locked_by_[\w-]+"

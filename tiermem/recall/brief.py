@@ -16,6 +16,7 @@ from tiermem.text import times
 from tiermem.text.prose import is_denial, is_filler, shortened
 
 BUDGET = 1500  # tokens
+_SAVING = 300  # tokens less for someone who starts a new session every few turns
 _READ = 300  # memories of each label
 _LONGEST = 600  # bytes; a longer fact is found by search
 _AHEAD = 45  # days of plans
@@ -44,26 +45,34 @@ class Brief:
         rules, safety = self._held("rule"), self._held("safety")
         rules.sort(key=_caution, reverse=True)
         plans = [plan for plan in self._held("plan") if not plan.about_from]
-        others = sorted([*self._held("fact"), *self._held("lesson"), *plans], key=_weight)
-        held = [*safety, *rules, *others]
-        # Each part with the share of the room that it gets first. Then each takes what is left.
+        facts = sorted([*self._held("fact"), *plans], key=_weight)
+        lessons = sorted(self._held("lesson"), key=_weight)
+        held = [*safety, *rules, *facts, *lessons]
+        # Each part with the share of the room that it gets first. Then each takes what is left,
+        # but for the lessons: few tasks need any one of them, and its prompt brings it up.
         parts = [
             (self._groups([*safety, *filter(_caution, rules)]), 0.4),
             (list(self._last_session(session, since)), 0.2),
             (self._groups(self._upcoming(), render.UPCOMING), 0.15),
             (self._groups(rules), 0.35),
-            (self._groups(others), 0.35),
+            (self._groups(facts), 0.25),
             (self._groups(self._medium_notes(), render.NOTES), 0.05),
+            (self._groups(lessons), 0.1),
         ]
+        room -= _SAVING * (room > BUDGET - _SAVING and self._has_short_sessions())
         end = draft.used + room - draft.cost(render.left_out(10**6))
         for groups, share in parts:
             draft.take(groups, min(share * max(room, BUDGET / 2), end - draft.used))
-        for groups, _ in parts:
+        for groups, _ in parts[:-1]:
             draft.take(groups, end - draft.used)
         left_out = sum(self._is_new(memory) and not draft.has(memory) for memory in held)
         if left_out and draft.lines:
             total = self._store.memories.count(self._scope, self._labelled(*profile.LABELS))
             draft.add_remark(render.left_out(left_out + (total - len(held)) * (total > _READ)))
+
+    def _has_short_sessions(self) -> bool:
+        latest = self._store.memories.find(self._scope, self._wanted._replace(role="user"), 24)
+        return len({prompt.session for prompt in latest}) >= 8
 
     def _labelled(self, *labels: str) -> Filter:
         return self._long._replace(labels=labels)
@@ -98,7 +107,7 @@ class Brief:
         ]
 
     def _last_session(self, session: str, since: float | None) -> Iterator[Group]:
-        """What is open, its last exchange, and then its summary or what it set out to do."""
+        """Its summary with what is open, its last exchange, and what it set out to do."""
         store, scope, wanted = self._store, self._scope, self._wanted
         talk = wanted._replace(types=tuple({"short", "archive"} & set(wanted.types)), shared=False)
         # After a compaction it is this session that has stopped.
@@ -117,11 +126,16 @@ class Brief:
                 text += f" Open: {shortened(str(still_open), 200)}"
             yield [Line(heading, summary, text)]
         said = store.messages.ending(scope, talk._replace(session=last.session), 60)
-        said = [m for m in said if self._is_new(m) and self._now - m.at < _RECENT]
+        is_recent = last.session == session or self._now - last.at < _RECENT
+        said = [message for message in said if is_recent and self._is_new(message)]
         prompts = [m for m in said if m.role == "user" and not is_filler(m.content)]
         replies = [m for m in said if m.role == "assistant" and not is_denial(m.content)]
-        groups = [[*prompts[-1:], *replies[-1:]]] if prompts else []
-        if not any(last.id in summary.sources for summary in summaries):
+        is_summarised = any(last.id in summary.sources for summary in summaries)
+        is_long = len(prompts) > 2
+        groups = (
+            [[prompts[-1], *replies[-1:]]] if prompts and (is_long or not is_summarised) else []
+        )
+        if is_long and not is_summarised:
             opening = [prompt for prompt in prompts if prompt.day == last.day][:1]
             groups += ([prompt] for prompt in [*opening, *prompts[-2:-1]])
         later = successors(store, scope, wanted, [message for group in groups for message in group])

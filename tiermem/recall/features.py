@@ -188,6 +188,7 @@ def for_ranking(matches: Matches, leads: list[Link], now: float) -> Table:
     # Codes such as ZX-4471 and ZX-4417 mean the same to an embedder.
     in_codes = set(terms(" ".join(_CODE.findall(matches.pool.query.focus))))
     codes = each([term in in_codes for term in matches.terms])
+    denial = each([m.role == "assistant" and is_denial(m.content) for m in memories])
     first_named = matches.speakers[0] if matches.speakers else ""
     on_day, asks_when = matches.on_named_days(0, 0), matches.pool.query.asks_when
     return {
@@ -215,13 +216,13 @@ def for_ranking(matches: Matches, leads: list[Link], now: float) -> Table:
         "note": each([m.type == "medium" and m.kind != "summary" for m in memories]) * match**2,
         "answers": matches.answers / 5,
         "by_assistant": each([memory.role == "assistant" for memory in memories]),
-        "denial": each([m.role == "assistant" and is_denial(m.content) for m in memories]),
+        "denial": np.maximum(denial, of(denial, around[:, 2]) * asking),
         "is_the_query": each([memory.content == matches.pool.query.text for memory in memories]),
         "retention": each([retention(memory, now) for memory in memories]),
     }
 
 
-def for_gate(matches: Matches, ranking: Table, now: float) -> Table:
+def for_gate(matches: Matches, ranking: Table) -> Table:
     """How each stands among the others, what sort of text it is, and what sort the query is."""
     pool, memories, similarity = matches.pool, matches.memories, matches.similarity
     query, score, answers = pool.query, ranking["score"], ranking["answers"]
@@ -237,6 +238,7 @@ def for_gate(matches: Matches, ranking: Table, now: float) -> Table:
         relations(c.memory.content[:300]) if may_name_relation(c.terms) else set()
         for c in matches.candidates
     ]
+    lacks_person = each([bool(asked) and people.isdisjoint(asked) for people in told])
     openings = [fold(memory.content[:200]) for memory in memories]
 
     def opens_with(cue: str) -> Values:
@@ -255,8 +257,6 @@ def for_gate(matches: Matches, ranking: Table, now: float) -> Table:
         "query_filler": is_filler(query.text),
         "query_unknown": 1 - max(known.sum(), translated.max()),
         "query_names": max(matches.by_named_speaker.max(), ranking["named_day"].max()),
-        "opens_talk": not pool.recent,
-        "follows_up": pool.closeness_to(pool.recent),
         "store_size": np.log(min(pool.total, 200)) / 5,
     } | {
         f"query_{cue}": lexicon.has(cue, query.text) for cue in ("advice", "looks_back", "failure")
@@ -266,23 +266,18 @@ def for_gate(matches: Matches, ranking: Table, now: float) -> Table:
         "has_all_words": each(matches.coverage > 0.999) * (1 - ranking["denial"]),
         "score_behind": np.minimum(score.max() - score, 10) / 5,
         "similarity": similarity,
-        "similarity_behind": similarity.max() - similarity,
         "stands_out": similarity - rivals[12],
-        "answers_behind": answers.max() - answers,
         "coverage": coverage,
         "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
-        "lacks_code": (ranking["identifier"] == 0) * ranking["identifier"].max(),
-        "other_person": each([bool(people) and people.isdisjoint(asked) for people in told]),
-        "lacks_person": each([bool(asked) and people.isdisjoint(asked) for people in told]),
+        "lacks_code": (matches.coverage < 0.01) * ranking["identifier"].max(),
+        "lacks_person": lacks_person,
+        "other_relative": lacks_person * each([bool(people) for people in told]),
+        "read_for_notes": each([memory.noted for memory in memories]),
         "foreign": each(matches.foreign),
         "length": np.log([min(len(memory.content.encode()), 2000) for memory in memories]) / 5,
-        "age": np.log1p([max(now - memory.at, 0) / 3600 for memory in memories]) / 5,
-        "same_failure": opens_with("failure") * of_query["query_failure"],
-        "shared_words": np.log1p(matches.holds @ rarity),
         "filler": each([is_filler(memory.content) for memory in memories]),
         "order": opens_with("order") * is_prompt,
         "liking": opens_with("liking") * (1 - ranking["by_assistant"]),
-        "change": opens_with("change") * (1 - ranking["by_assistant"]),
         "like_request": similarity * is_prompt * (not query.is_question),
     }
 

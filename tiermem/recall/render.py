@@ -46,7 +46,7 @@ ASK_TO_ADD = (
 
 
 def left_out(count: int) -> str:
-    return f"Notes left out: {count:,}. They come when a prompt needs them; `search` finds them."
+    return f"Notes left out: {count:,}. They come with the prompts that need them."
 
 
 def due(memory: Memory) -> str:
@@ -96,7 +96,8 @@ def _identity(memory: Memory) -> Identity:
 
 def _repeats(line: Line, others: Iterable[Line]) -> bool:
     """Whether it is one of them, or a note whose words they quote."""
-    origins = (line.memory.id, *line.memory.sources)
+    is_instruction = line.heading in (RULES, CORE, UPCOMING)
+    origins = (line.memory.id, *(() if is_instruction else line.memory.sources))
     return any(other.memory.id in origins and line.text in other.text for other in others)
 
 

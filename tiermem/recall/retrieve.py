@@ -72,7 +72,6 @@ class Pool:
         self.meaning: Meaning | None = None
         self.candidates: list[Candidate] = []
         self.echoes: list[Memory] = []  # messages that say just what the query says
-        self.recent: list[Memory] = []  # the last turns of the session that asks
         self._tried: set[int] = set()
         self._events: set[Identity] = set()
         self.counts: dict[str, int] = {}
@@ -211,15 +210,6 @@ class Pool:
             candidate.neighbours = around.get(candidate.memory.seq, candidate.neighbours)
         self._place(added)
         self.candidates += added
-
-    def closeness_to(self, memories: Sequence[Memory]) -> float:
-        """The query's similarity to the closest of them, or 0."""
-        closest = self._closest_parts([memory.seq for memory in memories])
-        if not self.meaning or not closest:
-            return 0
-        calibration, vectors = self.meaning.calibration, [v for _, _, v in closest.values()]
-        cosines = calibration.damped(np.array(vectors)) @ calibration.damped(self.meaning.vector)
-        return float(calibration.scaled(cosines).max())
 
     def _place(self, candidates: Sequence[Candidate]) -> None:
         closest = self._closest_parts([candidate.memory.seq for candidate in candidates])

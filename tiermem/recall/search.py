@@ -26,7 +26,8 @@ _POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and half as many by keyw
 _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _JUST_NOW = 600.0  # seconds
-_ALIKE = 0.6  # the similarity of two memories that may say the same thing of different times
+_ALIKE, _RELATED = 0.75, 0.45  # similarities of two memories
+_AS_SHORT = 1.7  # a message up to so many times as long as a copy of its words stands for that
 _SHORT_ANSWER = 80  # characters
 
 
@@ -79,7 +80,6 @@ def retrieve(store: Store, rarity: Rarity, finding: Finding, meaning_of: Meaning
     request = finding.search
     query = parse(with_referent(request.text, finding.recent), times.local(finding.now).date())
     pool = Pool(store, rarity, finding.scope, request, query, finding.admits)
-    pool.recent = [m for m in finding.recent if as_query(m.content) != as_query(request.text)]
     size = _POOL_FOR_FEW if request.top_k <= _FEW else max(_POOL, 2 * request.top_k)
     pool.gather(size, meaning_of)
     return pool
@@ -94,7 +94,7 @@ def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
     matches = Matches(pool)
     table = features.for_ranking(matches, leads, finding.now)
     table["score"] = rank.scores(table)
-    return matches, table | features.for_gate(matches, table, finding.now)
+    return matches, table | features.for_gate(matches, table)
 
 
 def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Memory]:
@@ -111,17 +111,20 @@ def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Me
 
 
 def _distinct(ranked: Sequence[Memory]) -> list[Memory]:
-    """A note and its only message are one result, and so are an extract and its messages."""
-    notes = {m.sources[0]: m for m in ranked[::-1] if len(m.sources) == 1 and m.label}
+    """A message gives way to a note from it that ranks higher, and a mere copy to its message."""
+    messages = {memory.id: memory for memory in ranked if memory.is_message}
     found: dict[str, Memory] = {}
+    noted: set[str] = set()
     for memory in ranked:
-        is_copy = memory.source == STATEMENT or memory.metadata.get("method") == "extractive"
-        if not is_copy or memory.label or all(m.id not in memory.sources for m in ranked):
-            stands_for = notes.get(memory.id, memory)
-            # A long message says more than its note.
-            is_same = len(memory.content) < 2 * len(stands_for.content) + 100
-            chosen = stands_for if is_same else memory
-            found.setdefault(chosen.id, chosen)
+        sources = [messages[id] for id in memory.sources if id in messages]
+        if sources and memory.metadata.get("method") == "extractive":
+            continue
+        for message in (source for source in sources if memory.content in source.content):
+            if message.id in found or len(message.content) < _AS_SHORT * len(memory.content):
+                memory = message._replace(relevance=memory.relevance)
+        if memory.id not in noted:
+            found.setdefault(memory.id, memory)
+        noted.update(memory.sources if memory.kind != "summary" else ())
     return list(found.values())
 
 
@@ -133,38 +136,48 @@ def _with_companions(
     A question is followed by its short answer. Nothing is hidden.
     """
     replaced = successors(store, finding.scope, finding.search.wanted, results)
+    values = [term for term in matches.terms if not term.isalpha()]
     ordered: dict[int, Memory] = {}
     for memory in results:
         later = replaced.get(memory.seq) or _later_alike(matches, memory, ranked)
-        if any(term in memory.content for term in matches.terms if not term.isalpha()):
-            later = []  # the query asks for this very value
-        for other in [*later, memory, *_short_answer(matches, memory)]:
+        is_asked_for = matches.pool.query.spans or any(value in memory.content for value in values)
+        group = [*([] if is_asked_for else later), memory, *_short_answer(matches, memory)]
+        if len(ordered.keys() | {other.seq for other in group}) > finding.search.top_k:
+            group = [memory]
+        for other in group:
             level = max(other.relevance or 0, memory.relevance or 0)
             ordered.setdefault(other.seq, other._replace(relevance=level))
     return list(ordered.values())
 
 
 def _later_alike(matches: Matches, memory: Memory, ranked: Sequence[Memory]) -> list[Memory]:
-    """The latest one that answers the query in like words, or tells of a change to the answer."""
+    """The latest one that answers the query in like words, or tells of a change to the answer.
 
-    def is_statement(other: Memory) -> bool:
-        is_short = len(other.content) < 300 and other.kind != "summary"
-        return is_short and other.role != "assistant" and question_share(other.content) < 0.5
-
-    if not is_statement(memory):
+    Such a change names the answer itself, or is about the same subject.
+    """
+    if not _is_short_statement(memory):
         return []
     asked = matches.terms.keys() & set(terms(memory.content))
-    named = set(terms(" ".join(names(memory.content)))) - asked
-    named |= set(filter(is_pair, asked))
-    for other in sorted(filter(is_statement, ranked), key=lambda m: -m.stated_at):
-        is_later = other.stated_at > memory.stated_at + _JUST_NOW
-        if is_later and other.speaker == memory.speaker and other.id not in memory.sources:
-            said = set(terms(other.content))
-            is_alike = asked <= said and matches.likeness(memory, other) >= _ALIKE
-            is_news = not named.isdisjoint(said) and lexicon.has("change", other.content)
-            if (is_alike or is_news) and relations(other.content) == relations(memory.content):
-                return [other]
+    answer = set(terms(" ".join(names(memory.content)))) - asked | set(filter(is_pair, asked))
+    subject = [term for term in terms(memory.content) if term not in ("the", "my", "our")][:1]
+    for other in sorted(ranked, key=lambda m: (m.stated_at, m.seq), reverse=True):
+        if (other.stated_at, other.seq) <= (memory.stated_at, memory.seq):
+            break
+        is_same_talk = other.is_message and other.stated_at < memory.stated_at + _JUST_NOW
+        if is_same_talk or other.speaker != memory.speaker or not _is_short_statement(other):
+            continue
+        said, likeness = set(terms(other.content)), matches.likeness(memory, other)
+        is_about_it = answer & said or (said.issuperset(subject) and likeness >= _RELATED)
+        is_news = is_about_it and lexicon.has("change", other.content)
+        is_same_person = relations(other.content) == relations(memory.content)
+        if is_same_person and (is_news or (asked <= said and likeness >= _ALIKE)):
+            return [other]
     return []
+
+
+def _is_short_statement(memory: Memory) -> bool:
+    is_short = len(memory.content) < 300 and memory.kind != "summary"
+    return is_short and memory.role != "assistant" and question_share(memory.content) < 0.5
 
 
 def _short_answer(matches: Matches, memory: Memory) -> list[Memory]:

@@ -1,6 +1,7 @@
 """What the model is shown: the brief, the passages that bear on a prompt, and the window."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from tiermem.lifecycle.writer import Writer
 from tiermem.recall import brief, explain, gate, profile, render
@@ -22,6 +23,11 @@ _WINDOW_BYTES = 1500
 _PROFILE = 200  # memories that are read when the user asks what is remembered
 
 
+def _within_hosts_limit(count: Count, text: str) -> int:
+    """Claude Code takes 10,000 characters at most, which a brief of long words could exceed."""
+    return max(count(text), len(text) // 6)
+
+
 class Selection:
     def __init__(self, writer: Writer, scope: Scope, now: float, request: Context) -> None:
         self._writer, self._store, self._scope = writer, writer.store, scope
@@ -37,9 +43,9 @@ class Selection:
         if request.matches_only:
             return self._matches_alone(matches, count)
         budget = request.budget if request.search.text else min(request.budget, brief.BUDGET)
-        draft = Draft(budget, count)
-        opening = brief.Brief(self._store, self._scope, self._wanted, self._now, self._is_new)
         is_hosts = request.shown_since is not None
+        draft = Draft(budget, partial(_within_hosts_limit, count) if is_hosts else count)
+        opening = brief.Brief(self._store, self._scope, self._wanted, self._now, self._is_new)
         has_window = not is_hosts and request.search.text and "short" in self._wanted.types
         window = self._writer.window(self._scope, request.session) if has_window else []
         latest = [

@@ -129,11 +129,11 @@ class Messages:
         )
 
     def owed_by_session(self, states: Sequence[int], scope: Scope | None = None) -> list[Row]:
-        """Agent, user, session, owed, count, tokens and the last time of each group."""
+        """Agent, user, session, owed, count, tokens, and first and last time of each group."""
         mine = ' AND "user" = ? AND agent = ?' if scope else ""
         return self._db.execute(
-            'SELECT agent, "user", session, owed, count(*), sum(tokens), max(at) FROM memories '
-            f"WHERE owed > 0 AND owed IN ({marks(states)}){mine} "
+            'SELECT agent, "user", session, owed, count(*), sum(tokens), min(at), max(at) '
+            f"FROM memories WHERE owed > 0 AND owed IN ({marks(states)}){mine} "
             'GROUP BY owed, "user", agent, session',
             [*states, *((scope.user, scope.agent) if scope else ())],
         )

@@ -44,17 +44,19 @@ class Waiting:
         self._until(lambda: not work.counter.step(), "Counting")
         with writer.transaction():
             store.troubles.end_pause("llm")
-            store.messages.ask_for_summary(scope, session)
             store.jobs.retry([job.seq for job in store.jobs.waiting(scope) if job.error])
             start = store.memories.newest_seq()
-        work.runner.poll_now()
 
         def awaited() -> int:
             """A resident worker goes on with the rest after the answer."""
             is_done = work.resident and not store.messages.under_way(scope, session)
             return 0 if is_done else work.runner.runnable(writer, scope)
 
-        self._drain_pipeline(awaited)
+        for _ in range(2):  # a slight stretch that was under way may come back without one
+            with writer.transaction():
+                store.messages.ask_for_summary(scope, session)
+            work.runner.poll_now()
+            self._drain_pipeline(awaited)
         caller = object()
         made = [
             summary

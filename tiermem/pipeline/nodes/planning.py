@@ -14,7 +14,7 @@ from tiermem.text.prose import is_filler
 class Planner(Agent):
     """One call gives the changes to the notes, and each stretch's summary and open work."""
 
-    guards = (FilePattern("batches/*.json"),)
+    guards = (FilePattern("readings/*.json"),)
     produces = (FileDescriptor("plans/*.json"),)
 
     async def execute(self) -> Updates:
@@ -73,9 +73,10 @@ class Expander(Agent):
             self.output({"command": "note", "arguments": change}, 0, f"{self.name}-{number}")
             for number, change in enumerate(plan["changes"])
         ]
+        least = min(SUBSTANCE, writer.config["medium_term.summary_threshold"])
         for number, stretch in enumerate(plan["stretches"]):
             messages = [m for m in memories.by_ids(stretch["ids"]) if m.owed == Owed.QUEUED]
-            is_slight = sum(message.tokens for message in messages) < SUBSTANCE
+            is_slight = sum(message.tokens for message in messages) < least
             if is_slight and not stretch.get("summary") and not stretch["asked"]:
                 memories.change([m.seq for m in messages], owed=Owed.IMPORTED)  # worth no call
             elif messages:

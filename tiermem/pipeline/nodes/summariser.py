@@ -61,9 +61,10 @@ class Summariser(Agent):
 
     async def _in_halves(self, lines: list[str], instruction: str) -> list[str]:
         """Small models follow an instruction better when it comes after the transcript."""
+        count = tokens.load() if tokens.is_downloaded() else tokens.estimate
         text = "\n".join(["<conversation>", *lines, "</conversation>"])
         try:
-            if len(lines) > 1 and tokens.estimate(text) > self.part_tokens:
+            if len(lines) > 1 and count(text) > self.part_tokens:
                 raise TooLongError
             return [_checked(await self.think(f"{text}\n\n{instruction}"), text, instruction)]
         except TooLongError:

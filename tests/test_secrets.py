@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -86,6 +87,20 @@ use «sk-proj-Ab3dE6gH.Zy9xW8vU7.QwErTyUi» for now.
 «ya29.Ab3dE6gHAb3dE6gHAb3dE6gH»
 the bot is «123456789:AAb3dE6gHAb3dE6gHAb3dE6gHAb3dE6gHxx»
 https://hooks.slack.com/services/«T0000000/B0000000/Ab3dE6gHAb3dE6gH»
+db-password-prod: «quince»
+change the password to «maple-2031»
+DB_PASSWORD=«john.smith»
+SYSADMIN_TOKEN=«Vb71mqRtZc40ee»
+ADMIN_PASSWORD=«marmalade»
+AZURE_STORAGE_KEY=«Zm9vYmFy8k2Lq0Pw7Rt5Yx==»
+PASSWORD_MINIO=«quince»
+TOKEN_IDENTITY_SERVICE=«Vb71mqRtZc40ee»
+MARIADB_PASSWORD=«topsecret»
+minioAdminPassword: "«quince»"
+define('DB_PASSWORD', '«quince»');
+define("AUTH_KEY", "«damson jam»");
+- name: SMTP_PASSWORD⏎  value: «quince»
+- name: API_TOKEN⏎  value: "«damson»"
 """.strip().splitlines()
 
 HARMLESS = """
@@ -152,6 +167,17 @@ The password reset bug is PROJ-1234, fixed in 9fceb02d with PBKDF2-SHA256 on 202
 密码是8位数字
 密码是明文存储的
 密码学是一门学科
+Rotate the password on host web-stage042
+git switch fix/sk-1307-repair-import-dialog
+Her boarding pass is LH4417Q2
+--- PASS: TestInvoices (0.01s)
+--- PASS: TestBase64Decode (0.00s)
+流量密码是真诚
+他说财富密码是长期持有。
+passwordInput = field
+compass: north
+token_usage: 1234
+the password is 128 bits long
 """.strip().splitlines()
 
 
@@ -176,3 +202,14 @@ def test_what_is_no_secret_stays_as_typed(text):
 )
 def test_no_part_of_a_generated_password_is_left(form, middle):
     assert mask(form.format(f"Q7{middle}z")) == form.format(MASK)
+
+
+def test_a_long_value_is_masked_to_its_end():
+    assert mask("API_TOKEN=" + "Ab3dE6gH" * 500 + " ok") == f"API_TOKEN={MASK} ok"
+
+
+@pytest.mark.parametrize("unit", ["key=", "password ", "pass_", "密码是", "token=a1", "sk-", " "])
+def test_a_long_repetitive_text_is_masked_quickly(unit):
+    started = time.process_time()
+    mask("password" + unit * (100_000 // len(unit)))
+    assert time.process_time() - started < 8

@@ -1,251 +1,192 @@
 """Values that a text gives for a password, a secret, a token or a key, in code or in a sentence.
 
-A name is found first, then what joins it to a value, and then the value is judged. The vaguer the
-name, the more the value must look like a secret: any word can be a password, but `key=name` and
-"the secret is patience" give none away.
+A name is judged by its words. The vaguer the name, the more its value must look like a secret: any
+word can be a password, but `key=name` and "the secret is patience" give none away.
 """
 
 import re
 from collections.abc import Iterator
-from enum import Enum
+from typing import Literal
 
+_Kind = Literal["password", "credential", "vague"]
 
-class _Name(Enum):
-    PASSWORD = 1
-    CREDENTIAL = 2  # api_key, client_secret, "access token"
-    VAGUE = 3  # key, token, secret
-
-
-_NAMES = re.compile(
-    r"(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|psw|pw|psk)|(?<=[a-z0-9]_)pass"
-    r"|密[码碼]|口令|授[权權][码碼])"
-    r"|(?P<credential>(?:api|access|secret|private|licen[cs]e|encryption|signing|master|auth|app"
-    r"|account|client|bot|refresh|session|bearer|jwt|webhook|subscription|recovery|deploy)"
-    r"[ _.-]?(?:key|token|secret)|credentials?|[密秘私金][钥鑰]|令牌)"
-    r"|secret|token|key|(?<![a-z])pass",
-    re.IGNORECASE,
+# An identifier that may name a secret. "--- PASS" opens a line of a test report.
+_NAME = re.compile(
+    r"(?ai)(?<![\w.-])(?<!--- )[\w.-]{0,80}?(?:pass|pw|psw|psk|secret|token|key|credential)"
+    r"(?:\.?[\w-]){0,60}+|(?P<password>密[码碼]|口令|授[权權][码碼])|[密秘私金][钥鑰]|令牌"
 )
-_SUFFIX = re.compile(r"(?a)(?:[_-][A-Za-z0-9]{1,20}){0,3}\d{0,2}(?![A-Za-z])")
-# Such a name is about a secret, or about another sort of key or token.
-_ABOUT = re.compile(
-    r"(?i)[_-](?:file|path|dir|ur[li]|endpoint|name|id|env|var|count|len|size|type|limit|budget|ttl"
-    r"|expir|time|field|header|prefix|policy|min|max|hash|reset|required|enabled|usage|column|stdin)"
-)
-_OTHER_SORT = re.compile(
-    r"(?i)(?:primary|foreign|sort|cache|partition|public|publishable|unique|idempotency|object|row"
-    r"|issue|project|hot|mon|tur|don|max|min|num|next|page|[bep]os|pad|unk|first|second"
-    r"|storage|query|index|map|lookup|translation|routing|lock|group)[ _.-]?$"
-)
+# Words of a name. Some are glued to another, as in PGPASSWORD and apikey.
+_PASSWORD = re.compile(r"\w*pass(?:word|wd|phrase|code)|pass|pwd|psw|pw|psk")
+_KEY = re.compile(r"\w*(?:token|secret)|(?:api|app|access|secret|private|master)?key|credentials?")
+_FOR_ACCESS = """api access secret private license licence encryption signing master auth app bot
+    account client refresh session bearer jwt webhook subscription recovery deploy""".split()
+_FOR_DATA = "primary foreign sort cache partition storage query object max bos eos pad".split()
+_NOT_SECRET = ("public key", "publishable key", "idempotency key", "page token", "boarding pass")
+_PROPERTIES = """file path dir url uri endpoint name id env var count len length size type limit
+    budget ttl expiry time timeout field header prefix policy min max hash enabled stdin reset
+    required usage column expires expiration""".split()
+
+# What stands between a name and its value.
 _ASSIGNS = re.compile(
-    r"""(?: ?[(（][^)）\n]{1,20}[)）]| for [\w .-]{1,30}(?=:))?\\?["'`*]{0,2}\]?[ \t]*"""
-    r"(?::[ ]?(?:str|string) ?=|:=|=>|=(?!=)|[:：＝])(?:\*\*)?(?: ?\\(?=\"))?"
+    r"""(?: ?[(（][^)）\n]{1,20}[)）]| for [\w .-]{1,30}(?=:))?\\?["'`*]{0,2}\]?[ \t]*+"""
+    r"""(?:: ?str(?:ing)? ?=|:=|=>|=(?!=)|[:：＝](?:\*\*)?|(?<=[A-Z]["']),(?= ?["'])|\s*+value:)"""
 )
 _SAYS = re.compile(
     r"(?i)(?: (?:for|to|of|on|at|in)(?: [^\s,;]{1,60}){1,5}?)?"
-    r"(?:(?: (?:is|was|has been|will be|got))?(?: now)? (?:changed|set|reset|updated) to"
-    r"| (?:is|was|will be|should be)(?: (?:now|still|just|actually))?|['’]s)[:：]?(?= )"
-    r"| ?(?:现在|現在|已经|已經|已|就|还|還|也|都|默[认認]|[应應][该該]|我)?"
-    r"(?:[改换換设設][置定]?[成为為]了?|重置[为為]|是|为|為)[:：]?"
+    r"(?:(?: is| was| has been)? (?:changed|set|reset|updated) to|['’]s"
+    r"| (?:is|was|will be|should be)(?: now| still| just| actually)?:?) "
+    r"| ?(?:现在|現在|已经?|就|还|也|[应應][该該]|默[认認])?"
+    r"(?:[改换換设設重][置定]?[成为為]了?|是|为|為)[:：]?"
 )
-_BESIDE = re.compile(r" to(?= )|(?= )|(?<=[^\x00-\x7f])")
-_QUOTED = re.compile(
-    r"""'([^'\n]{1,500})'|"((?:[^"\\\n]|\\.){1,500}?)(?:\\(?="[,}]))?"|`([^`\n]{1,500})`"""
-    r"|[“「‘【]([^”」’】\n]{1,200})[”」’】]|\*\*([^\s*]{1,200})\*\*"
+_SENTENCE = re.compile(r"(?:(?![.?!] )[^\n。？！]){0,60}")
+_LINK = re.compile(
+    r"""(?i)\b(?:is|was|are|be|to|and|use|try)\b|[:：]\n*|[是为為成用]|, (?!")| [/=-]>? """
+    r"| (?=\w{16})"  # a long word needs no link
 )
-# The next parameter of a URL or a connection string is not part of a value.
-_PART_OF_VALUE = r'(?:(?![&;,][A-Za-z_]{2,30}=|","|\\n)[!-~\u00c0-\u024f])'
-_BARE, _REST = re.compile(_PART_OF_VALUE + "{1,100}"), re.compile(_PART_OF_VALUE + "*+")
-_HAN_WORDS = re.compile(r"[\u4e00-\u9fff]{2,12}[!-~]*?(?=[，。；！\s]|$)")
-_BEFORE_NAME = re.compile(
+_VALUE_FIRST = re.compile(
     r"(?ai)(?<![!-~])([!-~]{4,200}+)(?: ?就?是[^，。\s]{0,6}密[码碼]"
     r"| (?:is|as) (?:my|the|our) (?:[\w-]+ ){0,2}(?:password|passphrase|api key)(?= for\b|[.,!]|$))"
 )
-# It runs on into the next line after a colon, and into a `value:` there.
-_SENTENCE = re.compile(r"(?:[:：]\s*\n|\n\s*value:|(?![.?!] )[^\n。？！]){0,60}")
-_WORD = re.compile(r"(?a)(?<![\w!#$%^&*+/.@-])[A-Za-z0-9][\w!#$%^&*+/.@-]{6,}+(?![(=])")
-_KNOWN_CODE = re.compile(
-    r"[0-9a-f]{7,12}|[0-9a-f]{40}|.*(?:\.[a-z]{2,4}|(?i:sha|aes|rsa)\d+)(?:/.*)?"
+
+_LONG = 200  # a longer value is judged by its start, which keeps the time linear
+# A bare value stops at the next parameter of a URL or a connection string.
+_BARE_CHARACTER = r'(?:(?![&;,][A-Za-z_]{2,30}=|","|\\n)[!-~\u00c0-\u024f])'
+_BARE = re.compile(_BARE_CHARACTER + "++")
+_VALUE = re.compile(
+    r"""[ \t]*+(?:'([^'\n]{1,500})'|\\"([^"\\\n]{1,500})\\"|"((?:[^"\\\n]|\\.){1,500})"""
+    r'"|`([^`\n]{1,500})`|[“「‘【]([^”」’】\n]{1,200})[”」’】]|\*\*([^\s*]{1,200})\*\*'
+    r"|(?!\d{1,5}[- ]?(?:(?:char|character|digit|bit|byte|day)s?\b|[位个個天]))"  # a length
+    rf"[\"']?(?P<bare>{_BARE_CHARACTER}{{1,{_LONG}}}|[一-鿿]{{2,12}}))"
+)
+_WORD = re.compile(r"[A-Za-z][a-z'/-]+!?|[A-Z]+|[一-鿿]+")
+_CLAUSE = re.compile(
+    r"(?a)[\w'!-]++(?: (?!(?:and|but|so|if|for|now|btw|by|on|in|please)\b)[\w'!-]++){0,11}"
+    r"|[一-鿿]{2,12}[!-~]{0,40}(?=[，。；！\s]|$)"
 )
 
+# What stands where a secret could, and is none.
 _PLACEHOLDER = re.compile(
-    r"(?i)\$[A-Z_]+|\$\{.*|\$\(.*|\$\d$|%\w+%|%s|%\(.*|\{.*\}|\{\{.*|\{[a-z_.]+|<.*>|<[a-z_-]+"
-    r"|\[[a-z ]*\]?|.*removed\]|[*x.…•_-]+$|your[ _-].*"
+    r"(?i:\$[a-z_]+|\$[{(].*|%\w+%|%[s(].*|\{.*\}|<.*>|(?:\{\{?|<|\[)[a-z_. -]*\]?"
+    r"|[*x.…•_-]+|your[ _-].*)|[A-Z]+(?:_[A-Z]+)+|.*(?i: password|password |密[码碼]).*|Password"
 )
 _CODE = re.compile(
-    r"(?:[a-z]+\d{1,2}\.)?[A-Za-z_.]+\d{0,2}[(\[](?:|[\"'A-Za-z_)$].*|\d\d?[)\]].*)"
+    r"[A-Za-z_.]+\d{0,2}[(\[](?:|[\"'A-Za-z_)$].*|\d\d?[)\]].*)"
     r"|(?:self|this|config|settings|process|os|env|args|req|request|form|user|data)\.[A-Za-z_.]+!?"
-    r"|(?:[A-Za-z_]+\.)+[A-Za-z_]*(?i:pass|pwd|token|secret|key|value|data|text)[A-Za-z_]*!?"
-    r"|[A-Z]+(?:_[A-Z]+)+|[a-z_]*(?i:password|passwd|token|secret|key)|\$[a-z_]+"
-    r"|(?:~|\.{1,2})?(?:/[a-z_.-][\w.-]{0,20})+/?|https?://.*|\.\w+"
-    r"|(?i:[bs]crypt|argon2\w*|pbkdf2\w*|(?:sha|aes|rsa|md|utf|base)-?\d*)"
+    r"|(?:[A-Za-z_.]*\.|[a-z_]*_|[a-z.]+(?=[A-Z]))?(?i:password|token|secret|key)"
+    r"|[~.]*(?:/[a-z_.-][\w.-]{0,20})+/?|https?://.*|\.\w+"
+    r"|(?i:[bs]crypt|argon2\w*|pbkdf2\w*|(?:sha|aes|rsa|md|base|oauth)-?\d*)(?:-\w+)?"
 )
-# What people say of a password, and what code puts in the place of one.
-_REMARKS = frozenset(
-    """wrong right correct incorrect valid invalid empty blank null nil none undefined true false
-    yes no not never still too very also just only now a an the my your our their his her its this
-    that these those it in on at for from with without to of by as and or but if when what where
-    which how so same different new old long short weak strong secure insecure safe unsafe good bad
-    fine ok okay set unset reset sent shown hidden written kept lost forgotten stolen known unknown
-    given taken broken gone out over here there below above inside under being about all always
-    optional mandatory necessary important simple easy hard complex random unique public private
-    plain plaintext clear case case-sensitive str string text int number bool boolean bytes any
-    varchar await lambda function must should can will is are was one two some something nothing
-    default temporary next last first part due like either both already again more less enter
-    please use see try run done dead live ready secret similar identical present absent
-    stale include omit same-origin read write""".split()
+_COMMIT_OR_LABEL = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|(?:[a-z]+|[A-Z]+)(?:[-.][a-z]*+\d*+)++")
+_REMARKS = """wrong right correct incorrect valid invalid empty blank null nil none undefined true
+    false yes no not never still too very also just only a an the my your our this that it in on at
+    for from with to of as if what same different new old long short weak strong secure insecure
+    good bad fine ok set unset reset sent shown hidden lost gone unknown here there below above
+    optional mandatory random default plaintext str string text int number bool boolean bytes any
+    await lambda function must is stale include omit same-origin read write safe unsafe simple easy
+    hard complex unique public private plain clear important necessary temporary forgotten stolen
+    broken required taken given written kept done ready dead live secret present absent similar
+    identical out over one something nothing varchar""".split()
+_REMARK_PARTS = re.compile(
+    r"(?:ed|ing|ly|[ai]ble|ive|ous|ful|less)$|'"
+    r"|明文|加密|默[认認]|[随隨][机機]|正[确確]|生日|手[机機]|[过過]期|安全|重要"
+    r"|[的了已吗嗎呢吧啥哪几幾个個不没沒在错錯对對空我你这這那很太多什怎否用要会會能和或必字样樣]"
 )
-_REMARK_ENDINGS = ("ed", "ing", "ly", "able", "ible", "ive", "ous", "ful", "less")
-_UNITS = re.compile(r"(?i) ?(?:char|digit|letter|byte|bit|word|day|hour|min|month|year|[位个個天])")
-_HAN_REMARKS = re.compile(
-    "[的了已吗嗎呢吧啥哪几幾个個不没沒在错錯对對空我你他她这這那很太多什怎否用要会會能和或]"
-    "|明文|加密|必|默[认認]|[随隨][机機]|正[确確]|生日|手[机機]|一[样樣]|[过過]期|字|安全|重要"
-)
+_FIGURES_OF_SPEECH = ("财富", "財富", "流量", "成功", "成功的", "幸福", "幸福的")
 
 
 def find(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each value."""
-    position = 0
-    while name := _NAMES.search(text, position):
-        span = _value_after(text, name)
-        position = span[1] if span else name.end()
-        if span:
-            yield span
-        if name["password"] or name["credential"]:
-            yield from _near(text, name)
-    for match in _BEFORE_NAME.finditer(text):
-        if _is_unusual(match[1]) and not _stands_in(match[1]):
+    start = end = 0
+    for name in _NAME.finditer(text):
+        if not start <= name.start() < end and (kind := _kind(text, name)):
+            for start, end in _values(text, name.end(), kind):
+                yield start, end
+    for match in _VALUE_FIRST.finditer(text):
+        if _has_password_looks(match[1]) and not _CODE.fullmatch(match[1]):
             yield match.span(1)
 
 
-def _near(text: str, name: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """What has all the looks of a password, in the rest of the sentence that names one."""
-    suffix = _SUFFIX.match(text, name.end())
-    if name[0].isascii() and (not suffix or _ABOUT.search(suffix[0])):
-        return
-    rest = _SENTENCE.match(text, name.end())
-    for word in _WORD.finditer(text, name.end(), name.end() + 300):
-        if not rest or word.start() >= rest.end():
-            return
-        value = word[0].rstrip(".")
-        has_looks = re.search(r"[a-z].*[^-_.\d]\d{3,}!?$|\d.*[!#$%^&*]|[!#$%^&*].*\d", value)
-        is_long = len(value) >= 16 and re.fullmatch(r"[A-Za-z0-9+/]+", value) and _is_random(value)
-        if (has_looks or is_long) and not _stands_in(value) and not _KNOWN_CODE.fullmatch(value):
-            yield word.start(), word.start() + len(value)
-
-
-def _value_after(text: str, name: re.Match[str]) -> tuple[int, int] | None:
-    before = text[max(0, name.start() - 40) : name.start()]
-    suffix = _SUFFIX.match(text, name.end()) if name[0].isascii() else None
-    if name[0].isascii() and (not suffix or _ABOUT.search(suffix[0])):
+def _kind(text: str, name: re.Match[str]) -> _Kind | None:
+    before = text[max(0, name.start() - 20) : name.start()]
+    if not name[0].isascii():
+        is_password = name["password"] and not before.endswith(_FIGURES_OF_SPEECH)
+        return "password" if is_password else "credential"
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[0])]
+    nouns = [i for i, word in enumerate(words) if _PASSWORD.fullmatch(word) or _KEY.fullmatch(word)]
+    if not nouns:
         return None
-    kind = _kind(name, before)
-    if kind is None:
+    noun, *after = words[nouns[-1] :]
+    qualifier = words[nouns[-1] - 1] if nouns[-1] else before.lower().rstrip(" ").split(" ")[-1]
+    if f"{qualifier} {noun}" in _NOT_SECRET or any(word in _PROPERTIES for word in after):
         return None
-    end = suffix.end() if suffix else name.end()
-    is_flag = re.search(r"--[\w-]*$", before) is not None
-    if joint := _ASSIGNS.match(text, end):
-        return _value(text, joint.end(), kind, "=" if "=" in joint[0] else ":")
-    if joint := _SAYS.match(text, end):
-        return _value(text, joint.end(), kind, "is")
-    if joint := _BESIDE.match(text, end):
-        return _value(text, joint.end(), kind, "=" if is_flag else "beside")
-    return None
+    # PASSWORD_MINIO holds a password, but passwordInput and password.error are about one.
+    if name[0] == "pass" or (after and not re.search("[_-]", name[0])):
+        return "vague"
+    if any(map(_PASSWORD.fullmatch, words)):
+        return "password"
+    is_vague = noun == "key" or name[0].lower() in ("token", "secret")
+    is_for_access = name[0].isupper() or qualifier in _FOR_ACCESS or not is_vague
+    return "credential" if is_for_access and qualifier not in _FOR_DATA else "vague"
 
 
-def _kind(name: re.Match[str], before: str) -> _Name | None:
-    if name["password"]:
-        return _Name.PASSWORD
-    if name["credential"]:
-        return _Name.CREDENTIAL
-    if _OTHER_SORT.search(before):
+def _values(text: str, start: int, kind: _Kind) -> Iterator[tuple[int, int]]:
+    """The value given right after a name, and those that the rest of its sentence leads to."""
+    sentence = _SENTENCE.match(text, start)
+    link = _ASSIGNS.match(text, start) or _SAYS.match(text, start)
+    is_flag = re.search(r"--[\w-]+$", text[max(0, start - 40) : start])
+    given_by = link[0] if link else "=" if is_flag else ""
+    value_start = link.end() if link else start + 3 if text.startswith(" to ", start) else start
+    if span := _value(text, value_start, kind, given_by):
+        yield span
+    if sentence and kind != "vague":
+        for link in _LINK.finditer(text, span[1] if span else start, sentence.end() + 1):
+            span = _value(text, link.end(), kind, "")
+            if span and not _COMMIT_OR_LABEL.fullmatch(text, *span):
+                yield span
+
+
+def _value(text: str, start: int, kind: _Kind, given_by: str) -> tuple[int, int] | None:
+    """`given_by` is the sign or verb that ties the value to its name, if one does."""
+    match = _VALUE.match(text, start)
+    if not match:
         return None
-    is_variable = name[0].isupper() or (before.endswith(("_", "-")) and name[0].lower() != "key")
-    return _Name.CREDENTIAL if is_variable else _Name.VAGUE
-
-
-def _value(text: str, start: int, kind: _Name, joint: str) -> tuple[int, int] | None:
-    while text[start : start + 1] in (" ", "\t"):
-        start += 1
-    if quoted := _QUOTED.match(text, start):
-        value = quoted[quoted.lastindex or 0]
-        if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or value != value.strip():
-            return None
-        if kind is _Name.VAGUE:
-            is_secret = _is_random(value)
-        elif joint in ("=", ":"):
-            is_label = re.search(r"(?i)(?: password|password |密[码碼])", value)  # in a form
-            is_name = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|Password|required", value)
-            is_secret = not (is_label or is_name or value in _REMARKS)
-        else:
-            is_secret = not _stands_in(value) and (joint == "is" or _is_unusual(value))
-        return quoted.span(quoted.lastindex or 0) if is_secret else None
-    if bare := _BARE.match(text, start):
-        span = _bare_value(text, bare, kind, joint)
-        rest = _REST.match(text, bare.end()) if span else None  # only its start has been judged
-        return (span[0], rest.end()) if span and rest and rest[0] else span
-    words = _HAN_WORDS.match(text, start)
-    if words and kind is _Name.PASSWORD and joint != "beside" and not _HAN_REMARKS.search(words[0]):
-        return words.span()
-    return None
-
-
-def _bare_value(text: str, bare: re.Match[str], kind: _Name, joint: str) -> tuple[int, int] | None:
-    is_code = _CODE.fullmatch(bare[0].rstrip(",;")) is not None
-    value = bare[0].rstrip(".,;:?)]}\"'`").lstrip("\"'")
-    start = text.find(value, bare.start())
-    end = start + len(value)
-    if len(value) < 3 or is_code or _stands_in(value) or _PLACEHOLDER.fullmatch(bare[0]):
+    start, end = match.span(match.lastindex or 0)
+    value, is_bare = text[start:end], match.lastgroup == "bare"
+    if is_bare:
+        value = value.rstrip(".,;:?)]}\"'`")
+    is_code = is_bare and (_CODE.fullmatch(value) or _CODE.fullmatch(match["bare"]))
+    if is_code or _PLACEHOLDER.fullmatch(value) or len(value) < 3:
         return None
-    if value[0].isdigit() and len(value) < 6 and _UNITS.match(text, end):
-        return None
-    if kind is _Name.VAGUE:
-        return (start, end) if _is_random(value) else None
-    if joint == "beside":
-        has_mix = len(value) >= 6 and re.search(r"\d", value) and _is_unusual(value)
-        is_token = _is_random(value) or (len(value) >= 30 and _is_unusual(value))
-        is_secret = has_mix if kind is _Name.PASSWORD else is_token
-        return (start, end) if is_secret else None
-    if _is_unusual(value):
-        return start, end
-    if joint == "=":
-        return None if value.lower() in _REMARKS else (start, end)
-    if kind is _Name.CREDENTIAL and joint == "is":
-        return None
-    return _plain_words(text, start, several=kind is _Name.PASSWORD)
+    if kind == "vague":
+        is_secret = _is_random(value)
+    elif not given_by:
+        is_secret = _has_password_looks(value)
+    elif is_bare and "=" not in given_by and _WORD.fullmatch(value):
+        return _plain_words(text, start) if kind == "password" or ":" in given_by else None
+    else:
+        is_secret = value.lower() not in _REMARKS
+    if is_secret and is_bare and end - start == _LONG and (rest := _BARE.match(text, start)):
+        value = rest[0]
+    return (start, start + len(value)) if is_secret else None
 
 
-def _plain_words(text: str, start: int, several: bool) -> tuple[int, int] | None:
+def _plain_words(text: str, start: int) -> tuple[int, int] | None:
     """A password of ordinary words: one that ends its clause, or a phrase of three or more."""
-    clause = re.match(r"(?a)[\w'!-]+(?: [\w'!-]+){0,11}", text[start : start + 200])
-    if not clause:
-        return None
-    phrase = re.split(r" (?:and|but|so|if|for|now|btw|by|on|in|please)\b", clause[0])[0]
-    words = phrase.split()
-    # "Correct" may open a phrase, but "correct now though" is a remark.
-    judged = words[1:] if len(words) > 3 and words[0].lower() in ("correct", "long") else words
-    if any(map(_is_remark, judged)) or len(words) == 2 or (len(words) > 2 and not several):
-        return None
-    return start, start + len(phrase)
+    clause = _CLAUSE.match(text, start, start + _LONG)
+    words = clause[0].lower().split() if clause else []
+    judged = words[1:] if len(words) > 3 and words[0] == "correct" else words
+    is_remark = any(word.rstrip("!") in _REMARKS or _REMARK_PARTS.search(word) for word in judged)
+    return clause.span() if clause and len(words) != 2 and not is_remark else None
 
 
-def _is_remark(word: str) -> bool:
-    last = word.lower().rstrip("!").rpartition("-")[2]
-    return last in _REMARKS or last.endswith(_REMARK_ENDINGS) or "'" in last
-
-
-def _stands_in(value: str) -> bool:
-    return bool(_PLACEHOLDER.fullmatch(value) or _CODE.fullmatch(value))
-
-
-def _is_unusual(value: str) -> bool:
-    """Not a word, as "hunter2" and "tRoub" are not."""
-    if re.fullmatch(r"(?i)[\w-]+-(?:[a-z]+ed|only|sensitive)", value):
-        return False
-    return re.search(r"[^A-Za-z'!/-]|[a-z][A-Z]|!.", value) is not None and " " not in value
+def _has_password_looks(value: str) -> bool:
+    """Enough for a value that only stands near a name: it has a digit, and is no address."""
+    has_digits = re.search(r"[A-Za-z].*\d|\d.*[A-Za-z]|^\d+$", value[:_LONG])
+    return len(value) >= 6 and bool(has_digits) and not re.search(r"^@|^:?//|://| ", value)
 
 
 def _is_random(value: str) -> bool:
     """Letters and digits are mixed as they are in no name, version or ticket number."""
     changes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]|[!@#$%^&*]\w", value))
-    has_long_run = re.search(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{9}", value[:200])
+    has_long_run = re.search(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{9}", value[:_LONG])
     return " " not in value and len(value) >= 8 and (changes >= 2 or has_long_run is not None)

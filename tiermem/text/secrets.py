@@ -6,21 +6,8 @@ import zlib
 MASK = "[secret removed]"
 
 # Most texts hold none of these, which spares an `add` the time to compile the patterns.
-_HINTS = (
-    *("pass", "pwd", "pw", "secret", "token", "key", "auth", "credential", "cookie", "bearer"),
-    *("密码", "密碼", "口令", "密钥", "密鑰", "秘钥", "秘鑰", "私钥", "私鑰", "令牌"),
-    *(
-        "授权码",
-        "授權碼",
-        "金鑰",
-        "curl",
-        "mysql",
-        "docker login",
-        "identified",
-        "://",
-        "-----begin",
-    ),
-)
+_HINTS = """pass pw psw psk secret token key auth credential cookie bearer curl mysql docker
+    identified :// -----begin 密码 密碼 口令 授权码 授權碼 钥 鑰 令牌""".split()
 
 
 def _spans(text: str) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint docs postgres postgres-stop
+.PHONY: install demo test test-slow lint docs fit postgres postgres-stop
 
 install: .venv/installed
 
@@ -32,6 +32,15 @@ lint: .venv/developing
 
 docs: install
 	$(BIN)/python scripts/command_reference.py > docs/commands.md
+
+# Each model takes the one before it as an input. docs/benchmarks.md says what RECALL and REAL hold.
+fit: install
+	$(if $(and $(RECALL),$(REAL)),,$(error Name the data: make fit RECALL='FOLDER...' REAL=FOLDER))
+	$(BIN)/python -m pip install -q -e '.[fit]'
+	$(BIN)/python benchmarks/fit_answering.py
+	$(BIN)/python benchmarks/fit_ranking.py $(RECALL)
+	$(BIN)/python benchmarks/fit_gate.py $(REAL)
+	$(BIN)/python benchmarks/fit_topics.py
 
 postgres:
 	$(PYTHON) scripts/postgres.py start

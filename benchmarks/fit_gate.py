@@ -26,21 +26,22 @@ _MESSAGE = """score best_score similarity best_similarity stands_out answers bes
     best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
     query_personal query_advice query_unknown query_names store_size filler denial"""
 _PROMPT = "query_filler query_looks_back query_failure"
+_SORT = "score_behind by_assistant question length order liking"
 INPUTS = {
     "search.fact": _FACT.split(),
     "search.message": _MESSAGE.split(),
     "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
-    "prompt.message": f"{_MESSAGE} {_PROMPT} score_behind by_assistant question length".split(),
+    "prompt.answer": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
+    "prompt.message": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
 }
-INPUTS["prompt.message"] += ["order", "liking", "like_request"]
 # How many wrong candidates a missed one is worth.
-COST_OF_MISS = {"search.fact": 2.7, "search.message": 8, "prompt.fact": 2, "prompt.message": 2}
+COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2), strict=True))
 BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
 # The examples have too few of these. A fact about another relative or code than the query's is none.
 # A prompt has less need of a message once a model has kept what lasts of it.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
-CHOSEN["prompt.message"]["read_for_notes"] = -1.0
+CHOSEN["prompt.message"]["read_for_notes"] = CHOSEN["prompt.answer"]["read_for_notes"] = -1.0
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -88,6 +89,9 @@ def rows(example: Example, part: str) -> np.ndarray:
     best = np.argsort(-example.features["score"])[:RANKED]
     is_of_sort = example.features["is_fact"][best] == (sort == "fact")
     has_mode = mode in (example.mode, gate.PROMPT)
+    if mode == gate.PROMPT and sort != "fact":
+        asks = bool(example.features["query_asks"][0])
+        has_mode = asks if sort == "answer" else not asks and example.mode == mode
     return best[is_of_sort & (example.labels[best] != labelled.UNKNOWN) & has_mode]
 
 

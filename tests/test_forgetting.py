@@ -47,7 +47,7 @@ def forget_as_previewed(memory, id):
             "Hi. Fix the login.",
         ),
         ("I take lithium, remember that", "I take lithium", ""),
-        ("I take lithium and my dog is Rex.", "The user needs lithium", "… and my dog is Rex."),
+        ("I take lithium and my dog is Rex.", "The user takes lithium", "… and my dog is Rex."),
         ("Got it, you take lithium. The build is green.", "I take lithium", "The build is green."),
         ("I take lithium. I take the bus.", "I take lithium", "I take the bus."),
         (

@@ -31,7 +31,7 @@ def read(memory, *messages, session="s", project=None):
         role = "assistant" if text.startswith("> ") else "user"
         memory.add(text.removeprefix("> "), role=role, session=session, project=project)
     memory.summary(), memory.sync()
-    return memory.list(type="long")
+    return memory.list(99, type="long")
 
 
 def prompts(llm):

@@ -330,7 +330,7 @@ def test_nothing_of_a_pause_comes_back_in_a_reply_or_a_compaction(warm):
 
 def test_the_version_needs_no_store(mm):
     assert mm.run("--version").stdout == f"memory-manager {__version__} (store format 3)\n"
-    assert json.loads(mm.run("--version", "--json").stdout)["format"] == 2
+    assert json.loads(mm.run("--version", "--json").stdout)["format"] == 3
     assert not mm.dir.exists()
 
 

@@ -236,7 +236,8 @@ def _trim(
             rest = excision.without_echo(current(old).content, words, direct=old in replies)
             shorten(old, content=rest)
         for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
-            rest = excision.without(_quote(current(old)), words)  # another fact may quote it too
+            # Another fact may quote it too.
+            rest = excision.without(_quote(current(old)), words, quote)
             if old.source == STATEMENT and old.seq not in erased_keys:
                 shorten(old, content=rest)
             elif old.source != STATEMENT:

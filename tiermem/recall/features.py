@@ -278,7 +278,6 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "filler": each([is_filler(memory.content) for memory in memories]),
         "order": opens_with("order") * is_prompt,
         "liking": opens_with("liking") * (1 - ranking["by_assistant"]),
-        "like_request": similarity * is_prompt * (not query.is_question),
     }
 
 

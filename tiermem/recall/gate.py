@@ -1,7 +1,8 @@
 """The gate: whether a candidate is worth showing at all. It is a logistic model.
 
 A `search` was asked for, and a `prompt` was not, so each mode has its own weights and threshold.
-Facts and messages have their own weights too: a fact answers wholly or not at all.
+Facts and messages have their own weights too: a fact answers wholly or not at all. And an old
+message may answer a prompt that asks, while it hardly ever helps with one that gives an order.
 """
 
 import numpy as np
@@ -16,7 +17,8 @@ THRESHOLDS = {SEARCH: 0.0, PROMPT: 0.0}  # in log-odds
 
 def contributions(features: Table, mode: str) -> Table:
     """What each feature adds to the log-odds."""
-    of_fact, of_message = (fitted.weights("gate")[f"{mode}.{s}"] for s in ("fact", "message"))
+    sort = "answer" if mode == PROMPT and features["query_asks"][0] else "message"
+    of_fact, of_message = (fitted.weights("gate")[f"{mode}.{s}"] for s in ("fact", sort))
     return {
         name: np.where(features["is_fact"], of_fact.get(name, 0), of_message.get(name, 0))
         * features[name]

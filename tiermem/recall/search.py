@@ -18,6 +18,7 @@ from tiermem.recall.retrieve import MeaningOf, Pool
 from tiermem.records import STATEMENT, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text import times
+from tiermem.text.excision import telling_terms
 from tiermem.text.people import names, relations
 from tiermem.text.sentences import question_share
 from tiermem.text.terms import content_terms, is_pair, terms
@@ -26,7 +27,7 @@ _POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and half as many by keyw
 _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _JUST_NOW = 600.0  # seconds
-_ALIKE, _RELATED = 0.75, 0.45  # similarities of two memories
+_ALIKE = 0.75  # the similarity of two memories
 _AS_SHORT = 1.7  # a message up to so many times as long as a copy of its words stands for that
 _SHORT_ANSWER = 80  # characters
 
@@ -136,11 +137,12 @@ def _with_companions(
     A question is followed by its short answer. Nothing is hidden.
     """
     replaced = successors(store, finding.scope, finding.search.wanted, results)
-    values = [term for term in matches.terms if not term.isalpha()]
+    query = matches.pool.query
+    values = [query.text, *(term for term in matches.terms if not term.isalpha())]
     ordered: dict[int, Memory] = {}
     for memory in results:
         later = replaced.get(memory.seq) or _later_alike(matches, memory, ranked)
-        is_asked_for = matches.pool.query.spans or any(value in memory.content for value in values)
+        is_asked_for = query.spans or any(value in memory.content for value in values)
         group = [*([] if is_asked_for else later), memory, *_short_answer(matches, memory)]
         if len(ordered.keys() | {other.seq for other in group}) > finding.search.top_k:
             group = [memory]
@@ -151,28 +153,35 @@ def _with_companions(
 
 
 def _later_alike(matches: Matches, memory: Memory, ranked: Sequence[Memory]) -> list[Memory]:
-    """The latest one that answers the query in like words, or tells of a change to the answer.
-
-    Such a change names the answer itself, or is about the same subject.
-    """
+    """The latest short statement by the same speaker that may take its place."""
     if not _is_short_statement(memory):
         return []
-    asked = matches.terms.keys() & set(terms(memory.content))
-    answer = set(terms(" ".join(names(memory.content)))) - asked | set(filter(is_pair, asked))
-    subject = [term for term in terms(memory.content) if term not in ("the", "my", "our")][:1]
     for other in sorted(ranked, key=lambda m: (m.stated_at, m.seq), reverse=True):
         if (other.stated_at, other.seq) <= (memory.stated_at, memory.seq):
             break
         is_same_talk = other.is_message and other.stated_at < memory.stated_at + _JUST_NOW
-        if is_same_talk or other.speaker != memory.speaker or not _is_short_statement(other):
-            continue
-        said, likeness = set(terms(other.content)), matches.likeness(memory, other)
-        is_about_it = answer & said or (said.issuperset(subject) and likeness >= _RELATED)
-        is_news = is_about_it and lexicon.has("change", other.content)
-        is_same_person = relations(other.content) == relations(memory.content)
-        if is_same_person and (is_news or (asked <= said and likeness >= _ALIKE)):
+        is_rival = other.speaker == memory.speaker and memory.id not in other.sources
+        is_rival = is_rival and not is_same_talk and _is_short_statement(other)
+        if is_rival and _may_follow(matches, memory, other):
             return [other]
     return []
+
+
+def _may_follow(matches: Matches, memory: Memory, later: Memory) -> bool:
+    """It tells of a change to the answer, or answers the query in like words.
+
+    One that has only some of the query's words is about another thing: the other server's port.
+    """
+    asked = matches.terms.keys() & set(telling_terms(memory.content))
+    answer = set(terms(" ".join(names(memory.content)))) - asked | set(filter(is_pair, asked))
+    said, is_news = set(terms(later.content)), lexicon.has("change", later.content)
+    if relations(later.content) != relations(memory.content):
+        return False
+    if is_news and answer & said:
+        return True
+    if asked & said:
+        return asked <= said and matches.likeness(memory, later) >= _ALIKE
+    return is_news and (later.relevance or 0) >= gate.PASS / 2
 
 
 def _is_short_statement(memory: Memory) -> bool:

@@ -163,23 +163,15 @@ class Messages:
             [*values, Owed.NOTHING, Owed.IMPORTED, Owed.HELD],
         )
 
-    def ask_for_summary(self, scope: Scope, session: str | None) -> None:
+    def ask_for_summary(self, scope: Scope, session: str | None, through: int) -> None:
         """Make all that is waiting due now, with what the pipeline was handed and no longer has."""
+        waiting = (Owed.LIVE, Owed.ENDED, Owed.IMPORTED, Owed.HELD)
         self._db.execute(
-            'UPDATE memories SET owed = ? WHERE owed > 0 AND agent = ? AND "user" = ? '
+            'UPDATE memories SET owed = ? WHERE owed > 0 AND agent = ? AND "user" = ? AND seq <= ? '
             "AND session = coalesce(?, session) AND (owed IN (?, ?, ?, ?) OR owed = ? AND NOT "
             "EXISTS (SELECT 1 FROM document_sources d JOIN jobs USING (document) "
             "WHERE d.source = memories.id))",
-            [
-                Owed.NOW,
-                *scope,
-                session,
-                Owed.LIVE,
-                Owed.ENDED,
-                Owed.IMPORTED,
-                Owed.HELD,
-                Owed.QUEUED,
-            ],
+            [Owed.NOW, *scope, through, session, *waiting, Owed.QUEUED],
         )
 
     def under_way(self, scope: Scope, session: str | None) -> int:

@@ -14,10 +14,15 @@ _DATE_NOTE = r" \(said on [\d-]{10}\)$|（[\d-]{10} 所说）$"
 _FRAME = frozenset(terms(lexicon.words("frame")))
 
 
+def telling_terms(text: str) -> list[str]:
+    """Without those that only frame a statement, as "the user" and "remember" do."""
+    found = content_terms(lexicon.pattern("frame").sub(" ", re.sub(_DATE_NOTE, " ", text)))
+    return [term for term in found if term not in _FRAME]
+
+
 def _words(text: str) -> list[str]:
     """Chinese is compared by characters, as any rewording makes new pairs."""
-    found = content_terms(lexicon.pattern("frame").sub(" ", re.sub(_DATE_NOTE, " ", text)))
-    return [term for term in found if not is_pair(term) and term not in _FRAME]
+    return [term for term in telling_terms(text) if not is_pair(term)]
 
 
 def _plain(text: str) -> str:

@@ -54,7 +54,7 @@ class Waiting:
 
         for _ in range(2):  # a slight stretch that was under way may come back without one
             with writer.transaction():
-                store.messages.ask_for_summary(scope, session)
+                store.messages.ask_for_summary(scope, session, start)
             work.runner.poll_now()
             self._drain_pipeline(awaited)
         caller = object()

@@ -7,8 +7,14 @@ from tiermem.notes import evidence, writing
 from tiermem.notes.batching import SUBSTANCE
 from tiermem.pipeline.events import stretch_body
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Updates
-from tiermem.records import STATEMENT, Json, Owed
+from tiermem.records import STATEMENT, Json, Memory, Owed
 from tiermem.text.prose import is_filler
+
+
+def _is_small_talk(message: Memory) -> bool:
+    """Three words of the user's may be a statement, however common each is: "I work nights"."""
+    is_long = message.role == "user" and len(message.content.split()) > 2
+    return not is_long and is_filler(message.content)
 
 
 class Planner(Agent):
@@ -22,7 +28,7 @@ class Planner(Agent):
         memories = self.run.writer.store.memories
         turns = evidence.turns([memories.by_ids(s["ids"]) for s in self._plan["stretches"]])
         said = [message for turn in turns for message in turn.messages]
-        if all(is_filler(message.content) for message in said):
+        if all(map(_is_small_talk, said)):
             self._plan["read"] = [message.id for message in said]
         elif self.can_think:
             await self._read(turns)

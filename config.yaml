@@ -6,7 +6,7 @@ memory:
     max_tokens: 2000            # tokens in a session's window
 
   medium_term:
-    enabled: true               # false: no notes or summaries are written or searched
+    enabled: true               # false: no summaries, and no model writes notes
     summary_threshold: 4000     # a session's unsummarised tokens that start a summary
     summary_model: glm-4-flash  # used only once the folder's config names it or llm.base_url
     quiet_minutes: 60           # a shorter chat is summarised after this long a pause

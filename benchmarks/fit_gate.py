@@ -37,7 +37,7 @@ INPUTS = {
 # How many wrong candidates a missed one is worth.
 COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2), strict=True))
 BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
-# The examples have too few of these. A fact about another relative or code than the query's is none.
+# The examples have too few of these. A fact about another relative or code is no answer.
 # A prompt has less need of a message once a model has kept what lasts of it.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
@@ -101,7 +101,9 @@ def inputs(example: Example, part: str) -> np.ndarray:
 
 def costs(example: Example, part: str) -> np.ndarray:
     """Of a mistake on each of its candidates."""
-    is_forgiving = part == "search.message" and example.evidence and example.family in ("talk", "real")
+    is_forgiving = (
+        part == "search.message" and example.evidence and example.family in ("talk", "real")
+    )
     wrong = BESIDE_AN_ANSWER if is_forgiving else 1
     return np.where(example.labels[rows(example, part)] == 1, COST_OF_MISS[part], wrong)
 

@@ -5,6 +5,7 @@ usage: check_claude_code.py PATH_TO_CLAUDE
 """
 
 import json
+import time
 
 from host_checks import QUESTION, Claims, Home, common, main
 from loopback import Reply
@@ -80,12 +81,31 @@ def as_the_llm(home: Home) -> Claims:
     }
 
 
+def corrected(home: Home) -> Claims:
+    """The same program, in the background, writes the note. Nothing but its hooks runs ours."""
+    rule = {"kind": "rule", "text": "Do not mock the db in tests.", "quote": "mock the db"}
+    notes = json.dumps({"notes": [rule | {"turn": 1}], "sessions": []})
+    home.model.reply = lambda body: Reply(notes) if "<conversation>" in body else Reply()
+    home.run(home.program, "-p", "why did you mock the db? that hid a broken migration")
+    deadline = time.monotonic() + 60
+    while rule["text"] not in str(home.memory("profile")) and time.monotonic() < deadline:
+        time.sleep(1)
+    stream = ["--output-format", "stream-json", "--verbose"]
+    shown = home.run(home.program, "-p", "Add a test for refunds.", *stream)
+    asked = [body for body in map(json.dumps, home.model.requests) if "test for refunds" in body]
+    wishes = asked[0].partition("standing wishes. Follow them:")[2]
+    return {
+        "a correction is a rule in the next session": rule["text"] in wishes,
+        "and the user is told of it": "Noted rule" in shown,
+    }
+
+
 def check(home: Home) -> Claims:
     home.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": home.model.url}
     home.env |= dict.fromkeys(QUIET, "1")
     looking = Reply("Let me look.", "Bash", {"command": "ls"})
     claims = common(home, "claude-code", ["-p"], looking, TRANSCRIPTS)
-    return claims | fork(home) | skill(home) | as_the_llm(home)
+    return claims | fork(home) | skill(home) | as_the_llm(home) | corrected(home)
 
 
 if __name__ == "__main__":

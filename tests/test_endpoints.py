@@ -156,7 +156,10 @@ def test_work_waits_for_a_missing_key(memory, mm, remote, monkeypatch):
     assert (len(memory.list()), remote.requests) == (1, [])
     monkeypatch.setenv("MY_KEY", "k")
     memory.sync()
-    assert {*texts(memory.list(type=("medium", "long")))} == {"The user lives in Leeds", "a summary"}
+    assert {*texts(memory.list(type=("medium", "long")))} == {
+        "The user lives in Leeds",
+        "a summary",
+    }
 
 
 def test_a_caller_without_the_key_does_not_take_it_from_the_worker(mm, remote):

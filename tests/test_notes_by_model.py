@@ -191,7 +191,7 @@ def test_a_note_that_the_users_own_words_do_not_bear_out_is_refused(
     "reply",
     [
         "Sure! The notes are that the user lives in Leeds.",
-        '{"notes": [1, null, {"text": 2}], "retire": [1, {"note": {}}], "sessions": 3, "repeated": {}}',
+        '{"notes": [1, null, {"text": 2}], "retire": [1, {"note": {}}], "sessions": 3}',
         '{"notes": [{"kind": "fact", "text": "The user lives in Leeds", "turn": 1, "quote": "Le',
         400,
     ],

@@ -8,7 +8,7 @@ from tiermem.records import Memory
 if TYPE_CHECKING:
     from tiermem.manager import MemoryManager
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Memory", "MemoryManager", "TiermemError"]
 
 

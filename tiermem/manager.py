@@ -183,8 +183,7 @@ class MemoryManager:
         from tiermem.lifecycle import adding
 
         quote = None if quote is None else fields.text(quote, "quote")
-        is_note = kind == "rule" or ((by_agent or quote) and kind in NOTE_KINDS)
-        if is_note and not given.keys() & {"type", "importance", "supersedes"}:
+        if kind in NOTE_KINDS and not given.keys() & {"type", "importance", "supersedes", "role"}:
             given["type"] = "long"
         if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
             raise InputError("This conversation is incognito, so nothing is stored.")

@@ -27,7 +27,7 @@ _POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and half as many by keyw
 _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _JUST_NOW = 600.0  # seconds
-_ALIKE = 0.75  # the similarity of two memories
+_ALIKE, _RELATED = 0.75, 0.45  # similarities of two memories
 _AS_SHORT = 1.7  # a message up to so many times as long as a copy of its words stands for that
 _SHORT_ANSWER = 80  # characters
 
@@ -99,13 +99,23 @@ def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
 
 
 def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Memory]:
-    """In the order of their scores. Whoever searches for words that a memory has gets it."""
-    levels = gate.relevances(table, finding.mode)
-    if finding.mode == gate.SEARCH:
+    """In the order of their scores. Whoever searches for words that a memory has gets it.
+
+    A question that an old message bears on is then a search: the answer may be in the next one.
+    """
+    mode, is_message = finding.mode, table["is_fact"] == 0
+    levels = gate.relevances(table, mode)
+    if (
+        mode == gate.PROMPT
+        and matches.pool.query.is_question
+        and any(levels[is_message] >= gate.PASS)
+    ):
+        levels = np.where(is_message, gate.relevances(table, gate.SEARCH), levels)
+    if mode == gate.SEARCH:
         levels = np.maximum(levels, gate.PASS * table["has_all_words"])
     ranked = []
     for row in np.argsort(-table["score"], kind="stable"):
-        signals = explain.signals(table, finding.mode, row) if finding.search.explain else None
+        signals = explain.signals(table, mode, row) if finding.search.explain else None
         level = int(1000 * levels[row] + 1e-6) / 1000
         ranked.append(matches.memories[row]._replace(relevance=level, explanation=signals))
     return ranked
@@ -179,9 +189,10 @@ def _may_follow(matches: Matches, memory: Memory, later: Memory) -> bool:
         return False
     if is_news and answer & said:
         return True
+    likeness = matches.likeness(memory, later)
     if asked & said:
-        return asked <= said and matches.likeness(memory, later) >= _ALIKE
-    return is_news and (later.relevance or 0) >= gate.PASS / 2
+        return asked <= said and likeness >= _ALIKE
+    return is_news and likeness >= _RELATED and (later.relevance or 0) >= gate.PASS / 2
 
 
 def _is_short_statement(memory: Memory) -> bool:

@@ -24,7 +24,8 @@ _FACT = """score_behind similarity best_similarity answers best_answers coverage
     store_size"""
 _MESSAGE = """score best_score similarity best_similarity stands_out answers best_answers coverage
     best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
-    query_personal query_advice query_unknown query_names store_size filler denial"""
+    query_personal query_advice query_unknown query_names store_size behind_among_few filler
+    denial"""
 _PROMPT = "query_filler query_looks_back query_failure"
 _SORT = "score_behind by_assistant question length order liking"
 INPUTS = {

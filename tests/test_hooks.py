@@ -30,7 +30,7 @@ def test_a_session_opens_with_core_and_summaries_and_again_after_compaction(warm
     warm("add", "The kettle is broken", "--session", "s1", "--timestamp", "2020-01-01")
     assert claude(warm, "UserPromptSubmit", prompt="is the kettle broken?") == ""
     again = claude(warm, "SessionStart", source="compact")
-    assert "Answer briefly" in again and "The kettle is broken" in again
+    assert "Answer briefly" in again and "is the kettle broken?" in again
 
 
 def test_a_project_recalls_its_own_and_what_belongs_to_none(warm, tmp_path):

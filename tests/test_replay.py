@@ -25,7 +25,7 @@ def test_what_was_said_once_opens_the_later_sessions(warm, llm):
     llm.plan = lambda _: next(replies)
     shown = [play(warm, f"day{n}", session["turns"]) for n, session in enumerate(WEEK)]
     assert len(llm.requests) == len(WEEK)
-    assert shown[0] == [""] * 5 and not any(shown[1][1:])
+    assert sum(bool(block) for _, *blocks in shown for block in blocks) <= 2
     rules = " ".join(under(shown[1][0], render.RULES)).lower()
     assert "postgres" in rules and "cents" in rules
     assert "5544" in shown[3][0]

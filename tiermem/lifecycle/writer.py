@@ -171,7 +171,7 @@ class Writer:
                 store.memories.mark_forgotten(marks(memory))
         for old, new in plan.trimmed:
             trimmed = self._index(store.memories.replace(_with_text(new, new.content)))
-            if old.owed == Owed.LIVE:  # the pipeline may not have seen the rest of it yet
+            if old.owed in (Owed.LIVE, Owed.ENDED):  # the pipeline may not have seen the rest yet
                 self._announce(trimmed)
         for fact in plan.outdated:
             self.change(fact, state="superseded", valid_until=self.clock())
@@ -197,10 +197,13 @@ class Writer:
 
     def _owe_again(self, resummarised: set[str], interrupted: set[str]) -> None:
         """Messages that have lost their summary, or that a node was still at work on."""
-        for message in self.store.memories.by_ids(list(resummarised | interrupted)):
+        messages = self.store.memories.by_ids(list(resummarised | interrupted))
+        # What a model has yet to read for notes takes the rest of its session along.
+        unread = {m.session for m in messages if m.id in interrupted or m.owed == Owed.NOW}
+        for message in messages:
             is_owed = message.id in resummarised or message.owed == Owed.QUEUED
             if is_owed and message.state == "active" and message.owed != Owed.NOW:
-                owed = Owed.NOW if message.id in interrupted else Owed.REDO
+                owed = Owed.NOW if message.session in unread else Owed.REDO
                 self.store.memories.change([message.seq], owed=owed)
 
     def _note(self, memory: Memory) -> None:

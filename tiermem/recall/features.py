@@ -24,6 +24,7 @@ _ORDINARY_RANK = 47  # the similarity at this rank stands for "no better than ma
 _SIMILARITY_STEP = 0.16
 _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across languages
 _ODDS_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
+_MANY = 200  # memories
 _UNRELATED = 0.2  # a similarity
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _CODE = re.compile(
@@ -233,6 +234,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
     coverage = np.maximum(matches.coverage, translated)
     # Where a store has few rivals, unrelated ones are made up for it.
     rivals = np.sort(np.append(similarity, [_UNRELATED] * 13))[::-1]
+    behind = np.minimum(score.max() - score, 10) / 5
     asked = relations(query.focus)
     told = [
         relations(c.memory.content[:300]) if may_name_relation(c.terms) else set()
@@ -257,14 +259,15 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "query_filler": is_filler(query.text),
         "query_unknown": 1 - max(known.sum(), translated.max()),
         "query_names": max(matches.by_named_speaker.max(), ranking["named_day"].max()),
-        "store_size": np.log(min(pool.total, 200)) / 5,
+        "store_size": np.log(min(pool.total, _MANY)) / 5,
     } | {
         f"query_{cue}": lexicon.has(cue, query.text) for cue in ("advice", "looks_back", "failure")
     }
     return {name: np.full(len(memories), float(value)) for name, value in of_query.items()} | {
         "is_fact": each([not memory.role and memory.kind != "summary" for memory in memories]),
         "has_all_words": each(matches.coverage > 0.999) * (1 - ranking["denial"]),
-        "score_behind": np.minimum(score.max() - score, 10) / 5,
+        "score_behind": behind,
+        "behind_among_few": behind * np.log(_MANY / min(pool.total, _MANY)) / 5,
         "similarity": similarity,
         "stands_out": similarity - rivals[12],
         "coverage": coverage,

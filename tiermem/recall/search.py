@@ -92,6 +92,10 @@ def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
     leads = features.links(first)
     seeds = first.best(min(_WITH_NEIGHBOURS, 2 * finding.search.top_k))
     pool.add(seq for seed, _ in seeds for seq in seed.neighbours)
+    # What tells of a change to an answer may share nothing with the query: "we dropped Stripe".
+    stated = [seed.memory for seed, _ in seeds[:_FEW] if _is_short_statement(seed.memory)]
+    pool.count(named := terms(" ".join(name for m in stated for name in names(m.content))))
+    pool.add(pool.matching(dict.fromkeys(named, 1.0), _FEW) if named else ())
     matches = Matches(pool)
     table = features.for_ranking(matches, leads, finding.now)
     table["score"] = rank.scores(table)

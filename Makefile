@@ -40,7 +40,6 @@ fit: install
 	$(BIN)/python benchmarks/fit_answering.py
 	$(BIN)/python benchmarks/fit_ranking.py $(RECALL)
 	$(BIN)/python benchmarks/fit_gate.py $(REAL)
-	$(BIN)/python benchmarks/fit_topics.py
 
 postgres:
 	$(PYTHON) scripts/postgres.py start

@@ -1,6 +1,6 @@
 """What `forget --about` would erase, on the conversations of data/topics.jsonl.
 
-Each message is labelled with its topic. The weights were fitted on the first half of the people.
+Each message is labelled with its topic. The thresholds were chosen on the first half of the people.
 """
 
 import argparse

@@ -186,7 +186,7 @@ class Searching:
         _refresh(writer, caller)
         finding = Finding(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
         pool = retrieve(writer.store, self._rarity, finding, partial(self._begin, writer))
-        return topics.Topic(writer.store, caller.scope, wanted, pool).memories()
+        return topics.find(writer.store, caller.scope, wanted, pool)
 
 
 def _refresh(writer: Writer, caller: Caller) -> None:

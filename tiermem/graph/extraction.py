@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
+from tiermem import lexicon
 from tiermem.store.concepts import Mention, concept_key
 from tiermem.system.threads import IMPORTING
 from tiermem.text.sentences import sentences
@@ -13,45 +14,23 @@ from tiermem.text.terms import HAN, STOP_WORDS, is_han
 
 with IMPORTING:
     import rjieba
-    from textblob.en import lexicon, parser
+    from textblob.en import lexicon as dictionary
+    from textblob.en import parser
     from textblob.en.inflect import singularize
 
 with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-    len(lexicon)  # loads it; TextBlob leaves the file to the garbage collector
+    len(dictionary)  # loads it; TextBlob leaves the file to the garbage collector
 
 _READ, _MOST = 20_000, 16  # characters of one memory, and concepts kept of it
 _RANK = {"person": 0, "place": 0, "name": 0, "identifier": 0, "term": 1}
 _WORD = re.compile(r"[^\W_]+(?:[-_./'’][^\W_]+)*(?:\+\+|#)?|[^\s\w]")
-_GREETING = r"(?i:\b(?:hey|hi|hello|thanks|thank you|bye|congrats|dear|wow|yeah|sorry)[,!]? )"
-# Turns of speech that the segmenter takes for nouns, or cuts wrongly.
-_SPOKEN = "[一有]?点儿|[会玩事劲样块地]儿|玩意儿|真是太?|别提|杠杠"
+_GREETING = f"(?i:{lexicon.pattern('greeting').pattern})"
 _CODE = re.compile(
     r"(?=.*[A-Za-z])(?!\d+[a-z]{1,3}$)(?:.*[\d_+#]|.*[a-z][A-Z]|[A-Z]{3,}s?$|.{2,}\.\w\w)"
 )
 _HAN_KINDS = {"nr": "person", "nrfg": "person", "nrt": "name", "ns": "place", "nt": "name"}
 _HAN_KINDS |= {"nz": "name", "n": "term", "vn": "deed"}  # a deed counts only within a longer name
-
-# Nouns that could turn up in any conversation, and chat words that a tagger takes for nouns.
-_FILLERS = frozenset(
-    """thing stuff way lot time day week weekend month year moment today tomorrow yesterday night
-    morning evening tonight hour minute people person guy one kind sort type bit couple ton bunch
-    part place side end point idea something anything everything nothing someone anyone everyone
-    thank thanks hey hi hello wow yeah yep yes yup ok okay oh ooh woah whoa cool congrats bye lol
-    haha omg btw gonna wanna gotta kinda sound look feel feeling love fun luck joy help hope wait
-    talk chat care need keep check share try mean reminder life world experience difference sense
-    chance reason question example case fact matter problem change step use user glad sorry sure
-    photo picture pic image self other support journey lately awesome definitely totally agreed
-    monday tuesday wednesday thursday friday saturday sunday january february march april may june
-    july august september october november december cannot let take get make see work name
-    right word blast fam man woman show sign piece option choice tip spot plan photography aww aw
-    understanding strength view activity mon tue tues wed weds thu thur thurs fri sat sun jan feb
-    mar apr jun jul aug sep sept oct nov dec yay yum ugh hmm phew gosh whew nah nope yea woohoo fyi
-    东西 事情 时候 时间 地方 地点 问题 感觉 内容 情况 方面 样子 意思 办法 方式 用户 有点 有点儿 真心
-    小时 日期 名字 姓名 名称 规模 持续时间 持续 年龄 效果 大家 朋友们 心情 人们 家伙 结果 原因 部分
-    事儿 真是 感情 关系 特色 功能 整体 总体 种类 基本 机会 经验 技巧 魅力 活动 工作 生活 体验 交流
-    联系 合作 发展 趋势 能力 程度 水平 状态 过程 条件 需求 目的 老家 家乡 单位 职位 职业 兴趣 爱好
-    谢谢 哈哈 哎呀 不错 给力 特别 确实 太棒了 性别 影响 缺点 优点 学历 浪费""".split()
-)
+_VAGUE = frozenset(lexicon.words("vague_nouns").split())
 
 
 def extract(text: str, is_known: Callable[[str], bool] = lambda _: False) -> list[Mention]:
@@ -85,7 +64,7 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
     def kind_of(position: int) -> str | None:
         word, tag = words[position], tags[position]
         lower = word.lower().replace("’", "'")
-        if lower in STOP_WORDS or "'" in lower or {lower, lower.removesuffix("s")} & _FILLERS:
+        if lower in STOP_WORDS or "'" in lower or {lower, lower.removesuffix("s")} & _VAGUE:
             return None
         if _CODE.match(word):
             return "identifier"
@@ -93,9 +72,9 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
             starts = position == 0 or not (
                 words[position - 1][0].isalnum() or foreign or words[position - 1] == ","
             )
-            if not (starts and lower in lexicon):
+            if not (starts and lower in dictionary):
                 return "name" if not starts or tag.startswith("NN") else None
-            tag = lexicon[lower]
+            tag = dictionary[lower]
         follows_subject = position > 0 and tags[position - 1] in ("PRP", "TO", "MD")
         return "term" if tag.startswith("NN") and len(word) > 2 and not follows_subject else None
 
@@ -106,9 +85,9 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
             plural = next((n for n, i in enumerate(run) if tags[i] == "NNS"), len(run) - 1)
             *before, last = (words[i].lower() for i in run[: plural + 1][-2:])
             single = singularize(last) if tags[run[plural]] == "NNS" and last[-1] == "s" else last
-            known = single in lexicon or (last == f"{single}s" and len(single) > 4)
+            known = single in dictionary or (last == f"{single}s" and len(single) > 4)
             yield " ".join([*before, single if known else last]), kind
-        elif kind == "name" and (run[1:] or lexicon.get(words[run[0]].lower()) != "JJ"):
+        elif kind == "name" and (run[1:] or dictionary.get(words[run[0]].lower()) != "JJ"):
             yield " ".join(words[i] for i in run[:4]), kind
         elif kind == "identifier":
             yield from ((words[i], kind) for i in run)
@@ -116,23 +95,21 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
 
 def _chinese(sentence: str, is_known: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """A run of nouns is one concept: 金融 科技 论坛 is an event, not three subjects."""
-    sentence = re.sub(_SPOKEN, "，", sentence)
+    sentence = lexicon.pattern("spoken").sub("，", sentence)
     tagged = [(w, _HAN_KINDS.get(tag) if is_han(w) else None) for w, tag in rjieba.tag(sentence)]
     for word, kind in tagged:  # but a place counts also as part of a longer name
-        if kind == "place" and word not in _FILLERS:
+        if kind == "place" and word not in _VAGUE:
             yield re.sub("(?<=..)[省市]$", "", word), kind
         if kind in ("place", "name") and word[3:] and rjieba.tag(word[:2]) == [(word[:2], "ns")]:
             yield word[:2], "place"
     for is_noun, group in groupby(tagged, lambda pair: pair[1] is not None):
         run = list(group) if is_noun else []
-        while run and (run[-1][0] in _FILLERS or run[-1][0] in "们时"):
+        while run and (run[-1][0] in _VAGUE or run[-1][0] in "们时"):
             run.pop()
-        while run and (run[0][0] in _FILLERS or len(run[0][0]) == 1):
+        while run and (run[0][0] in _VAGUE or len(run[0][0]) == 1):
             run.pop(0)
         if len(name := "".join(word for word, _ in run)) > 12:
-            yield from (
-                (w, kind) for w, kind in run if w not in _FILLERS and kind in _RANK and kind
-            )
+            yield from ((w, kind) for w, kind in run if w not in _VAGUE and kind in _RANK and kind)
         elif len(run) > 1:
             yield name, "name" if len(name) > 4 or run[0][1] not in ("term", "deed") else "term"
         elif run and run[0][1] not in ("deed", "place") and not re.fullmatch(r"(.)\1.", name):

@@ -20,14 +20,17 @@ def of_language(language: str) -> dict[str, Any]:
         return tomllib.load(file)
 
 
-def alternatives(cue: str) -> list[str]:
-    return [text for name in LANGUAGES for text in of_language(name)["cues"].get(cue, ())]
+def entries(section: str, name: str) -> list[Any]:
+    """A list's entries in all languages, English first."""
+    return [
+        entry for language in LANGUAGES for entry in of_language(language)[section].get(name, ())
+    ]
 
 
 @cache
 def pattern(cue: str) -> re.Pattern[str]:
     """Matches the cue in any language. Word boundaries are those of ASCII."""
-    return re.compile("|".join(alternatives(cue)), re.ASCII)
+    return re.compile("|".join(entries("cues", cue)), re.ASCII)
 
 
 def has(cue: str, text: str) -> bool:

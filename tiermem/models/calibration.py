@@ -1,7 +1,7 @@
 """Putting every embedder's cosines on one scale.
 
 Models differ widely: one scores unrelated texts 0.55, another 0.05. Each is measured once, on the
-pairs below, and cosines are then read as 0 for unrelated texts and 1 for a question and its answer.
+lexicon's pairs. Cosines are then read as 0 for unrelated texts and 1 for a question and its answer.
 
 A vector also tells the manner of its text: its language, whether it asks, whether it is small talk.
 That makes "Thanks, I have it" close to every short question, so those directions are damped.
@@ -13,29 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tiermem import lexicon
 from tiermem.models.downloads import DEFAULT_MODEL
 from tiermem.models.embedders import Embedder
 from tiermem.models.vectors import Vectors, unit
 
-_PAIRS = (
-    ("Where does my aunt keep her bicycle?", "My aunt keeps her bicycle in the garden shed."),
-    ("Which day is the piano lesson?", "The piano lesson was moved to Thursday afternoon."),
-    ("Why did the nightly build fail?", "The nightly build failed because a disk filled up."),
-    ("What does the neighbour's dog eat?", "Next door's dog is only fed salmon and rice."),
-    ("How much was the hotel in Oslo?", "We paid 140 euros a night for the Oslo hotel."),
-    ("Who repaired the leaking roof?", "A builder from the village fixed the roof in autumn."),
-    ("外婆最喜欢什么花？", "外婆最喜欢院子里的桂花。"),
-    ("合同什么时候到期？", "这份租房合同明年三月底到期。"),
-    ("孩子的游泳教练是谁？", "孩子跟着陈教练学游泳已经半年了。"),
-    ("仓库里还剩多少纸箱？", "仓库里的纸箱只剩下两百个。"),
-    ("他为什么戒了咖啡？", "他因为晚上失眠，所以不再喝咖啡了。"),
-    ("这次考试考了哪些内容？", "期末考试考的是微积分和概率。"),
-)
-_SMALL_TALK = (
-    "ok|Thanks!|Yes, I see.|What do you think?|How about you?|That sounds good.|Sure, why not?|"
-    "Hello|I have it.|What is it?|好的|谢谢|嗯，知道了。|你觉得呢？|怎么样？|"
-    "听起来不错。|这是什么？|你好|可以吗？|我也是。"
-).split("|")
+_PAIRS = lexicon.entries("calibration", "pairs")
+_SMALL_TALK = lexicon.entries("calibration", "small_talk")
 _DAMPING = 0.8
 _LEAST_SIZE = 128  # in fewer dimensions, those directions would take meaning with them
 _LEAST_SPREAD = 0.1

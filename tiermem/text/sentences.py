@@ -3,30 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 
+from tiermem import lexicon
+
 _END = re.compile(r"[。！？；\n]+[”’」)）]*\s*|(?<![.!?])[.!?]+[\"')\]]*\s+")
 _FINAL_MARKS = frozenset(".。!！")
-_SHORTENED = re.compile(r"(?<![A-Za-z.])(?:Dr|Mrs?|Ms|St|Prof|Mt|vs|e\.g|i\.e|approx)\.\Z")
-_ASKS_IN_ENGLISH = re.compile(
-    r"\W*(?:(?:what|who|whose|when|where|which|why|how)\b"
-    r"|(?:am|is|are|was|were|do|does|did|can|could|should) (?:i|we|you|my|the|there)\b)"
-)
-_ASKS_IN_CHINESE = re.compile(
-    "[吗嗎呢]$|什[么麼]|哪[个個里裡儿兒天些一家年]|在哪|[谁誰]|怎[么麼]|如何|多少|啥|[来來][着著]|是否"
-    "|[几幾][点點个個号號岁歲]|[行好对對成]不$|咋[样樣办辦]"
-)
 
 
 def sentences(text: str) -> list[str]:
     """Split after each sentence. The pieces join back into the text."""
-    stops = _END.finditer(text)
-    return _cut(
-        text,
-        [
-            s.end()
-            for s in stops
-            if not _SHORTENED.search(text, max(0, s.start() - 6), s.start() + 1)
-        ],
-    )
+    abbreviation = lexicon.pattern("abbreviation")
+    ends = [
+        stop.end()
+        for stop in _END.finditer(text)
+        if not abbreviation.search(text, max(0, stop.start() - 6), stop.start() + 1)
+    ]
+    return _cut(text, ends)
 
 
 def _cut(text: str, ends: list[int]) -> list[str]:
@@ -41,8 +32,7 @@ def is_question(sentence: str) -> bool:
         return True
     if not _FINAL_MARKS.isdisjoint(ending):
         return False
-    text = sentence[:500].strip().lower()
-    return bool(_ASKS_IN_ENGLISH.match(text) or _ASKS_IN_CHINESE.search(text))
+    return lexicon.pattern("question").search(sentence[:500].strip().lower()) is not None
 
 
 def parts(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
@@ -74,7 +64,9 @@ def question_share(text: str) -> float:
     """How much of a message asks rather than tells, from 0 to 1. Reads only its start."""
     text = text[:600]
     if text.isascii() and "?" not in text:
-        return float(_ASKS_IN_ENGLISH.match(text.lower()) is not None and is_question(text))
+        return float(
+            lexicon.pattern("question").match(text.lower()) is not None and is_question(text)
+        )
     if "?" not in text and "？" not in text and text.rstrip().endswith(("。", "！", ".", "!")):
         return 0.0
     pieces = _cut(text, [stop.end() for stop in _END.finditer(text)])

@@ -9,7 +9,7 @@ import tomllib
 from functools import cache
 from typing import Any
 
-from tiermem.text.terms import fold
+from tiermem.text.terms import fold, is_chinese
 
 LANGUAGES = ("en", "zh")
 
@@ -18,6 +18,11 @@ LANGUAGES = ("en", "zh")
 def of_language(language: str) -> dict[str, Any]:
     with open(os.path.join(os.path.dirname(__file__), f"{language}.toml"), "rb") as file:
         return tomllib.load(file)
+
+
+def of_text(text: str) -> dict[str, Any]:
+    """The lexicon of the language that the text is mostly in."""
+    return of_language("zh" if is_chinese(text) else "en")
 
 
 def entries(section: str, name: str) -> list[Any]:

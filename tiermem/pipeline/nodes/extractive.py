@@ -8,16 +8,10 @@ from tiermem import lexicon
 from tiermem.records import Json
 from tiermem.text.prose import is_denial, is_filler, prose_sentences
 from tiermem.text.sentences import is_question, parts
-from tiermem.text.terms import content_terms, is_chinese, is_word
+from tiermem.text.terms import content_terms, is_word
 
 _LONGEST = 400  # characters in one sentence
-_PARTS = {
-    "asked": ("Asked:", "问了："),
-    "done": ("Done:", "做了："),
-    "decided": ("Decided:", "决定："),
-    "said": ("Said:", "说到："),
-    "open": ("Left open:", "未完："),
-}
+_PARTS = ("asked", "done", "decided", "said", "open")
 _SMALL_TALK = frozenset(content_terms(lexicon.words("small_talk")))
 
 
@@ -45,11 +39,11 @@ def summarise(messages: Sequence[Json]) -> str:
             chosen.append(best := max(gains, key=gains.__getitem__))
             worth |= dict.fromkeys(words[best], 0.0)
     picked = [lines[number] for number in sorted(chosen or [0])]
-    chinese = is_chinese("".join(text for _, text, _ in picked))
-    written = ["摘录：" if chinese else "Extract:"]
-    for part, titles in _PARTS.items():
+    wording = lexicon.of_text("".join(text for _, text, _ in picked))["summary"]
+    written = [wording["heading"]]
+    for part in _PARTS:
         if own := [f"- {who}: {text}" for who, text, found in picked if found == part]:
-            written += [titles[chinese], *own]
+            written += [wording["titles"][part], *own]
     return "\n".join(written)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tiermem import lexicon
 from tiermem.errors import RefusedError, TooLongError
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, Updates
 from tiermem.pipeline.nodes import extractive
@@ -10,18 +11,7 @@ from tiermem.text import tokens
 from tiermem.text.quoting import quote
 from tiermem.text.secrets import mask
 from tiermem.text.sentences import parts
-from tiermem.text.terms import is_chinese
 
-_ENGLISH = (
-    "Summarise the conversation above in a few sentences, in the language it is written in: what "
-    "was asked, done, decided and left open. Keep names, numbers, dates and preferences, and leave "
-    "out code and logs. Where something was corrected, give only the outcome. Reply with the "
-    "summary alone."
-)
-_CHINESE = (
-    "请用中文写出以上对话的摘要，几句话即可：问了什么、做了什么、决定了什么、还有什么没做完。"
-    "保留人名、数字、日期和偏好，不要抄代码和日志；中途改过的只写最后的结果。只输出摘要本身。"
-)
 _PIECE = 600  # characters in one line of a prompt
 
 
@@ -50,13 +40,13 @@ class Summariser(Agent):
 
     async def _by_model(self, messages: Sequence[Json]) -> str:
         said = [m for m in messages if m["role"] == "user"] or messages
-        chinese = is_chinese(" ".join(message["content"][:500] for message in said))
+        language = lexicon.of_text(" ".join(message["content"][:500] for message in said))
         pieces = (
             f"{message['day']} {quote(message['who'])[1:-1]}: {quote(piece)}"
             for message in messages
             for piece in parts(mask(message["content"]), _PIECE)
         )
-        summaries = await self._in_halves(list(pieces), _CHINESE if chinese else _ENGLISH)
+        summaries = await self._in_halves(list(pieces), language["summary"]["instruction"])
         return "\n".join(dict.fromkeys(summaries))
 
     async def _in_halves(self, lines: list[str], instruction: str) -> list[str]:

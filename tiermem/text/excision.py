@@ -78,9 +78,7 @@ def without_echo(reply: str, statement: str, *, direct: bool) -> str:
             return (
                 bool(said and said <= wanted) or bool(said & codes) or repeats(sentence, statement)
             )
-        return re.search(r"(?i)\byour?\b|[你您]", sentence) is not None and repeats(
-            sentence, statement
-        )
+        return lexicon.has("addresses", sentence) and repeats(sentence, statement)
 
     return _less(reply, statement, is_echo)
 

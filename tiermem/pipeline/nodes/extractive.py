@@ -12,7 +12,6 @@ from tiermem.text.terms import content_terms, is_word
 
 _LONGEST = 400  # characters in one sentence
 _PARTS = ("asked", "done", "decided", "said", "open")
-_SMALL_TALK = frozenset(content_terms(lexicon.words("small_talk")))
 
 
 def summarise(messages: Sequence[Json]) -> str:
@@ -26,7 +25,7 @@ def summarise(messages: Sequence[Json]) -> str:
         for piece in parts(sentence, _LONGEST)
         if piece.strip()
     ] or [(messages[0]["who"], messages[0]["content"].strip().splitlines()[0][:80], "said")]
-    words = [set(filter(is_word, content_terms(text))) - _SMALL_TALK for _, text, _ in lines]
+    words = [set(filter(is_word, content_terms(text))) for _, text, _ in lines]
     spread = Counter(word for found in words for word in found)
     worth = {word: 1 + math.log(min(count, 4)) for word, count in spread.items()}
     weights = [_weight(who, text) / (len(text.encode()) + 40) ** 0.5 for who, text, _ in lines]
@@ -62,7 +61,6 @@ def _part(role: str, sentence: str) -> str:
 def _weight(who: str, text: str) -> float:
     """People's statements about themselves last longer than questions and replies."""
     weight = 0.3 if is_question(text) else 1.0
-    weight *= 0.6 if who == "assistant" else 1.0
-    weight *= 0.5 if lexicon.has("addresses", text) else 1.0
-    weight *= 1.5 if lexicon.has("first_person", text) else 1.0
-    return weight * (1.5 if lexicon.has("specific", text) else 1.0)
+    if who == "assistant":
+        return 0.6 * weight
+    return 1.5 * weight if lexicon.has("first_person", text) else weight

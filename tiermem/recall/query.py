@@ -77,7 +77,7 @@ def with_referent(text: str, recent: Sequence[Memory]) -> str:
     if names(text):
         return text
     for turn in sorted(recent, key=lambda message: (message.role != "user", -message.seq)):
-        if named := names(turn.content[:500]) or relation_words(turn.content[:500]):
+        if named := names(turn.content[:500]) or list(relation_words(turn.content[:500])):
             return lexicon.pattern("pronoun").sub(named[0].replace("\\", ""), text.lower())
     return text
 

@@ -23,7 +23,7 @@ _UNITS = {"天": "day", "日": "day", "周": "week", "星期": "week", "礼拜":
 _UNITS |= {"年": "year", "周末": "weekend", "季度": "quarter"}
 _SHIFTS = {"last": -1, "this": 0, "next": 1, "上上": -2, "上": -1, "这": 0, "本": 0, "下": 1}
 _SHIFTS |= {"下下": 2, "大前": -3, "前": -2, "昨": -1, "去": -1, "今": 0, "明": 1, "后": 2}
-_NAMED_DAYS = {"day before yesterday": -2, "yesterday": -1, "last night": -1, "tomorrow": 1}
+_SHIFTS |= {"day before yesterday": -2, "yesterday": -1, "last night": -1, "tomorrow": 1}
 _YEARS_BACK = 8  # a date without a year stands for that date in each of these years
 
 _MONTH = (
@@ -105,7 +105,7 @@ def _soon(found: _Fields, today: date) -> list[Span]:
 
 
 def _shifted(found: _Fields, today: date) -> list[Span]:
-    return [_unit(today, found.get("unit", "day"), _SHIFTS[found["shift"]])]
+    return [_unit(today, found.get("unit", "day"), _SHIFTS[found.get("shift", "this")])]
 
 
 def _ago(found: _Fields, today: date) -> list[Span]:
@@ -118,10 +118,6 @@ def _past(found: _Fields, today: date) -> list[Span]:
         found.get("count", "1")
     )
     return [Span(today - timedelta(days), today + timedelta(1))]
-
-
-def _named_day(found: _Fields, today: date) -> list[Span]:
-    return [_unit(today, "day", _NAMED_DAYS.get(found["name"], 0))]
 
 
 def _weekday(found: _Fields, today: date) -> list[Span]:
@@ -176,8 +172,9 @@ _FORMS: list[tuple[str, Callable[[_Fields, date], list[Span]]]] = [
     ("(?<![以之目提然最])(?P<shift>大前|[前昨去今明后])(?P<unit>[天日年])", _shifted),
     ("(?P<shift>[昨今明])[晚早]", _shifted),
     (
-        rf"\b(?P<name>{'|'.join(_NAMED_DAYS)}|today|tonight|this (?:morning|afternoon|evening))\b",
-        _named_day,
+        r"\b(?:(?P<shift>day before yesterday|yesterday|last night|tomorrow)"
+        r"|today|tonight|this (?:morning|afternoon|evening))\b",
+        _shifted,
     ),
     (r"\b(?:lately|recently)\b|最近|近来|这阵子", _lately),
     (r"\b(?:coming up|upcoming)\b|接下来|近期", _soon),

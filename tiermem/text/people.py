@@ -30,20 +30,16 @@ def may_name_relation(text_terms: Iterable[str]) -> bool:
     return not _TERMS.isdisjoint(text_terms)
 
 
-def _found(text: str) -> dict[str, str]:
-    """Each word with its relation."""
+def relation_words(text: str) -> dict[str, str]:
+    """Each word of the text that names a relation, with that relation."""
     text = fold(text)
     found = {word: _ENGLISH[word] for word in _ENGLISH_WORD.findall(text) if word in _ENGLISH}
     return found | {word: _CHINESE[word] for word in _CHINESE_WORD.findall(text)}
 
 
-def relation_words(text: str) -> list[str]:
-    return list(_found(text))
-
-
 def relations(text: str) -> set[str]:
     """Such as "mother", whether the text says mum or 妈妈."""
-    return set(_found(text).values())
+    return set(relation_words(text).values())
 
 
 def names(text: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 from tiermem import lexicon
 from tiermem.text.sentences import sentences
-from tiermem.text.terms import each_content_term, fold, is_word, terms
+from tiermem.text.terms import content_terms, fold, is_word, terms
 
 _FENCED = re.compile(r"(?s)(```|~~~|\"\"\").*?(?:\1|\Z)")
 _NOT_PROSE = re.compile(
@@ -40,11 +40,9 @@ def is_filler(text: str) -> bool:
     """Whether it only greets, agrees or urges on, as "ok", "go ahead" and 你好 do."""
     if len(text) > 80:
         return False
-    said = set()
-    for term in each_content_term(lexicon.pattern("filler").sub(" ", fold(text))):
-        if is_word(term) and term not in _FILLER:
-            return False
-        said.add(term)
+    said = content_terms(lexicon.pattern("filler").sub(" ", fold(text)))
+    if not _FILLER.issuperset(filter(is_word, said)):
+        return False
     return len(said) < 6 and sum(not is_word(term) for term in said) <= 1
 
 

@@ -114,12 +114,8 @@ def query_terms(query: str) -> list[str]:
 
 def content_terms(text: str) -> list[str]:
     """The distinct terms of a text, less stop words and symbols."""
-    return list(dict.fromkeys(each_content_term(text)))
-
-
-def each_content_term(text: str) -> Iterator[str]:
-    """With repeats."""
-    return (term for term, telling in _scan(re.sub(_QUESTION_HAN, " ", fold(text))) if telling)
+    scanned = _scan(re.sub(_QUESTION_HAN, " ", fold(text)))
+    return list(dict.fromkeys(term for term, telling in scanned if telling))
 
 
 def without_stop_words(text: str) -> str:

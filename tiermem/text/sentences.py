@@ -64,9 +64,8 @@ def question_share(text: str) -> float:
     """How much of a message asks rather than tells, from 0 to 1. Reads only its start."""
     text = text[:600]
     if text.isascii() and "?" not in text:
-        return float(
-            lexicon.pattern("question").match(text.lower()) is not None and is_question(text)
-        )
+        opens_as_question = lexicon.pattern("question").match(text.lower()) is not None
+        return float(opens_as_question and is_question(text))
     if "?" not in text and "？" not in text and text.rstrip().endswith(("。", "！", ".", "!")):
         return 0.0
     pieces = _cut(text, [stop.end() for stop in _END.finditer(text)])

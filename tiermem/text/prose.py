@@ -41,7 +41,7 @@ def is_filler(text: str) -> bool:
     if len(text) > 80:
         return False
     said = content_terms(lexicon.pattern("filler").sub(" ", fold(text)))
-    if not _FILLER.issuperset(filter(is_word, said)):
+    if any(is_word(term) and term not in _FILLER for term in said):
         return False
     return len(said) < 6 and sum(not is_word(term) for term in said) <= 1
 

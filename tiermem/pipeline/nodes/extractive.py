@@ -8,17 +8,10 @@ from tiermem import lexicon
 from tiermem.records import Json
 from tiermem.text.prose import is_denial, is_filler, prose_sentences
 from tiermem.text.sentences import is_question, parts
-from tiermem.text.terms import content_terms, is_chinese, is_word
+from tiermem.text.terms import content_terms, is_word
 
 _LONGEST = 400  # characters in one sentence
-_PARTS = {
-    "asked": ("Asked:", "问了："),
-    "done": ("Done:", "做了："),
-    "decided": ("Decided:", "决定："),
-    "said": ("Said:", "说到："),
-    "open": ("Left open:", "未完："),
-}
-_SMALL_TALK = frozenset(content_terms(lexicon.words("small_talk")))
+_PARTS = ("asked", "done", "decided", "said", "open")
 
 
 def summarise(messages: Sequence[Json]) -> str:
@@ -32,7 +25,7 @@ def summarise(messages: Sequence[Json]) -> str:
         for piece in parts(sentence, _LONGEST)
         if piece.strip()
     ] or [(messages[0]["who"], messages[0]["content"].strip().splitlines()[0][:80], "said")]
-    words = [set(filter(is_word, content_terms(text))) - _SMALL_TALK for _, text, _ in lines]
+    words = [set(filter(is_word, content_terms(text))) for _, text, _ in lines]
     spread = Counter(word for found in words for word in found)
     worth = {word: 1 + math.log(min(count, 4)) for word, count in spread.items()}
     weights = [_weight(who, text) / (len(text.encode()) + 40) ** 0.5 for who, text, _ in lines]
@@ -45,11 +38,11 @@ def summarise(messages: Sequence[Json]) -> str:
             chosen.append(best := max(gains, key=gains.__getitem__))
             worth |= dict.fromkeys(words[best], 0.0)
     picked = [lines[number] for number in sorted(chosen or [0])]
-    chinese = is_chinese("".join(text for _, text, _ in picked))
-    written = ["摘录：" if chinese else "Extract:"]
-    for part, titles in _PARTS.items():
+    wording = lexicon.of_text("".join(text for _, text, _ in picked))["summary"]
+    written = [wording["heading"]]
+    for part in _PARTS:
         if own := [f"- {who}: {text}" for who, text, found in picked if found == part]:
-            written += [titles[chinese], *own]
+            written += [wording["titles"][part], *own]
     return "\n".join(written)
 
 
@@ -68,7 +61,6 @@ def _part(role: str, sentence: str) -> str:
 def _weight(who: str, text: str) -> float:
     """People's statements about themselves last longer than questions and replies."""
     weight = 0.3 if is_question(text) else 1.0
-    weight *= 0.6 if who == "assistant" else 1.0
-    weight *= 0.5 if lexicon.has("addresses", text) else 1.0
-    weight *= 1.5 if lexicon.has("first_person", text) else 1.0
-    return weight * (1.5 if lexicon.has("specific", text) else 1.0)
+    if who == "assistant":
+        return 0.6 * weight
+    return 1.5 * weight if lexicon.has("first_person", text) else weight

@@ -231,12 +231,12 @@ def test_chromadb_itself_answers_a_search(memory, mm, clock, notices, monkeypatc
     caller = Caller(memory.scope, clock(), True, None, dict(os.environ), notices.append)
     request = Search("水壶坏了", Filter(), 3, 0.7)
     with closing(Engine(memory.dir, caller, clock, MemoryManager, resident=True)) as worker:
-        worker.sync(caller)
+        worker.ask(caller, "sync")
         monkeypatch.setattr(Collection, "query", ask_chromadb)
         monkeypatch.setattr(ExactIndex, "cosines", compare_exactly)
-        assert texts(worker.search(caller, request, False)) == ["The kettle is broken"]
+        assert texts(worker.ask(caller, "search", request, False)) == ["The kettle is broken"]
         assert (answers[-1]["ids"][0], compared) == (["1:0", "2:0"], [])
 
         monkeypatch.setattr(Collection, "query", lambda *_, **__: 1 / 0)
-        assert texts(worker.search(caller, request, False)) == ["The kettle is broken"]
+        assert texts(worker.ask(caller, "search", request, False)) == ["The kettle is broken"]
         assert "did without the vector index" in notices[-1]

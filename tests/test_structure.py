@@ -12,8 +12,9 @@ from support import ROOT, texts
 
 from tiermem import MemoryManager, TiermemError
 from tiermem.worker import protocol
-from tiermem.worker.client import Client
 from tiermem.worker.engine import Engine
+from tiermem.worker.searching import Searching
+from tiermem.worker.waiting import Waiting
 
 # A module may import only from its own line and those below it.
 LAYERS = """
@@ -62,12 +63,10 @@ def test_imports_point_down_and_sql_stays_in_the_store():
             assert depth[home(target)] >= depth[home(name)], f"{name} imports {target}"
 
 
-@pytest.mark.parametrize("method", sorted(protocol.METHODS))
-def test_the_client_and_the_engine_take_the_same_requests(method):
-    signatures = {
-        inspect.signature(getattr(kind, method)) for kind in (protocol.Worker, Client, Engine)
-    }
-    assert len(signatures) == 1
+def test_each_request_names_a_method_that_answers_it():
+    answering = {Searching: protocol.SEARCHING, Waiting: protocol.WAITING, Engine: protocol.OTHERS}
+    for kind, methods in answering.items():
+        assert set(methods) <= vars(kind).keys()
 
 
 def public_methods(target):

@@ -6,8 +6,8 @@ Each command is a process of its own, so a method imports what only it needs.
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from tiermem.errors import InputError, NotFoundError, StoreError
 from tiermem.folder import locating, opening
@@ -38,7 +38,7 @@ from tiermem.records import (
 )
 from tiermem.worker import process
 from tiermem.worker.client import Client
-from tiermem.worker.protocol import Caller, OnTopic, Worker
+from tiermem.worker.protocol import Caller, OnTopic
 
 if TYPE_CHECKING:
     from tiermem.folder.pauses import Pauses
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from tiermem.graph.exploring import Concepts
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
+    from tiermem.worker.engine import Engine
 
 Memories = list[Memory]
 Path = str | os.PathLike[str]
@@ -75,20 +76,21 @@ class MemoryManager:
         clock: Clock = time.time,
         notify: Notify = _log,
         progress: Progress = lambda *_: None,
-        lent: tuple[Writers, Worker] | None = None,
+        lent: tuple[Writers, "Engine"] | None = None,
     ) -> None:
         if not all(map(callable, (clock, notify, progress))):
             raise TypeError("clock, notify and progress must be functions")
         self._notify, self._progress, self._is_a_nodes = notify, progress, lent is not None
         self._named = (None, None) if lent else fields.named_scope(agent, user)
         self.scope = Scope(*(name or DEFAULT for name in ((agent, user) if lent else self._named)))
+        self._worker: Client | Engine
         if lent:
             self._writers, self._worker = lent
         else:
             folder = locating.locate(dir, notify)
             key = opening.read_key(key, key_file, folder)
             self._writers = Writers(opening.prepare(folder, notify), key, clock)
-            self._worker = Client(self._writers, self._engine)
+            self._worker = Client(self._writers, MemoryManager)
         config = self._writers.config
         self.dir = config.folder.path
         if config["storage.backend"] == "sqlite" and not os.path.exists(
@@ -409,7 +411,7 @@ class MemoryManager:
     def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
         """All that is held to be true of the user now, in the order of each one's `group`."""
         wanted = self._filter(project=project, type=self._writers.config.enabled_tiers())
-        return self._shown(self._worker.profile(self._asking("profile"), wanted, _page(limit)[0]))
+        return self._shown(self._ask("profile", wanted, _page(limit)[0]))
 
     def sessions(
         self,
@@ -562,9 +564,7 @@ class MemoryManager:
         """The concept graph: `top`, `orphans`, `show`, `path` and `link`."""
         from tiermem.graph.exploring import Concepts
 
-        return Concepts(
-            self._writer, self.scope, lambda: self._worker.find_concepts(self._caller())
-        )
+        return Concepts(self._writer, self.scope, lambda: self._ask("find_concepts"))
 
     @property
     def nodes(self) -> "Inspector":
@@ -601,7 +601,7 @@ class MemoryManager:
         """Summarise what is waiting in one session, or in all. Returns the new summaries."""
         self._writers.config.require_tier("medium")
         chosen = None if session is None else _session(session)
-        return self._shown(self._worker.summary(self._asking("summary"), chosen))
+        return self._shown(self._ask("summary", chosen))
 
     def notes(self, dry_run: bool = False) -> Json:
         """Have the model write notes of imports, and of what was said before there was one.
@@ -667,11 +667,11 @@ class MemoryManager:
 
     def sync(self) -> int:
         """Wait until queued work is done. Returns what is pending: work that came meanwhile."""
-        return self._worker.sync(self._asking("sync"))
+        return int(self._ask("sync"))
 
     def reindex(self) -> int:
         """Make all vectors, the vector index and the concepts anew. Search works meanwhile."""
-        return self._worker.reindex(self._asking("reindex"))
+        return int(self._ask("reindex"))
 
     def encrypt(self) -> None:
         """Convert the folder to SQLCipher under this manager's key, and remove the clear copies."""
@@ -739,21 +739,17 @@ class MemoryManager:
     def _count_tokens(self, texts: Sequence[str]) -> Sequence[int] | None:
         return self._worker.count_tokens(self._caller(), [*texts])
 
-    def _asking(self, method: str) -> Caller:
+    def _ask(self, method: str, *arguments: Any, name: str | None = None) -> Any:
+        """Send the worker a request. `name` is what the user called, if that differs."""
         if self._writers.in_transaction:
-            raise InputError(f"{method} cannot run inside a transaction.")
-        return self._caller()
+            raise InputError(f"{name or method} cannot run inside a transaction.")
+        return self._worker.ask(self._caller(), method, *arguments)
 
     def _wake(self) -> None:
         if not self._writers.in_transaction and not self._worker.wake(self._caller()):
             # What a worker would do within a second.
             with suppress(StoreError), self._writers.borrow() as writer:
                 writer.store.db.checkpoint()
-
-    def _engine(self, caller: Caller, locked: bool) -> AbstractContextManager[Worker]:
-        from tiermem.worker.engine import Engine
-
-        return closing(Engine(self.dir, caller, self._writers.clock, MemoryManager, locked=locked))
 
     def _own(self, writer: "Writer", ids: Sequence[str]) -> Memories:
         return [*{m.id: m for m in (writer.own(self.scope, id) for id in ids)}.values()]
@@ -772,7 +768,7 @@ class MemoryManager:
             if "about" not in conditions:
                 return writer.store.memories.find(self.scope, wanted)[::-1], []
         topic = fields.name(conditions["about"], "The topic")
-        return self._worker.on_topic(self._asking("preview_forget"), topic, wanted)
+        return cast(OnTopic, self._ask("on_topic", topic, wanted, name="preview_forget"))
 
     def _shown(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()
@@ -798,7 +794,7 @@ class MemoryManager:
         search = make_search(config, query, self._filter(project=project), explain=explain)
         most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
         request = Context(search, most, _session(session), bool(matches_only), *host)
-        return self._worker.context(self._asking("context"), request)
+        return cast(Block, self._ask("context", request))
 
     def _project(self, given: str) -> "Project":
         from tiermem.folder.projects import resolve
@@ -831,7 +827,7 @@ class MemoryManager:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
         text = fields.text(query, "The query")
         request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
-        found = self._shown(self._worker.search(self._asking("search"), request, strengthen))
+        found = self._shown(self._ask("search", request, strengthen))
         return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
 
     def _convert(self, encrypt: bool) -> None:

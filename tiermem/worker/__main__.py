@@ -4,17 +4,11 @@ import gc
 import os
 import socket
 import sys
-import time
-from typing import TYPE_CHECKING
 
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.models import pieces
 from tiermem.system.threads import Task
-
-if TYPE_CHECKING:
-    from tiermem.worker.engine import Engine
-    from tiermem.worker.protocol import Caller
 
 
 def main() -> None:
@@ -35,12 +29,7 @@ def main() -> None:
     from tiermem.manager import MemoryManager
     from tiermem.worker.server import Server
 
-    def start(caller: "Caller") -> "Engine":
-        from tiermem.worker.engine import Engine
-
-        return Engine(path, caller, time.time, MemoryManager, resident=True)
-
-    Server(path, lock, socket.socket(fileno=listener), start).run()
+    Server(path, lock, socket.socket(fileno=listener), MemoryManager).run()
     os._exit(0)  # a node or an endpoint may be hanging on another thread
 
 

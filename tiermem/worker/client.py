@@ -4,30 +4,26 @@ import os
 import time
 from _thread import allocate_lock  # a search does without `threading`
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from typing import Any, TypeVar, cast
+from contextlib import closing, nullcontext, suppress
+from typing import Any
 
 from tiermem.errors import TiermemError, WorkerError, by_name
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Block, Context, Search
-from tiermem.records import Filter, Memory
 from tiermem.worker import process, protocol
-from tiermem.worker.protocol import Caller, OnTopic, Worker
-
-T = TypeVar("T")
-# Makes an engine for one call. It is told whether the folder's worker lock is held.
-InCall = Callable[[Caller, bool], AbstractContextManager[Worker]]
+from tiermem.worker.protocol import Caller
 
 _COUNT_SECONDS = 0.3
 _SILENCE = 15.0  # after this long without a pulse, even a worker that is not frozen is given up
 
 
 class Client:
-    def __init__(self, writers: Writers, in_call: InCall) -> None:
-        self._writers, self._in_call = writers, in_call
+    def __init__(self, writers: Writers, manager: Callable[..., Any]) -> None:
+        """`manager` is MemoryManager, for an engine that runs within the call."""
+        self._writers, self._manager = writers, manager
         self._long_calls = allocate_lock()  # or threads would wait in vain for the worker lock
 
     def wake(self, caller: Caller) -> bool:
+        """Tell of new work, without waiting or failing. False if no worker will take it up."""
         with suppress(OSError, TiermemError):
             reached = process.reach(self._writers.config, 0)
             if isinstance(reached, int):
@@ -40,38 +36,16 @@ class Client:
         return False
 
     def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
+        """True counts, if they are to be had at once."""
         counts: list[int] | None = None
         if connection := process.connect(self._writers.config.folder):
             with suppress(OSError, TiermemError):
                 counts = self._exchange(connection, "count_tokens", caller, [texts], _COUNT_SECONDS)
         return counts
 
-    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]:
-        return self._call(Worker.search, caller, request, strengthen, quick=True)
-
-    def context(self, caller: Caller, request: Context) -> Block:
-        return self._call(Worker.context, caller, request, quick=True)
-
-    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
-        return self._call(Worker.profile, caller, wanted, limit, quick=True)
-
-    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
-        return self._call(Worker.on_topic, caller, topic, wanted, quick=True)
-
-    def find_concepts(self, caller: Caller) -> None:
-        return self._call(Worker.find_concepts, caller)
-
-    def summary(self, caller: Caller, session: str | None) -> list[Memory]:
-        return self._call(Worker.summary, caller, session)
-
-    def sync(self, caller: Caller) -> int:
-        return self._call(Worker.sync, caller)
-
-    def reindex(self, caller: Caller) -> int:
-        return self._call(Worker.reindex, caller)
-
-    def _call(self, method: Callable[..., T], caller: Caller, *rest: Any, quick: bool = False) -> T:
-        config = self._writers.config
+    def ask(self, caller: Caller, method: str, *arguments: Any) -> Any:
+        """Have the worker answer a request, or else an engine in this process."""
+        config, quick = self._writers.config, method in protocol.SEARCHING
         with nullcontext() if quick or config["worker.resident"] else self._long_calls:
             lock = None
             # A worker that dies is replaced, and its successor repairs the index.
@@ -81,10 +55,14 @@ class Client:
                     lock = reached
                     break
                 with suppress(OSError):
-                    return cast(T, self._exchange(reached, method.__name__, caller, list(rest)))
+                    return self._exchange(reached, method, caller, list(arguments))
             try:
-                with self._in_call(caller, lock is not None) as engine:
-                    return cast(T, getattr(engine, method.__name__)(caller, *rest))
+                from tiermem.worker.engine import Engine
+
+                path, clock = config.folder.path, self._writers.clock
+                engine = Engine(path, caller, clock, self._manager, locked=lock is not None)
+                with closing(engine):
+                    return engine.ask(caller, method, *arguments)
             finally:
                 if lock is not None:
                     os.close(lock)

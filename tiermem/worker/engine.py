@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from tiermem.errors import TiermemError, WorkerError
 from tiermem.folder.config import Config
@@ -11,11 +12,11 @@ from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.pipeline.node import Memories
-from tiermem.recall.request import Block, Context, Search
-from tiermem.records import Clock, Filter, Memory
+from tiermem.records import Clock
 from tiermem.store.tables import open_store
+from tiermem.worker import protocol
 from tiermem.worker.background import Background
-from tiermem.worker.protocol import Caller, OnTopic
+from tiermem.worker.protocol import Caller
 from tiermem.worker.searching import Searching
 from tiermem.worker.shared import Shared
 from tiermem.worker.waiting import Waiting
@@ -35,19 +36,19 @@ class Engine:
         """`manager` is MemoryManager, which lies above this layer and which nodes are lent."""
         config = Config(Folder(path, caller.chosen), caller.environ)
         self._writers = writers = Writers(config, caller.key, clock)
-        self._shared = shared = Shared(writers)
         self._work = work = Background(
-            shared,
+            Shared(writers),
             lambda scope: manager(agent=scope.agent, user=scope.user, lent=(writers, self)),
             resident=resident,
             locked=locked,
         )
-        self._searching = Searching(shared, work.embedding, work.follower, work.vectors.wake)
+        self._searching = Searching(work)
         work.start()
 
     @property
     def last_progress(self) -> float:
-        return time.monotonic() if self._work.runner.is_running() else self._shared.last_progress
+        work = self._work
+        return time.monotonic() if work.runner.is_running() else work.shared.last_progress
 
     def end_sessions(self) -> bool:
         """Before an idle worker exits, as not every host tells of a session's end.
@@ -83,16 +84,17 @@ class Engine:
                 self._writers.config = writer.config = Config(folder, environ)
             yield writer
 
-    @contextmanager
-    def _reading(self, caller: Caller) -> Iterator[Writer]:
-        with self._answering(caller) as writer, self._work.yielding():
-            yield writer
-
-    @contextmanager
-    def _waiting(self, caller: Caller) -> Iterator[Waiting]:
-        with self._answering(caller) as writer:
-            refresh_all(writer)
-            yield Waiting(self._work, writer, caller)
+    def ask(self, caller: Caller, method: str, *arguments: Any) -> Any:
+        if method in protocol.SEARCHING:
+            with self._answering(caller) as writer, self._work.yielding():
+                return getattr(self._searching, method)(writer, caller, *arguments)
+        if method in protocol.WAITING:
+            with self._answering(caller) as writer:
+                refresh_all(writer)
+                return getattr(Waiting(self._work, writer, caller), method)(*arguments)
+        if method in protocol.OTHERS:
+            return getattr(self, method)(caller, *arguments)
+        raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
 
     def wake(self, caller: Caller) -> bool:
         if not self._writers.in_transaction:
@@ -106,39 +108,12 @@ class Engine:
         count = self._work.counter.exact()
         return [count(text) for text in texts] if count else None
 
-    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]:
-        with self._reading(caller) as writer:
-            return self._searching.search(writer, caller, request, strengthen)
-
-    def context(self, caller: Caller, request: Context) -> Block:
-        with self._reading(caller) as writer:
-            return self._searching.context(writer, caller, request, self._work.counter.exact)
-
-    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
-        with self._reading(caller) as writer:
-            return self._searching.profile(writer, caller, wanted, limit)
-
-    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
-        with self._reading(caller) as writer:
-            return self._searching.on_topic(writer, caller, topic, wanted)
-
     def find_concepts(self, caller: Caller) -> None:
+        """Catch up with a small backlog."""
         with self._answering(caller), self._work.hurrying():
-            self._shared.wait_for(self._work.concepts.drained(), 15)
+            self._work.shared.wait_for(self._work.concepts.drained(), 15)
         if failure := self._work.concepts.failure:
             raise WorkerError(f"Concepts cannot be extracted: {failure}")
-
-    def summary(self, caller: Caller, session: str | None) -> list[Memory]:
-        with self._waiting(caller) as waiting:
-            return waiting.summary(session)
-
-    def sync(self, caller: Caller) -> int:
-        with self._waiting(caller) as waiting:
-            return waiting.sync()
-
-    def reindex(self, caller: Caller) -> int:
-        with self._waiting(caller) as waiting:
-            return waiting.reindex()
 
     def close(self) -> None:
         self._work.close()

@@ -6,12 +6,17 @@ with a `notice`, `progress` or nothing, then one with the `result` or an `error`
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from tiermem.recall.request import Block, Context, Search
 from tiermem.records import Filter, Memory, Notify, Progress, Scope
 
 PULSE_SECONDS = 0.25  # a worker sends a line this often while it works on a request
+
+# Each request is the name of the method that answers it.
+SEARCHING = ("search", "context", "profile", "on_topic")  # of searching.Searching
+WAITING = ("summary", "sync", "reindex")  # of waiting.Waiting
+OTHERS = ("wake", "count_tokens", "find_concepts")  # of engine.Engine
 
 OnTopic = tuple[list[Memory], list[Memory]]  # what is on it, and what may be
 
@@ -26,35 +31,6 @@ class Caller(NamedTuple):
     progress: Progress = lambda *_: None
 
 
-class Worker(Protocol):
-    """The socket's client and the engine behind it both are one."""
-
-    def wake(self, caller: Caller) -> bool:
-        """Tell of new work, without waiting or failing. False if no worker will take it up."""
-
-    def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
-        """True counts, if they are to be had at once."""
-
-    def search(self, caller: Caller, request: Search, strengthen: bool) -> list[Memory]: ...
-
-    def context(self, caller: Caller, request: Context) -> Block: ...
-
-    def profile(self, caller: Caller, wanted: Filter, limit: int) -> list[Memory]: ...
-
-    def on_topic(self, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
-        """All that is about it, and not just the best matches."""
-
-    def find_concepts(self, caller: Caller) -> None:
-        """Catch up with a small backlog."""
-
-    def summary(self, caller: Caller, session: str | None) -> list[Memory]: ...
-
-    def sync(self, caller: Caller) -> int: ...
-
-    def reindex(self, caller: Caller) -> int: ...
-
-
-METHODS = frozenset(name for name in vars(Worker) if not name.startswith("_"))
 _RECORDS: dict[str, Any] = {
     record.__name__: record for record in (Block, Caller, Context, Filter, Memory, Scope, Search)
 }

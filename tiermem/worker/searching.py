@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from tiermem.errors import OtherEmbedderError, RefusedError, StoreError, UnavailableError
-from tiermem.index.follower import Follower
 from tiermem.lifecycle.refreshing import refresh
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
@@ -22,9 +21,8 @@ from tiermem.records import DAY, Filter, Memory
 from tiermem.store.jobs import FRESH, IMPORTED, INDEX, READ
 from tiermem.system.threads import Task
 from tiermem.text import tokens
-from tiermem.worker.embedding import Embedding
+from tiermem.worker.background import Background
 from tiermem.worker.protocol import Caller, OnTopic
-from tiermem.worker.shared import Shared
 
 _SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
 _BACKLOG_SECONDS, _LOAD_SECONDS, _DOWNLOAD_SECONDS = 6.0, 15.0, 8.0
@@ -32,11 +30,9 @@ _READING_SECONDS = 1.0
 
 
 class Searching:
-    def __init__(
-        self, shared: Shared, embedding: Embedding, follower: Follower, wake: Callable[[], None]
-    ) -> None:
-        self._shared, self._embedding, self._follower = shared, embedding, follower
-        self._wake = wake
+    def __init__(self, work: Background) -> None:
+        self._shared, self._embedding, self._follower = work.shared, work.embedding, work.follower
+        self._wake, self._counter = work.vectors.wake, work.counter
         self._rarity = Rarity()
 
     def _embedder(self, writer: Writer) -> Loaded | None:
@@ -146,15 +142,9 @@ class Searching:
                 writer.store.memories.change(unseen, seen_at=caller.now)
         return results
 
-    def context(
-        self,
-        writer: Writer,
-        caller: Caller,
-        request: Context,
-        exact: Callable[[], tokens.Count | None],
-    ) -> Block:
+    def context(self, writer: Writer, caller: Caller, request: Context) -> Block:
         def count(text: str) -> int:
-            return (exact() or tokens.estimate)(text)
+            return (self._counter.exact() or tokens.estimate)(text)
 
         _refresh(writer, caller)
         if not tokens.is_downloaded():
@@ -181,6 +171,7 @@ class Searching:
         return profile.held(writer.store, caller.scope, wanted, caller.now, limit)
 
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
+        """All that is about it, and not just the best matches."""
         from tiermem.recall import topics  # it loads the tagger
 
         _refresh(writer, caller)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from tiermem.errors import TiermemError, WorkerError, describe
+from tiermem.errors import TiermemError, describe
 from tiermem.folder.layout import Folder
 from tiermem.system import files
 from tiermem.worker import protocol
@@ -24,9 +24,10 @@ _WITHOUT_CALLER = 10.0  # seconds; whoever started the worker was killed before 
 
 class Server:
     def __init__(
-        self, path: str, lock: int, listener: socket.socket, start: Callable[[Caller], "Engine"]
+        self, path: str, lock: int, listener: socket.socket, manager: Callable[..., Any]
     ) -> None:
-        self._folder, self._lock, self._listener, self._start = Folder(path), lock, listener, start
+        self._folder, self._lock, self._listener = Folder(path), lock, listener
+        self._manager = manager
         self._engine: Engine | None = None
         self._starting = threading.Lock()
         self._stopping = threading.Event()
@@ -109,8 +110,6 @@ class Server:
                 del self._requests[threading.get_ident()]
 
     def _answer(self, method: str, arguments: list[Any], send: Callable[..., None]) -> Any:
-        if method not in protocol.METHODS:
-            raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
         caller: Caller = arguments[0]._replace(
             notify=lambda notice: send(notice=notice), progress=lambda *step: send(progress=step)
         )
@@ -120,8 +119,12 @@ class Server:
             os.environ.update({} if zone is None else {"TZ": zone})
             time.tzset()
         with self._starting:
-            self._engine = self._engine or self._start(caller)
-        return getattr(self._engine, method)(caller, *arguments[1:])
+            if not self._engine:
+                from tiermem.worker.engine import Engine  # slow, so only once the pulse runs
+
+                path = self._folder.path
+                self._engine = Engine(path, caller, time.time, self._manager, resident=True)
+        return self._engine.ask(caller, method, *arguments[1:])
 
 
 def _code_files() -> list[str]:

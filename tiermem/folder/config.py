@@ -111,6 +111,10 @@ class Config:
         named = self.named_llm()
         return None if named is None or named.lacks_key else named
 
+    def wants_llm(self) -> bool:
+        """Whether there is an LLM, or work is to wait for one."""
+        return bool(self.llm() or self.llm_awaits())
+
     def embedding_endpoint(self) -> Endpoint | None:
         if not self["embedding.base_url"]:
             return None

@@ -6,8 +6,7 @@ is quick for facts, notes and summaries and slow for all that was ever said.
 """
 
 import time
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,8 +15,9 @@ from tiermem.folder.config import Config
 from tiermem.index import chroma
 from tiermem.index.exact import ExactIndex
 from tiermem.models.vectors import Vectors
+from tiermem.store.postgres_index import ServerIndex
 from tiermem.store.tables import Store
-from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY, StoredVector
+from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY
 
 _BATCH = 1024
 _REBUILD_DELAY = 5.0  # lets one rebuild serve a run of forgets
@@ -27,28 +27,10 @@ _SHARES = {OF_FACT: 0.15, OF_PROMPT: 0.3, OF_REPLY: 0.0}
 Nearest = Callable[[int], list[int]]  # the memories with so many near vectors, the best first
 
 
-class ApproximateIndex(Protocol):
-    last: int
-
-    def add(self, store: Store, rows: Sequence[StoredVector]) -> None: ...
-    def nearest(self, store: Store, vector: Vectors, count: int) -> list[tuple[float, int]]: ...
-    def is_intact(self) -> bool: ...
-    def close(self) -> None: ...
-
-
-def _open(store: Store, config: Config, stamp: str) -> ApproximateIndex:
-    if not store.db.shared:
-        return chroma.ChromaIndex(config.folder, store, stamp)
-    from tiermem.store.postgres_index import ServerIndex
-
-    chroma.discard(config.folder)
-    return ServerIndex(store, stamp)
-
-
 class Follower:
     def __init__(self) -> None:
         self._exact = ExactIndex()
-        self._index: ApproximateIndex | None = None
+        self._index: chroma.ChromaIndex | ServerIndex | None = None
         self._generation = self._stamp = ""
         self._not_before = 0.0
         self.failure: str | None = None  # of a search, until an index has been built anew
@@ -120,9 +102,12 @@ class Follower:
                 return False
             if not (eager or store.db.shared or chroma.is_behind(config.folder, store, stamp)):
                 return False
-            index = _open(store, config, stamp)
-            self._index, self._generation, self._stamp = index, generation, stamp
-            self.failure = None
+            if store.db.shared:
+                chroma.discard(config.folder)
+                self._index = ServerIndex(store, stamp)
+            else:
+                self._index = chroma.ChromaIndex(config.folder, store, stamp)
+            self._generation, self._stamp, self.failure = generation, stamp, None
         if rows := store.vectors.after(self._index.last, _BATCH):
             self._index.add(store, rows)
         return bool(rows)

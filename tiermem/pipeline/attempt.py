@@ -16,7 +16,7 @@ from tiermem.errors import (
 from tiermem.folder.endpoint import Endpoint
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
-from tiermem.pipeline.node import FileUpdate, Memories, Updates
+from tiermem.pipeline.node import FileUpdate, Memories, Run, Updates
 from tiermem.pipeline.topology import Spec
 from tiermem.records import derived_id
 from tiermem.store.documents import Document
@@ -88,16 +88,9 @@ def fail(writer: Writer, spec: Spec, job: Job, error: BaseException) -> None:
 
 
 class Attempt:
-    """The `Run` that a node is lent."""
-
-    input: Document
-    memory: Memories
-    writer: Writer
-
     def __init__(self, specs: Sequence[Spec], spec: Spec, job: Job) -> None:
         self._specs, self.spec, self.job = specs, spec, job
         self._read: dict[str, list[Document]] = {}
-        self.now = 0.0
         self.abandoned = False
         self._allow(0)
 
@@ -105,13 +98,13 @@ class Attempt:
         self.deadline = time.monotonic() + self.spec.config.get("time_limit", _TIME_LIMIT) + seconds
 
     def run(self, writer: Writer, document: Document, memory: Memories) -> None:
-        self.writer, self.input, self.memory, self.now = writer, document, memory, writer.clock()
         import asyncio  # not at the top: a worker's first search does without it
 
-        self._bus = Bus(writer.store, self._specs, self.now)
+        self._run = Run(document, memory, writer, writer.clock(), self.read, self.think)
+        self._bus = Bus(writer.store, self._specs, self._run.now)
         try:
             node = self.spec.build()
-            node.run = self
+            node.run = self._run
             updates = asyncio.run(node.execute()) or []
             if not self.abandoned:
                 self._commit(updates)
@@ -120,10 +113,10 @@ class Attempt:
                 fail(writer, self.spec, self.job, error)
 
     def _commit(self, updates: Updates) -> None:
-        store, cause = self.writer.store, self.input
+        store, cause, now = self._run.writer.store, self._run.input, self._run.now
         if len(updates) > _MAX_UPDATES:
             raise PipelineError(f"more than {_MAX_UPDATES} updates from one input")
-        with self.writer.transaction():
+        with self._run.writer.transaction():
             if any(self._bus.read(cause.scope, p) != found for p, found in self._read.items()):
                 raise _StaleReadError
             if not store.jobs.finish(self.job):
@@ -132,31 +125,21 @@ class Attempt:
             read = [cause, *(document for found in self._read.values() for document in found)]
             sources, paths = [id for document in read for id in document.sources], []
             for update in updates:
-                for write in (update(self.memory) or []) if callable(update) else [update]:
+                for write in (update(self._run.memory) or []) if callable(update) else [update]:
                     if not isinstance(write, FileUpdate):
                         raise PipelineError("execute() must return FileUpdates and Actions")
                     self._bus.apply(self.spec, cause, write, sources)
                     paths.append(write.path)
             if updates or not cause.path.startswith("messages/"):
                 detail = " ".join(paths)[:300]
-                store.documents.log(cause.scope, self.now, self.spec.id, cause.path, "done", detail)
+                store.documents.log(cause.scope, now, self.spec.id, cause.path, "done", detail)
 
     def read(self, pattern: str) -> list[Document]:
-        return self._read.setdefault(pattern, self._bus.read(self.input.scope, pattern))
-
-    def has_llm(self) -> bool:
-        return bool(self.writer.config.llm() or self.writer.config.llm_awaits())
-
-    def part_tokens(self) -> int:
-        endpoint = self.writer.config.named_llm()
-        return endpoint.part_tokens if endpoint else 6000
-
-    def has_tier(self, tier: str) -> bool:
-        return tier in self.writer.config.enabled_tiers()
+        return self._read.setdefault(pattern, self._bus.read(self._run.input.scope, pattern))
 
     def think(self, system: str, prompt: str) -> str:
         """A reply that runs out of room is asked for once more, with more of it."""
-        room = self.writer.config["llm.max_tokens"]
+        room = self._run.writer.config["llm.max_tokens"]
         try:
             return self._ask(system, prompt, room)
         except CutShortError as cut_short:
@@ -168,7 +151,7 @@ class Attempt:
     def _ask(self, system: str, prompt: str, room: int) -> str:
         from tiermem.models import llm
 
-        writer, troubles = self.writer, self.writer.store.troubles
+        writer, troubles = self._run.writer, self._run.writer.store.troubles
         if not self.spec.is_agent:
             raise PipelineError("only an Agent may call the LLM")
         if not (endpoint := writer.config.llm()) or self.abandoned:

@@ -73,9 +73,8 @@ def publish_batch(writer: Writer, bus: Bus, batch: batching.Batch) -> None:
 
 def writes_notes(config: Config, bus: Bus) -> bool:
     """Whether there is a model for that, and the planner is enabled."""
-    has_llm = config.llm() or config.llm_awaits()
     has_tiers = config["medium_term.enabled"] and config["long_term.enabled"]
-    return bool(has_llm and has_tiers and bus.is_watched("readings/0.json"))
+    return bool(config.wants_llm() and has_tiers and bus.is_watched("readings/0.json"))
 
 
 def cut_stretches(writer: Writer, bus: Bus) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from tiermem.errors import PipelineError
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import Json, Memory, Names, Scope
+from tiermem.records import Json
 from tiermem.store.documents import Document
 
 
@@ -36,42 +36,23 @@ class FileUpdate:
     delay: float = 0  # seconds before its watchers get it
 
 
-class Memories(Protocol):
-    """A node is lent a whole MemoryManager. This is what the built-in nodes use of it."""
-
-    scope: Scope
-
-    def add(self, content: str) -> Memory | None: ...
-    def get(self, id: str) -> Memory: ...
-    def import_files(self, paths: Sequence[str], *, type: str | None) -> Json: ...
-    def list(
-        self,
-        limit: int,
-        *,
-        type: Names | None = None,
-        kind: str | None = None,
-        since: float | None = None,
-    ) -> Sequence[Memory]: ...
-
+Memories = Any  # a MemoryManager, which lies above this layer and so cannot be imported
 
 # Runs inside the commit that consumes the input, so it takes effect exactly once. Keep it short.
 Action = Callable[[Memories], Sequence[FileUpdate] | None]
 Updates = Sequence[FileUpdate | Action]
 
 
-class Run(Protocol):
-    """What the bus lends a node for one input."""
+@dataclass(frozen=True)
+class Run:
+    """What a node is lent for one input."""
 
     input: Document
     memory: Memories
-    writer: Writer  # for the built-in nodes that write notes
+    writer: Writer  # for the built-in nodes
     now: float
-
-    def read(self, pattern: str) -> list[Document]: ...
-    def has_llm(self) -> bool: ...
-    def part_tokens(self) -> int: ...
-    def has_tier(self, tier: str) -> bool: ...
-    def think(self, system: str, prompt: str) -> str: ...
+    read: Callable[[str], list[Document]]  # takes a pattern
+    think: Callable[[str, str], str]  # takes the system prompt and the prompt
 
 
 class Node:
@@ -139,12 +120,13 @@ class Agent(Node):
     @property
     def can_think(self) -> bool:
         """Whether an LLM is configured."""
-        return self.run.has_llm()
+        return self.run.writer.config.wants_llm()
 
     @property
     def part_tokens(self) -> int:
         """How much of a conversation to put in one prompt."""
-        return int(self.config.get("part_tokens") or self.run.part_tokens())
+        llm = self.run.writer.config.named_llm()
+        return int(self.config.get("part_tokens") or (llm.part_tokens if llm else 6000))
 
     async def think(self, prompt: str) -> str:
         """The only way from a node to the LLM. It masks secrets and counts against the budget."""

@@ -71,10 +71,6 @@ class Database(ABC):
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
-    def index_terms(self, seq: int, terms: str) -> None:
-        """Put a memory's space-separated terms into the table `keywords`."""
-
-    @abstractmethod
     def term_counts(self, terms: Sequence[str]) -> dict[str, int]:
         """In how many memories each term occurs. Terms that occur in none may be left out."""
 

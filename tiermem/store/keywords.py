@@ -25,7 +25,8 @@ class Keywords:
 
         prefix = _prefix(memory.user)
         found = index_terms("\n".join([memory.content, memory.speaker or "", *memory.entities]))
-        self._db.index_terms(memory.seq, " ".join(prefix + term for term in found))
+        terms = " ".join(prefix + term for term in found)
+        self._db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", [memory.seq, terms])
 
     def remove(self, memory: Memory) -> None:
         self._db.execute("DELETE FROM keywords WHERE rowid = ?", [memory.seq])

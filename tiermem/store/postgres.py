@@ -126,9 +126,6 @@ class Postgres(Database):
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = 'tiermem' AND tablename = ?"
         return bool(self.value(sql, [name]))
 
-    def index_terms(self, seq: int, terms: str) -> None:
-        self.execute("INSERT INTO keywords VALUES (?, ?)", [seq, terms])
-
     def term_counts(self, terms: Sequence[str]) -> dict[str, int]:
         holding = f"SELECT 1 FROM keywords WHERE {_TERMS} @> ARRAY[term] LIMIT {_COUNTED}"
         sql = f"SELECT term, (SELECT count(*) FROM ({holding}) AS h) FROM unnest(?::text[]) AS term"

@@ -157,9 +157,6 @@ class Sqlite(Database):
     def has_table(self, name: str) -> bool:
         return bool(self.value("SELECT 1 FROM sqlite_schema WHERE name = ?", [name]))
 
-    def index_terms(self, seq: int, terms: str) -> None:
-        self.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", [seq, terms])
-
     def term_counts(self, terms: Sequence[str]) -> dict[str, int]:
         sql = f"SELECT term, doc FROM keyword_counts WHERE term IN ({marks(terms)})"
         return dict(self.execute(sql, terms))

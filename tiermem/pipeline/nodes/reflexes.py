@@ -26,7 +26,7 @@ class Reflex(Router):
 
     async def execute(self) -> Updates:
         openings = [rule.body["opening"] for rule in self.read("rules/*.json")]
-        if not (self._patterns or openings) or not self.run.has_tier("long"):
+        if not (self._patterns or openings) or not self.run.writer.config["long_term.enabled"]:
             return []
         message, facts = self.input.body, []
         for sentence in map(str.strip, sentences(own_words(message["content"]))):

@@ -43,7 +43,7 @@ from tiermem.worker.protocol import Caller, OnTopic
 if TYPE_CHECKING:
     from tiermem.folder.pauses import Pauses
     from tiermem.folder.projects import Project
-    from tiermem.graph.exploring import Concepts
+    from tiermem.graph.network import Concepts
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
     from tiermem.worker.engine import Engine
@@ -562,7 +562,7 @@ class MemoryManager:
     @property
     def concepts(self) -> "Concepts":
         """The concept graph: `top`, `orphans`, `show`, `path` and `link`."""
-        from tiermem.graph.exploring import Concepts
+        from tiermem.graph.network import Concepts
 
         return Concepts(self._writer, self.scope, lambda: self._ask("find_concepts"))
 

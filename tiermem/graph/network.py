@@ -1,18 +1,22 @@
-"""The concept graph as one caller sees it."""
+"""The concept graph as one caller sees it. `MemoryManager.concepts`."""
 
 import math
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
-from tiermem.errors import NotFoundError
+from tiermem.errors import InputError, NotFoundError
 from tiermem.lifecycle import fields
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, Filter, Json, Scope
 from tiermem.store.concepts import Link, concept_key
 from tiermem.store.database import pages
+from tiermem.store.jobs import CONCEPTS
 
+_DIRECTED = ("causes", "part-of")
 _FADE = DAY  # activation falls to 1/e in this time
 _RECALL, _SPREAD = 0.6, 0.5
 _LONGEST_PATH = 6
@@ -28,81 +32,133 @@ def weight(together: int, first: float, second: float) -> float:
     return round(together / math.sqrt(first * second) * together / (together + 1), 3)
 
 
-class Network:
-    """Each is good for one question: it keeps what it has read."""
+class Concepts:
+    def __init__(
+        self,
+        borrow: Callable[[], AbstractContextManager[Writer]],
+        scope: Scope,
+        catch_up: Callable[[], None],
+    ) -> None:
+        self._borrow, self._scope, self._catch_up = borrow, scope, catch_up
+        self._lock = threading.Lock()
 
-    def __init__(self, writer: Writer, scope: Scope) -> None:
-        self._writer, self._scope, self._concepts = writer, scope, writer.store.concepts
-        self._counts: dict[str, int] = {}
-        self._has_all_counts = False
+    def top(self, limit: int = 20, containing: str = "") -> list[Json]:
+        """By how often each is mentioned and how much that matters, names and active ones ahead."""
+        with self._question():
+            limit = fields.count(limit, "limit", 1000)
+            part = concept_key(containing and fields.name(containing, "containing"))
+            mentioned = [key for key, count in self._all_counts().items() if count and part in key]
+            often = sorted(mentioned, key=lambda c: (-self._counts[c], c))[: 3 * limit]
 
-    def top(self, limit: int, containing: str) -> list[Json]:
-        limit, part = int(fields.number(limit, "limit", 1, 1000)), concept_key(containing)
-        mentioned = [key for key, count in self._all_counts().items() if count and part in key]
-        often = sorted(mentioned, key=lambda c: (-self._counts[c], c))[: 3 * limit]
+            def score(concept: Json) -> float:
+                size = concept["count"] * (1 if concept["type"] == "term" else 2)
+                return float(size * (0.5 + concept["importance"]) * (1 + concept["activation"]))
 
-        def score(concept: Json) -> float:
-            size = concept["count"] * (1 if concept["type"] == "term" else 2)
-            return float(size * (0.5 + concept["importance"]) * (1 + concept["activation"]))
+            others = [*self._stated_names, *list(self._recalled)[:limit]]
+            described = self._describe([*often, *(key for key in others if part in key)])
+            return sorted(described.values(), key=score, reverse=True)[:limit]
 
-        others = [*self._stated_names, *list(self._recalled)[:limit]]
-        described = self._describe([*often, *(key for key in others if part in key)])
-        return sorted(described.values(), key=score, reverse=True)[:limit]
+    def orphans(self, limit: int = 20) -> list[Json]:
+        """Concepts with no association."""
+        with self._question():
+            _, lonely = self._concepts.lonely(self._scope)
+            unlinked = [concept for concept in lonely if concept not in self._stated_names]
+            return list(self._describe(unlinked[: fields.count(limit, "limit", 1000)]).values())
 
-    def orphans(self, limit: int) -> list[Json]:
-        lonely = [c for c in self._concepts.lonely(self._scope)[1] if c not in self._stated_names]
-        return list(self._describe(lonely[: int(fields.number(limit, "limit", 1, 1000))]).values())
+    def show(self, name: str, depth: int = 1) -> Json:
+        """A `concept`, the `concepts` and `links` around it, and its latest `memories`."""
+        with self._question():
+            start = self._find(name)
+            reached, frontier, edges = {start: 0}, [start], {}
+            for level in range(fields.count(depth, "depth", len(_NEIGHBOURS))):
+                taken: Counter[str] = Counter()
+                found, frontier = self._weighed(self._meetings(frontier)), []
+                found.sort(key=lambda e: (not e[2]["stated"], -e[2]["weight"], e[1]))
+                for near, far, edge in found:
+                    has_room = edge["stated"] or taken[near] < _NEIGHBOURS[level]
+                    if has_room and reached.get(far, level) >= level:
+                        taken[near] += 1
+                        edges[frozenset((near, far)), edge["relation"]] = edge
+                        if far not in reached:
+                            reached[far] = level + 1
+                            frontier.append(far)
+            described = self._describe(reached)
+            return {
+                "concept": described[start],
+                "concepts": [
+                    described[concept] | {"depth": level} for concept, level in reached.items()
+                ],
+                "links": [self._named(edge, described) for edge in edges.values()],
+                "memories": self._memories([start], 20),
+            }
 
-    def show(self, name: str, depth: int) -> Json:
-        start = self._find(name)
-        reached, frontier, edges = {start: 0}, [start], {}
-        for level in range(int(fields.number(depth, "depth", 1, len(_NEIGHBOURS)))):
-            taken: Counter[str] = Counter()
-            found, frontier = self._weighed(self._meetings(frontier)), []
-            for near, far, edge in sorted(
-                found, key=lambda e: (not e[2]["stated"], -e[2]["weight"], e[1])
-            ):
-                if (edge["stated"] or taken[near] < _NEIGHBOURS[level]) and reached.get(
-                    far, 9
-                ) >= level:
-                    taken[near] += 1
-                    edges[frozenset((near, far)), edge["relation"]] = edge
-                    if far not in reached:
-                        reached[far] = level + 1
-                        frontier.append(far)
-        described = self._describe(reached)
-        return {
-            "concept": described[start],
-            "concepts": [
-                described[concept] | {"depth": level} for concept, level in reached.items()
-            ],
-            "links": [self._named(edge, described) for edge in edges.values()],
-            "memories": self._memories([start], 20),
-        }
-
-    def memories(self, name: str, limit: int, offset: int) -> list[Json]:
-        skipped = int(fields.number(offset, "offset", 0, 1e9))
-        return self._memories([self._find(name)], fields.count(limit, "limit", 1000), skipped)
+    def memories(self, name: str, limit: int = 20, offset: int = 0) -> list[Json]:
+        """Those that mention a concept, the latest first."""
+        with self._question():
+            skipped = int(fields.number(offset, "offset", 0, 1e9))
+            return self._memories([self._find(name)], fields.count(limit, "limit", 1000), skipped)
 
     def path(self, first: str, second: str) -> Json:
-        start, goal = self._find(first), self._find(second)
-        chain = self._strongest(start, goal)
-        described = self._describe([start, goal, *(far for _, far, _ in chain)], active=False)
-        steps = [
-            self._named(edge, described) | {"memories": self._memories([a, b], 3)}
-            for a, b, edge in chain
-        ]
-        order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
-        return {"path": [described[concept]["name"] for concept in order], "steps": steps}
+        """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
+        with self._question():
+            start, goal = self._find(first), self._find(second)
+            chain = self._strongest(start, goal)
+            described = self._describe([start, goal, *(far for _, far, _ in chain)], active=False)
+            steps = [
+                self._named(edge, described) | {"memories": self._memories([a, b], 3)}
+                for a, b, edge in chain
+            ]
+            order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
+            return {"path": [described[concept]["name"] for concept in order], "steps": steps}
 
-    @cached_property
-    def _links(self) -> list[Link]:
-        return self._concepts.links(self._scope)
+    def link(
+        self,
+        first: str,
+        second: str,
+        relation: str = "related",
+        weight: float = 0.8,
+        directed: bool | None = None,
+        remove: bool = False,
+    ) -> Json:
+        """State an association. `causes` and `part-of` point from the first to the second."""
+        names = [_cleaned(name, "A concept") for name in (first, second)]
+        relation = _cleaned(relation, "relation").lower()
+        directed = relation in _DIRECTED if directed is None else directed
+        with self._question():
+            source, target = (self._lookup(name) or concept_key(name) for name in names)
+        if source == target:
+            raise InputError("A concept cannot be linked to itself.")
+        level = fields.number(weight, "weight")
+        link = Link(source, target, names[0], names[1], relation, level, int(bool(directed)))
+        with self._borrow() as writer, writer.transaction():
+            if not remove:
+                writer.store.concepts.link(self._scope, link)
+            elif not writer.store.concepts.unlink(self._scope, link):
+                raise NotFoundError(f"No link {relation!r} was stated between these two.")
+        return _as_edge(link) | {"source": names[0], "target": names[1]}
 
-    @cached_property
-    def _stated_names(self) -> dict[str, str]:
-        ends = (((k.source, k.source_name), (k.target, k.target_name)) for k in self._links)
-        return dict(end for pair in ends for end in pair)
+    @contextmanager
+    def _question(self) -> Iterator[None]:
+        """What is read is kept for one question, and so questions take turns."""
+        with self._borrow() as writer:
+            jobs = writer.store.jobs
+            if jobs.count(CONCEPTS) and not writer.store.db.depth:
+                self._catch_up()
+                if left := jobs.count(CONCEPTS):
+                    writer.notify(
+                        f"{left:,} memories are not in the graph yet. `sync` waits for them."
+                    )
+            with self._lock:
+                self._writer, self._concepts = writer, writer.store.concepts
+                self._counts: dict[str, int] = {}
+                self._has_all_counts = False
+                self._links = self._concepts.links(self._scope)
+                self._stated_names: dict[str, str] = {}
+                for link in self._links:
+                    self._stated_names[link.source] = link.source_name
+                    self._stated_names[link.target] = link.target_name
+                self._recalled = self._direct_activation()
+                yield
 
     def _count(self, concepts: Iterable[str]) -> None:
         missing = list(set(concepts) - self._counts.keys())
@@ -128,13 +184,13 @@ class Network:
                 border = self._concepts.latest(self._scope, [concept], 1, int(most) - 1)
                 yield [concept], min(border, default=0)
 
-    def lookup(self, name: str) -> str | None:
+    def _lookup(self, name: str) -> str | None:
         key = concept_key(name)
         self._count(spellings := (key, key.removesuffix("s"), key.removesuffix("es")))
         return next((k for k in spellings if self._counts[k] or k in self._stated_names), None)
 
     def _find(self, name: str) -> str:
-        if found := self.lookup(fields.name(name, "A concept")):
+        if found := self._lookup(fields.name(name, "A concept")):
             return found
         counts, key = self._all_counts(), concept_key(name)
         similar = [c for c, count in counts.items() if count and (key in c or c in key)]
@@ -159,10 +215,10 @@ class Network:
 
         def edge(a: str, b: str, basis: int | Link) -> Json:
             if isinstance(basis, Link):
-                return as_edge(basis)
+                return _as_edge(basis)
             read = min(1, most / self._counts[a])  # the share of its mentions
             level = weight(basis, self._counts[a] * read, max(basis, self._counts[b] * read))
-            return as_edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
+            return _as_edge(Link(a, b, "", "", "related", level, 0)) | {"stated": False}
 
         return [(a, b, edge(a, b, basis)) for a, b, basis in meetings]
 
@@ -191,8 +247,7 @@ class Network:
                 best[far] = (strength, [*best[near][1], (near, far, edge)])
         return best[goal][1]
 
-    @cached_property
-    def _recalled(self) -> dict[str, float]:
+    def _direct_activation(self) -> dict[str, float]:
         """The activation that comes straight from recalled memories, highest first."""
         now, calm = self._writer.clock(), defaultdict[str, float](lambda: 1.0)
         for concept, at in self._concepts.recalled(self._scope, now - 7 * _FADE):
@@ -239,6 +294,10 @@ class Network:
         return [with_retention(memory, now).to_json() for memory in reversed(found)]
 
 
-def as_edge(link: Link) -> Json:
+def _cleaned(name: str, field: str) -> str:
+    return fields.name(Intake().text(fields.name(name, field)), field)
+
+
+def _as_edge(link: Link) -> Json:
     ends = {"source": link.source, "target": link.target, "relation": link.relation}
     return ends | {"weight": link.weight, "directed": bool(link.directed), "stated": True}

@@ -87,7 +87,8 @@ def test_a_wrong_argument_fails_at_the_call(memory, mm):
             assert parameter.annotation != parameter.empty
             if re.search("bool|Callable", str(parameter.annotation)) or name == "turn":
                 continue
-            required = (n for n, p in parameters.items() if p.default is p.empty and n != "filters")
+            named = {n: p for n, p in parameters.items() if p.kind != p.VAR_KEYWORD}
+            required = (n for n, p in named.items() if p.default is p.empty)
             needed = {n: right.get(n) for n in required}
             needed |= {"query": "x"} if "query" in parameters else {}
             needed |= {"dir": mm.dir} if "dir" in parameters else {}

@@ -15,7 +15,7 @@ from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Block, Context, Filters, make_filter, make_search
+from tiermem.recall.request import Block, Context, Filters, Search, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
@@ -80,7 +80,7 @@ class MemoryManager:
     ) -> None:
         if not all(map(callable, (clock, notify, progress))):
             raise TypeError("clock, notify and progress must be functions")
-        self._notify, self._progress, self._is_a_nodes = notify, progress, lent is not None
+        self._notify, self._progress, self._in_pipeline = notify, progress, lent is not None
         self._named = (None, None) if lent else fields.named_scope(agent, user)
         self.scope = Scope(*(name or DEFAULT for name in ((agent, user) if lent else self._named)))
         self._worker: Client | Engine
@@ -107,24 +107,23 @@ class MemoryManager:
         llm: str | None = None,
         model: str | None = None,
         key_env: str | None = None,
-        agent: str | None = None,
-        user: str | None = None,
-        key: str | None = None,
-        key_file: Path | None = None,
-        clock: Clock = time.time,
-        notify: Notify = _log,
-        progress: Progress = lambda *_: None,
+        **options: Any,
     ) -> Self:
-        """Create and trust a folder, and download the models. Repeating it loses nothing."""
+        """Create and trust a folder, and download the models. Repeating it loses nothing.
+
+        `options` are the constructor's keywords.
+        """
+        import inspect
+
         from tiermem.models import downloads
 
-        fields.named_scope(agent, user)
+        inspect.signature(cls).bind(dir, **options)  # a wrong one fails before anything is made
+        fields.named_scope(options.get("agent"), options.get("user"))
         folder = locating.locate_new(dir)
-        opening.initialise(folder, llm, model, key_env, notify)
-        callbacks: Json = {"clock": clock, "notify": notify, "progress": progress}
-        memory = cls(folder.path, agent=agent, user=user, key=key, key_file=key_file, **callbacks)
+        opening.initialise(folder, llm, model, key_env, options.get("notify", _log))
+        memory = cls(folder.path, **options)
         with memory._writer() as writer:
-            downloads.fetch_missing(writer.config, notify, progress)
+            downloads.fetch_missing(writer.config, memory._notify, memory._progress)
         return memory
 
     def try_llm(self) -> str | None:
@@ -188,13 +187,13 @@ class MemoryManager:
         is_note = kind == "rule" or ((by_agent or quote) and kind in NOTE_KINDS)
         if is_note and not given.keys() & {"type", "importance", "supersedes"}:
             given["type"] = "long"
-        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
+        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._in_pipeline:
             raise InputError("This conversation is incognito, so nothing is stored.")
         with self._writer() as writer:
             if not (memory := adding.prepare(writer, self.scope, given, keep_secrets)):
                 return None
             # Nodes would feed on their own messages, and a summary would outlast an expiry.
-            if memory.is_message and not self._is_a_nodes and not memory.expires:
+            if memory.is_message and not self._in_pipeline and not memory.expires:
                 memory = memory._replace(owed=Owed.LIVE)
             if (by_agent or quote) and memory.type in FACT_TIERS:
                 from tiermem.notes import agent
@@ -349,7 +348,7 @@ class MemoryManager:
 
         names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = Options(*self._named, _tier(type), keep_secrets, summarise, dry_run)
-        options = options._replace(follows_edits=not self._is_a_nodes)
+        options = options._replace(follows_edits=not self._in_pipeline)
         with self._writer() as writer:
             result = Import(writer, names, options, self._progress).run()
         if not dry_run:
@@ -372,8 +371,9 @@ class MemoryManager:
 
         With `explain`, the dropped candidates come too, and each has its `explanation`.
         """
-        wanted = self._filter(**filters)
-        return self._search(query, wanted, top_k, min_relevance, mode, explain=explain)
+        wanted, text = self._filter(**filters), fields.text(query, "The query")
+        request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
+        return self._search(request, mode, strengthen=False)
 
     def recall(
         self,
@@ -387,7 +387,8 @@ class MemoryManager:
         """Search, and strengthen what is found. Without a query it takes the newest memories."""
         wanted = self._filter(**filters)
         if query is not None:
-            return self._search(query, wanted, top_k, min_relevance, mode, strengthen=True)
+            request = make_search(self._writers.config, query, wanted, top_k, min_relevance)
+            return self._search(request, mode, strengthen=True)
         limit = fields.count(10 if top_k is None else top_k, "top_k")
         with self._writer() as writer:
             newest = writer.store.memories.find(self.scope, wanted, limit)
@@ -461,7 +462,10 @@ class MemoryManager:
         It has the brief and, with a query, the matches and the window. `matches_only` gives just
         what a hook would add to that prompt. `explain` adds the `candidates`.
         """
-        block = self._context(query, budget, session, project, matches_only, explain=explain)
+        config = self._writers.config
+        search = make_search(config, query, self._filter(project=project), explain=explain)
+        most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
+        block = self._ask("context", Context(search, most, _session(session), bool(matches_only)))
         found = {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
         return found | ({"candidates": [m.to_json() for m in block.explained]} if explain else {})
 
@@ -481,7 +485,11 @@ class MemoryManager:
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
         known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
-        return self._context(query, None, session, project, query is not None, since, *known)
+        config = self._writers.config
+        search = make_search(config, query, self._filter(project=project))
+        budget = fields.count(config["context.budget"], "budget", 10**6)
+        request = Context(search, budget, _session(session), query is not None, since, *known)
+        return cast(Block, self._ask("context", request))
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
@@ -508,7 +516,7 @@ class MemoryManager:
         """The folder's agents and users, but for those that this manager was told not to be."""
         with self._writer() as writer:
             found = sorted({self.scope, *writer.store.memories.scopes()})
-        agent, user = self.scope if self._is_a_nodes else self._named
+        agent, user = self.scope if self._in_pipeline else self._named
         return [s for s in found if agent in (None, s.agent) and user in (None, s.user)]
 
     def get(self, id: str, around: int | None = None) -> Memory:
@@ -780,22 +788,6 @@ class MemoryManager:
         names = None if project is None else self._project(project).names if project != "" else ()
         return make_filter(self._writers.clock(), names, filters)
 
-    def _context(
-        self,
-        query: str | None,
-        budget: int | None,
-        session: str | None,
-        project: str | None,
-        matches_only: bool,
-        *host: Any,
-        explain: bool = False,
-    ) -> Block:
-        config = self._writers.config
-        search = make_search(config, query, self._filter(project=project), explain=explain)
-        most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
-        request = Context(search, most, _session(session), bool(matches_only), *host)
-        return cast(Block, self._ask("context", request))
-
     def _project(self, given: str) -> "Project":
         from tiermem.folder.projects import resolve
 
@@ -814,19 +806,8 @@ class MemoryManager:
         is_core = given.get("type") == "core" or given.get("importance") == 1
         return given | {"tags": [*tags, ONLY_THERE] if is_core else tags}
 
-    def _search(
-        self,
-        query: str,
-        wanted: Filter,
-        top_k: int | None,
-        min_relevance: float | None,
-        mode: str,
-        strengthen: bool = False,
-        explain: bool = False,
-    ) -> Memories:
+    def _search(self, request: Search, mode: str, *, strengthen: bool) -> Memories:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
-        text = fields.text(query, "The query")
-        request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
         found = self._shown(self._ask("search", request, strengthen))
         return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
 

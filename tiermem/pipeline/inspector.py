@@ -113,11 +113,9 @@ class Inspector:
     def drop(self, node: str | None = None) -> int:
         """Give up parked jobs. Their messages stay stored."""
         with self._borrow() as writer, writer.transaction():
-            store = writer.store
-            documents = store.jobs.drop([job.seq for job in self._jobs(node) if job.parked])
-            for seq in documents:
-                store.documents.delete_if_consumed(seq)
-        return len(documents)
+            parked = [job.seq for job in self._jobs(node) if job.parked]
+            writer.store.documents.drop_jobs(parked)
+        return len(parked)
 
     def rules(self, delete: str | None = None) -> Sequence[Json]:
         """The learned reflex rules, after deleting the one with the given id."""

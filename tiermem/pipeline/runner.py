@@ -81,7 +81,8 @@ class Runner:
                     node not in known and not store.db.shared and writer.config.folder.is_trusted()
                 ):
                     with writer.transaction():
-                        store.documents.drop_jobs(node)
+                        orphaned = [job.seq for job in store.jobs.waiting() if job.node == node]
+                        store.documents.drop_jobs(orphaned)
             return busy
 
     def _begin(self, writer: Writer, specs: list[Spec], spec: Spec) -> None:

@@ -94,9 +94,9 @@ class Documents:
             [seq],
         )
 
-    def drop_jobs(self, node: str) -> None:
-        sql = "DELETE FROM jobs WHERE node = ? RETURNING document"
-        for seq in self._db.column(sql, [node]):
+    def drop_jobs(self, jobs: Sequence[int]) -> None:
+        chosen, keys = self._db.one_of("seq", jobs)
+        for seq in self._db.column(f"DELETE FROM jobs WHERE {chosen} RETURNING document", keys):
             self.delete_if_consumed(seq)
 
     def log(self, scope: Scope, at: float, node: str, path: str, outcome: str, detail: str) -> None:

@@ -105,11 +105,6 @@ class Jobs:
         sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND due <= ? AND node IN ({marks(nodes)})"
         return bool(self._db.value(f"{sql} LIMIT 1", [now, *nodes]))
 
-    def drop(self, seqs: Sequence[int]) -> list[int]:
-        """Returns their documents."""
-        chosen, keys = self._db.one_of("seq", seqs)
-        return self._db.column(f"DELETE FROM jobs WHERE {chosen} RETURNING document", keys)
-
     def nodes(self) -> list[str]:
         """The pipeline nodes that have jobs."""
         return self._db.column("SELECT DISTINCT node FROM jobs WHERE document > 0")

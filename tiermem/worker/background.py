@@ -62,7 +62,7 @@ class Background:
     def start(self) -> None:
         if self.locked:  # any that are held here were held by a worker that died
             with suppress(StoreError):
-                self._release(self.shared.holders)
+                self.shared.release(self.shared.holders, wait=2)
         for loop in self.loops:
             loop.start()
 
@@ -152,12 +152,6 @@ class Background:
             self.counter.exact()  # loads the vocabulary before a brief needs it
         return self.counter.step() or self.runner.step()
 
-    def _release(self, holders: str) -> None:
-        with self.shared.writer() as writer:
-            if writer.store.jobs.is_held(holders):
-                with writer.transaction(wait=2):
-                    writer.store.jobs.release(holders)
-
     def close(self) -> None:
         self._closing = not self.resident
         if self._closing:  # leave the index whole if that is quick
@@ -171,4 +165,4 @@ class Background:
         if self.index.stop(5):
             self.follower.close()
         with suppress(TiermemError):
-            self._release(self.shared.holder)
+            self.shared.release(self.shared.holder, wait=2)

@@ -2,8 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 
 from tiermem.errors import (
@@ -134,30 +132,21 @@ class Embedding:
         self.download = (task, done, total)
         self._shared.last_progress = time.monotonic()
 
-    @contextmanager
-    def _holding(self, writer: Writer) -> Iterator[str]:
-        """The name to claim jobs under. Those that are not finished are freed afterwards."""
-        holder = f"{self._shared.holder}/index"
-        try:
-            yield holder
-        finally:
-            if writer.store.jobs.is_held(holder):
-                with writer.transaction():
-                    writer.store.jobs.release(holder)
-
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
             return False
-        with self._holding(writer) as holder:
-            jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)
-            try:
-                self._embed(writer, loaded, jobs)
-            except RefusedError:
-                # Tell a text that the endpoint rejects from an endpoint that rejects everything.
-                loaded.calibration.fits(loaded.calibration.model, loaded.embedder)
-                for job in jobs:
-                    self._embed_alone(writer, loaded, job)
+        holder = f"{self._shared.holder}/index"
+        jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)
+        try:
+            self._embed(writer, loaded, jobs)
+        except RefusedError:
+            # Tell a text that the endpoint rejects from an endpoint that rejects everything.
+            loaded.calibration.fits(loaded.calibration.model, loaded.embedder)
+            for job in jobs:
+                self._embed_alone(writer, loaded, job)
+        finally:
+            self._shared.release(holder)  # those that are not finished
         self._shared.report("embedder", None)
         return True
 

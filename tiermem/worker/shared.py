@@ -8,6 +8,7 @@ from contextlib import suppress
 from tiermem.errors import StoreError, TiermemError, describe
 from tiermem.lifecycle.writers import Writers
 from tiermem.records import new_id
+from tiermem.store.database import WRITE_WAIT
 
 
 class Shared:
@@ -32,6 +33,13 @@ class Shared:
                         )
                     else:
                         writer.store.troubles.put(service, None)
+
+    def release(self, holders: str, wait: float = WRITE_WAIT) -> None:
+        """Free the jobs that are held under names that start so."""
+        with self.writer() as writer:
+            if writer.store.jobs.is_held(holders):
+                with writer.transaction(wait):
+                    writer.store.jobs.release(holders)
 
     def announce(self) -> None:
         with self._changed:

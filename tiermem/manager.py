@@ -658,13 +658,17 @@ class MemoryManager:
 
         `also` is for a dry run: the ids that a dry run of `prune` has returned.
         """
-        from tiermem.lifecycle.pruning import purge
+        from tiermem.lifecycle import erasure
 
         with self._writing() as writer:
-            erased = purge(writer, self.scope, self._own(writer, also if dry_run else ()), dry_run)
-        if erased and not dry_run:
+            wanted = Filter(states=("trashed",), shared=False)
+            trash = writer.store.memories.find(self.scope, wanted)
+            plan = erasure.purging(writer.store, trash + self._own(writer, also if dry_run else ()))
+            if not dry_run:
+                writer.carry_out(plan)
+        if plan.erased and not dry_run:
             self._name_leftovers()
-        return [memory.id for memory in erased]
+        return [memory.id for memory in plan.erased]
 
     def restore(self, *ids: str) -> Memories:
         """Bring memories back from the trash."""

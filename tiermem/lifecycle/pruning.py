@@ -1,15 +1,11 @@
-"""The trash: moving faded memories there, bringing them back, and emptying it."""
-
-from collections.abc import Sequence
+"""The trash: moving faded memories there, and bringing them back."""
 
 from tiermem.errors import InputError
-from tiermem.lifecycle.erasure import purging
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import DAY, FACT_TIERS, Filter, Memory, Scope
 
 _IN_USE = 30 * DAY  # how long being returned by a search, or restored, spares a memory
 _REVIEW_IMPORTANCE, _REVIEW_RETENTION = 0.7, 0.5
-TRASH = Filter(states=("trashed",), shared=False)
 
 
 def prune(
@@ -27,15 +23,6 @@ def prune(
             needed = {id for fact in facts for id in fact.sources}
             faded = [memory for memory in faded if memory.id not in needed]
         return faded if dry_run else [writer.change(m, state="trashed") for m in faded]
-
-
-def purge(writer: Writer, scope: Scope, also: Sequence[Memory], dry_run: bool) -> Sequence[Memory]:
-    """Returns all that goes. `also` is what a dry run of `prune` would have put in the trash."""
-    with writer.transaction():
-        plan = purging(writer.store, [*writer.store.memories.find(scope, TRASH), *also])
-        if not dry_run:
-            writer.carry_out(plan)
-    return plan.erased
 
 
 def restore(writer: Writer, memory: Memory) -> Memory:

@@ -69,11 +69,6 @@ class Concepts:
         sql = 'SELECT 1 FROM mentions WHERE "user" = ? AND concept = ? LIMIT 1'
         return bool(self._db.value(sql, [user, concept]))
 
-    def of(self, seqs: Sequence[int]) -> list[tuple[int, Mention]]:
-        chosen, keys = self._db.one_of("memory", seqs)
-        sql = f"SELECT memory, concept, name, kind FROM mentions WHERE {chosen}"
-        return [(row[0], Mention(*row[1:])) for row in self._db.execute(sql, keys)]
-
     def counts(self, scope: Scope, concepts: Sequence[str] | None = None) -> dict[str, int]:
         """In how many visible memories each concept, or every one, is mentioned."""
         visible, values = _visible(scope)

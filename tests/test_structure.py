@@ -12,8 +12,9 @@ from support import ROOT, texts
 
 from tiermem import MemoryManager, TiermemError
 from tiermem.worker import protocol
-from tiermem.worker.client import Client
 from tiermem.worker.engine import Engine
+from tiermem.worker.searching import Searching
+from tiermem.worker.waiting import Waiting
 
 # A module may import only from its own line and those below it.
 LAYERS = """
@@ -62,12 +63,10 @@ def test_imports_point_down_and_sql_stays_in_the_store():
             assert depth[home(target)] >= depth[home(name)], f"{name} imports {target}"
 
 
-@pytest.mark.parametrize("method", sorted(protocol.METHODS))
-def test_the_client_and_the_engine_take_the_same_requests(method):
-    signatures = {
-        inspect.signature(getattr(kind, method)) for kind in (protocol.Worker, Client, Engine)
-    }
-    assert len(signatures) == 1
+def test_each_request_names_a_method_that_answers_it():
+    answering = {Searching: protocol.SEARCHING, Waiting: protocol.WAITING, Engine: protocol.OTHERS}
+    for kind, methods in answering.items():
+        assert set(methods) <= vars(kind).keys()
 
 
 def public_methods(target):
@@ -88,7 +87,8 @@ def test_a_wrong_argument_fails_at_the_call(memory, mm):
             assert parameter.annotation != parameter.empty
             if re.search("bool|Callable", str(parameter.annotation)) or name == "turn":
                 continue
-            required = (n for n, p in parameters.items() if p.default is p.empty and n != "filters")
+            named = {n: p for n, p in parameters.items() if p.kind != p.VAR_KEYWORD}
+            required = (n for n, p in named.items() if p.default is p.empty)
             needed = {n: right.get(n) for n in required}
             needed |= {"query": "x"} if "query" in parameters else {}
             needed |= {"dir": mm.dir} if "dir" in parameters else {}

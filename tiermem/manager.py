@@ -6,8 +6,8 @@ Each command is a process of its own, so a method imports what only it needs.
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from tiermem.errors import InputError, NotFoundError, StoreError
 from tiermem.folder import locating, opening
@@ -15,7 +15,7 @@ from tiermem.folder.layout import DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Block, Context, Filters, make_filter, make_search
+from tiermem.recall.request import Block, Context, Filters, Search, make_filter, make_search
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
@@ -38,14 +38,15 @@ from tiermem.records import (
 )
 from tiermem.worker import process
 from tiermem.worker.client import Client
-from tiermem.worker.protocol import Caller, OnTopic, Worker
+from tiermem.worker.protocol import Caller, OnTopic
 
 if TYPE_CHECKING:
     from tiermem.folder.pauses import Pauses
     from tiermem.folder.projects import Project
-    from tiermem.graph.exploring import Concepts
+    from tiermem.graph.network import Concepts
     from tiermem.lifecycle.writer import Writer
     from tiermem.pipeline.inspector import Inspector
+    from tiermem.worker.engine import Engine
 
 Memories = list[Memory]
 Path = str | os.PathLike[str]
@@ -75,20 +76,21 @@ class MemoryManager:
         clock: Clock = time.time,
         notify: Notify = _log,
         progress: Progress = lambda *_: None,
-        lent: tuple[Writers, Worker] | None = None,
+        lent: tuple[Writers, "Engine"] | None = None,
     ) -> None:
         if not all(map(callable, (clock, notify, progress))):
             raise TypeError("clock, notify and progress must be functions")
-        self._notify, self._progress, self._is_a_nodes = notify, progress, lent is not None
+        self._notify, self._progress, self._in_pipeline = notify, progress, lent is not None
         self._named = (None, None) if lent else fields.named_scope(agent, user)
         self.scope = Scope(*(name or DEFAULT for name in ((agent, user) if lent else self._named)))
+        self._worker: Client | Engine
         if lent:
             self._writers, self._worker = lent
         else:
             folder = locating.locate(dir, notify)
             key = opening.read_key(key, key_file, folder)
             self._writers = Writers(opening.prepare(folder, notify), key, clock)
-            self._worker = Client(self._writers, self._engine)
+            self._worker = Client(self._writers, MemoryManager)
         config = self._writers.config
         self.dir = config.folder.path
         if config["storage.backend"] == "sqlite" and not os.path.exists(
@@ -105,24 +107,23 @@ class MemoryManager:
         llm: str | None = None,
         model: str | None = None,
         key_env: str | None = None,
-        agent: str | None = None,
-        user: str | None = None,
-        key: str | None = None,
-        key_file: Path | None = None,
-        clock: Clock = time.time,
-        notify: Notify = _log,
-        progress: Progress = lambda *_: None,
+        **options: Any,
     ) -> Self:
-        """Create and trust a folder, and download the models. Repeating it loses nothing."""
+        """Create and trust a folder, and download the models. Repeating it loses nothing.
+
+        `options` are the constructor's keywords.
+        """
+        import inspect
+
         from tiermem.models import downloads
 
-        fields.named_scope(agent, user)
+        inspect.signature(cls).bind(dir, **options)  # a wrong one fails before anything is made
+        fields.named_scope(options.get("agent"), options.get("user"))
         folder = locating.locate_new(dir)
-        opening.initialise(folder, llm, model, key_env, notify)
-        callbacks: Json = {"clock": clock, "notify": notify, "progress": progress}
-        memory = cls(folder.path, agent=agent, user=user, key=key, key_file=key_file, **callbacks)
+        opening.initialise(folder, llm, model, key_env, options.get("notify", _log))
+        memory = cls(folder.path, **options)
         with memory._writer() as writer:
-            downloads.fetch_missing(writer.config, notify, progress)
+            downloads.fetch_missing(writer.config, memory._notify, memory._progress)
         return memory
 
     def try_llm(self) -> str | None:
@@ -185,13 +186,13 @@ class MemoryManager:
         quote = None if quote is None else fields.text(quote, "quote")
         if kind in NOTE_KINDS and not given.keys() & {"type", "importance", "supersedes", "role"}:
             given["type"] = "long"
-        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._is_a_nodes:
+        if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._in_pipeline:
             raise InputError("This conversation is incognito, so nothing is stored.")
         with self._writer() as writer:
             if not (memory := adding.prepare(writer, self.scope, given, keep_secrets)):
                 return None
             # Nodes would feed on their own messages, and a summary would outlast an expiry.
-            if memory.is_message and not self._is_a_nodes and not memory.expires:
+            if memory.is_message and not self._in_pipeline and not memory.expires:
                 memory = memory._replace(owed=Owed.LIVE)
             if (by_agent or quote) and memory.type in FACT_TIERS:
                 from tiermem.notes import agent
@@ -346,7 +347,7 @@ class MemoryManager:
 
         names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = Options(*self._named, _tier(type), keep_secrets, summarise, dry_run)
-        options = options._replace(follows_edits=not self._is_a_nodes)
+        options = options._replace(follows_edits=not self._in_pipeline)
         with self._writer() as writer:
             result = Import(writer, names, options, self._progress).run()
         if not dry_run:
@@ -369,8 +370,9 @@ class MemoryManager:
 
         With `explain`, the dropped candidates come too, and each has its `explanation`.
         """
-        wanted = self._filter(**filters)
-        return self._search(query, wanted, top_k, min_relevance, mode, explain=explain)
+        wanted, text = self._filter(**filters), fields.text(query, "The query")
+        request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
+        return self._search(request, mode, strengthen=False)
 
     def recall(
         self,
@@ -384,7 +386,8 @@ class MemoryManager:
         """Search, and strengthen what is found. Without a query it takes the newest memories."""
         wanted = self._filter(**filters)
         if query is not None:
-            return self._search(query, wanted, top_k, min_relevance, mode, strengthen=True)
+            request = make_search(self._writers.config, query, wanted, top_k, min_relevance)
+            return self._search(request, mode, strengthen=True)
         limit = fields.count(10 if top_k is None else top_k, "top_k")
         with self._writer() as writer:
             newest = writer.store.memories.find(self.scope, wanted, limit)
@@ -408,7 +411,7 @@ class MemoryManager:
     def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
         """All that is held to be true of the user now, in the order of each one's `group`."""
         wanted = self._filter(project=project, type=self._writers.config.enabled_tiers())
-        return self._shown(self._worker.profile(self._asking("profile"), wanted, _page(limit)[0]))
+        return self._shown(self._ask("profile", wanted, _page(limit)[0]))
 
     def sessions(
         self,
@@ -458,7 +461,10 @@ class MemoryManager:
         It has the brief and, with a query, the matches and the window. `matches_only` gives just
         what a hook would add to that prompt. `explain` adds the `candidates`.
         """
-        block = self._context(query, budget, session, project, matches_only, explain=explain)
+        config = self._writers.config
+        search = make_search(config, query, self._filter(project=project), explain=explain)
+        most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
+        block = self._ask("context", Context(search, most, _session(session), bool(matches_only)))
         found = {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
         return found | ({"candidates": [m.to_json() for m in block.explained]} if explain else {})
 
@@ -478,7 +484,11 @@ class MemoryManager:
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
         known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
-        return self._context(query, None, session, project, query is not None, since, *known)
+        config = self._writers.config
+        search = make_search(config, query, self._filter(project=project))
+        budget = fields.count(config["context.budget"], "budget", 10**6)
+        request = Context(search, budget, _session(session), query is not None, since, *known)
+        return cast(Block, self._ask("context", request))
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
@@ -505,7 +515,7 @@ class MemoryManager:
         """The folder's agents and users, but for those that this manager was told not to be."""
         with self._writer() as writer:
             found = sorted({self.scope, *writer.store.memories.scopes()})
-        agent, user = self.scope if self._is_a_nodes else self._named
+        agent, user = self.scope if self._in_pipeline else self._named
         return [s for s in found if agent in (None, s.agent) and user in (None, s.user)]
 
     def get(self, id: str, around: int | None = None) -> Memory:
@@ -559,11 +569,9 @@ class MemoryManager:
     @property
     def concepts(self) -> "Concepts":
         """The concept graph: `top`, `orphans`, `show`, `path` and `link`."""
-        from tiermem.graph.exploring import Concepts
+        from tiermem.graph.network import Concepts
 
-        return Concepts(
-            self._writer, self.scope, lambda: self._worker.find_concepts(self._caller())
-        )
+        return Concepts(self._writer, self.scope, lambda: self._ask("find_concepts"))
 
     @property
     def nodes(self) -> "Inspector":
@@ -600,7 +608,7 @@ class MemoryManager:
         """Summarise what is waiting in one session, or in all. Returns the new summaries."""
         self._writers.config.require_tier("medium")
         chosen = None if session is None else _session(session)
-        return self._shown(self._worker.summary(self._asking("summary"), chosen))
+        return self._shown(self._ask("summary", chosen))
 
     def notes(self, dry_run: bool = False) -> Json:
         """Have the model write notes of imports, and of what was said before there was one.
@@ -649,13 +657,17 @@ class MemoryManager:
 
         `also` is for a dry run: the ids that a dry run of `prune` has returned.
         """
-        from tiermem.lifecycle.pruning import purge
+        from tiermem.lifecycle import erasure
 
         with self._writing() as writer:
-            erased = purge(writer, self.scope, self._own(writer, also if dry_run else ()), dry_run)
-        if erased and not dry_run:
+            wanted = Filter(states=("trashed",), shared=False)
+            trash = writer.store.memories.find(self.scope, wanted)
+            plan = erasure.purging(writer.store, trash + self._own(writer, also if dry_run else ()))
+            if not dry_run:
+                writer.carry_out(plan)
+        if plan.erased and not dry_run:
             self._name_leftovers()
-        return [memory.id for memory in erased]
+        return [memory.id for memory in plan.erased]
 
     def restore(self, *ids: str) -> Memories:
         """Bring memories back from the trash."""
@@ -666,11 +678,11 @@ class MemoryManager:
 
     def sync(self) -> int:
         """Wait until queued work is done. Returns what is pending: work that came meanwhile."""
-        return self._worker.sync(self._asking("sync"))
+        return int(self._ask("sync"))
 
     def reindex(self) -> int:
         """Make all vectors, the vector index and the concepts anew. Search works meanwhile."""
-        return self._worker.reindex(self._asking("reindex"))
+        return int(self._ask("reindex"))
 
     def encrypt(self) -> None:
         """Convert the folder to SQLCipher under this manager's key, and remove the clear copies."""
@@ -738,21 +750,17 @@ class MemoryManager:
     def _count_tokens(self, texts: Sequence[str]) -> Sequence[int] | None:
         return self._worker.count_tokens(self._caller(), [*texts])
 
-    def _asking(self, method: str) -> Caller:
+    def _ask(self, method: str, *arguments: Any, name: str | None = None) -> Any:
+        """Send the worker a request. `name` is what the user called, if that differs."""
         if self._writers.in_transaction:
-            raise InputError(f"{method} cannot run inside a transaction.")
-        return self._caller()
+            raise InputError(f"{name or method} cannot run inside a transaction.")
+        return self._worker.ask(self._caller(), method, *arguments)
 
     def _wake(self) -> None:
         if not self._writers.in_transaction and not self._worker.wake(self._caller()):
             # What a worker would do within a second.
             with suppress(StoreError), self._writers.borrow() as writer:
                 writer.store.db.checkpoint()
-
-    def _engine(self, caller: Caller, locked: bool) -> AbstractContextManager[Worker]:
-        from tiermem.worker.engine import Engine
-
-        return closing(Engine(self.dir, caller, self._writers.clock, MemoryManager, locked=locked))
 
     def _own(self, writer: "Writer", ids: Sequence[str]) -> Memories:
         return [*{m.id: m for m in (writer.own(self.scope, id) for id in ids)}.values()]
@@ -771,7 +779,7 @@ class MemoryManager:
             if "about" not in conditions:
                 return writer.store.memories.find(self.scope, wanted)[::-1], []
         topic = fields.name(conditions["about"], "The topic")
-        return self._worker.on_topic(self._asking("preview_forget"), topic, wanted)
+        return cast(OnTopic, self._ask("on_topic", topic, wanted, name="preview_forget"))
 
     def _shown(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()
@@ -782,22 +790,6 @@ class MemoryManager:
         project = filters.get("project")
         names = None if project is None else self._project(project).names if project != "" else ()
         return make_filter(self._writers.clock(), names, filters)
-
-    def _context(
-        self,
-        query: str | None,
-        budget: int | None,
-        session: str | None,
-        project: str | None,
-        matches_only: bool,
-        *host: Any,
-        explain: bool = False,
-    ) -> Block:
-        config = self._writers.config
-        search = make_search(config, query, self._filter(project=project), explain=explain)
-        most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
-        request = Context(search, most, _session(session), bool(matches_only), *host)
-        return self._worker.context(self._asking("context"), request)
 
     def _project(self, given: str) -> "Project":
         from tiermem.folder.projects import resolve
@@ -817,20 +809,9 @@ class MemoryManager:
         is_core = given.get("type") == "core" or given.get("importance") == 1
         return given | {"tags": [*tags, ONLY_THERE] if is_core else tags}
 
-    def _search(
-        self,
-        query: str,
-        wanted: Filter,
-        top_k: int | None,
-        min_relevance: float | None,
-        mode: str,
-        strengthen: bool = False,
-        explain: bool = False,
-    ) -> Memories:
+    def _search(self, request: Search, mode: str, *, strengthen: bool) -> Memories:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
-        text = fields.text(query, "The query")
-        request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
-        found = self._shown(self._worker.search(self._asking("search"), request, strengthen))
+        found = self._shown(self._ask("search", request, strengthen))
         return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
 
     def _convert(self, encrypt: bool) -> None:

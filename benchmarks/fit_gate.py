@@ -39,10 +39,11 @@ INPUTS = {
 COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2), strict=True))
 BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
 # The examples have too few of these. A fact about another relative or code is no answer.
-# A prompt has less need of a message once a model has kept what lasts of it.
+# A prompt has less need of a message once a model has kept what lasts of it, and more of that note.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
-CHOSEN["prompt.message"]["read_for_notes"] = CHOSEN["prompt.answer"]["read_for_notes"] = -1.0
+CHOSEN["prompt.message"]["read_for_notes"] = CHOSEN["prompt.answer"]["read_for_notes"] = -2.5
+CHOSEN["prompt.fact"]["is_note"] = 1.7
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -126,7 +127,7 @@ def main() -> None:
     write_card(
         "gate",
         "The log-odds that a candidate is worth showing, by mode and by sort of candidate. "
-        "Chosen by hand: lacks_code, other_relative and read_for_notes.",
+        "Chosen by hand: lacks_code, other_relative, is_note and read_for_notes.",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

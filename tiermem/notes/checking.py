@@ -100,7 +100,8 @@ def _check_text(claim: Claim) -> None:
     numbers = set(re.findall(r"\d+", known)) | lexicon.numbers_spelled_in(known)
     strange = [number for number in re.findall(r"\d+", undated) if number not in numbers]
     known_terms, names = set(terms(known)), _NAME_OR_ADDRESS.findall(undated)
-    strange += [n for n in names if fold(n) not in known and not known_terms.issuperset(terms(n))]
+    names = [name for name in names if fold(name).removesuffix("s") not in known]  # "PRs"
+    strange += [name for name in names if not known_terms.issuperset(terms(name))]
     if strange:
         raise UnfoundedError(f"{strange[0]} is not in the conversation")
     words = _words(undated)

@@ -16,7 +16,7 @@ from tiermem.text import times
 from tiermem.text.prose import is_denial, is_filler, shortened
 
 BUDGET = 1500  # tokens
-_SAVING = 300  # tokens less for someone who starts a new session every few turns
+_SAVING = 400  # tokens less for someone who starts a new session every few turns
 _READ = 300  # memories of each label
 _LONGEST = 600  # bytes; a longer fact is found by search
 _AHEAD = 45  # days of plans

@@ -12,7 +12,7 @@ from tiermem.lifecycle.retention import retention
 from tiermem.models.vectors import Vectors
 from tiermem.recall import answering
 from tiermem.recall.retrieve import Candidate, Pool
-from tiermem.records import FACT_TIERS, Memory
+from tiermem.records import BY_AGENT, BY_MODEL, FACT_TIERS, Memory
 from tiermem.text.people import may_name_relation, relations
 from tiermem.text.prose import is_denial, is_filler
 from tiermem.text.terms import content_terms, fold, is_word, terms
@@ -275,7 +275,8 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "lacks_code": (matches.coverage < 0.01) * ranking["identifier"].max(),
         "lacks_person": lacks_person,
         "other_relative": lacks_person * each([bool(people) for people in told]),
-        "read_for_notes": each([memory.noted for memory in memories]),
+        "is_note": each([memory.source in (BY_MODEL, BY_AGENT) for memory in memories]),
+        "read_for_notes": each([m.noted for m in memories]) * (not of_query["query_looks_back"]),
         "foreign": each(matches.foreign),
         "length": np.log([min(len(memory.content.encode()), 2000) for memory in memories]) / 5,
         "filler": each([is_filler(memory.content) for memory in memories]),

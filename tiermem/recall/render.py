@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tiermem.lifecycle.sameness import Identity, identity
-from tiermem.records import BY_AGENT, Memory, Scope, project_tags
+from tiermem.records import BY_AGENT, BY_MODEL, Memory, Scope, project_tags
 from tiermem.text.quoting import BLOCK_END, BLOCK_START, quote
 from tiermem.text.tokens import Count
 
@@ -66,7 +66,9 @@ class Line(NamedTuple):
         memory = self.memory
         who = memory.kind if memory.kind in ("reflection", "goal") else memory.who or ""
         label = who if who.replace(" ", "").isalnum() or not who else quote(who)
-        marks = " ".join(filter(None, (memory.id[:8], memory.day, label, self.note)))
+        # The model that writes rules keeps them consistent, so their dates would only cost tokens.
+        day = "" if self.heading == RULES and memory.source == BY_MODEL else memory.day
+        marks = " ".join(filter(None, (memory.id[:8], day, label, self.note)))
         return f"- [{marks}] {quote(self.text)}"
 
 

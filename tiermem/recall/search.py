@@ -152,11 +152,12 @@ def _with_companions(
     """
     replaced = successors(store, finding.scope, finding.search.wanted, results)
     query = matches.pool.query
-    values = [query.text, *(term for term in matches.terms if not term.isalpha())]
+    values = [term for term in matches.terms if not term.isalpha()]
     ordered: dict[int, Memory] = {}
     for memory in results:
         later = replaced.get(memory.seq) or _later_alike(matches, memory, ranked)
-        is_asked_for = query.spans or any(value in memory.content for value in values)
+        has_value = any(value in memory.content for value in values)
+        is_asked_for = query.spans or has_value or memory.content == query.text
         group = [*([] if is_asked_for else later), memory, *_short_answer(matches, memory)]
         if len(ordered.keys() | {other.seq for other in group}) > finding.search.top_k:
             group = [memory]

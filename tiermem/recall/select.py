@@ -12,7 +12,7 @@ from tiermem.recall.request import Context
 from tiermem.recall.search import Finding
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
 from tiermem.text import times
-from tiermem.text.prose import shortened
+from tiermem.text.prose import is_denial, shortened
 from tiermem.text.sentences import question_share
 from tiermem.text.terms import content_terms, is_word
 from tiermem.text.tokens import Count
@@ -165,6 +165,8 @@ class Selection:
             self._scope, self._wanted, [(before if is_reply else after) or 0]
         )
         others = [other for other in beside if other.role != memory.role]
+        if any(m.role == "assistant" and is_denial(m.content) for m in [memory, *others]):
+            return [] if is_reply or question_share(text) > 0.5 else [self._line(memory, text)]
         if is_reply:
             asked = [self._line(other, gist(other, 110)) for other in others]
             return [self._line(memory, text), *asked] if text else []

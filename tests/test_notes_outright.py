@@ -270,3 +270,23 @@ def test_whatever_is_found_has_only_the_messages_words_and_none_from_code(messag
     outside = "".join(re.sub(r"(?s)```.*?(```|$)", "", message).split())
     for said in explicit.find(message):
         assert all(piece in outside for piece in re.findall(r"\w+", said.text))
+
+
+def test_a_sentence_attached_to_request_after_request_becomes_a_rule(memory):
+    attached = "Plan the tasks before touching code.\\\nerror: script build exited with code 1"
+    for session, request in (
+        ("a", "Fix login"),
+        ("b", "Add tags"),
+        ("b", "Tidy up"),
+        ("c", "Go on"),
+    ):
+        assert memory.profile() == []
+        memory.add(f"{request}.\n{attached}", session=session)
+    assert texts(memory.profile()) == ["Plan the tasks before touching code."]
+
+
+def test_the_same_request_again_and_a_menu_s_name_are_no_rules(memory):
+    for session in "abcd":
+        memory.add("Look at the pull request. Then fix the review comments.", session=session)
+    memory.add("可是我關閉了「Always Fit on Open」之後，圖片並沒有改變。")
+    assert memory.profile() == []

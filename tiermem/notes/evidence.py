@@ -114,16 +114,19 @@ def _clauses(typed: str) -> list[str]:
     return [piece.strip() for piece in pieces if not is_filler(piece)]
 
 
-def _recurrence(store: Store, message: Memory, clause: str) -> tuple[int, str] | None:
-    """In how many earlier sessions the user said the like of it, and the likest of those."""
-    words = set(filter(is_word, content_terms(clause)))
+def earlier_prompts(store: Store, message: Memory, words: set[str]) -> list[Memory]:
+    """Those of other sessions that the user typed, and that have most of the words."""
     wanted = _seen_from(message)._replace(types=("short", "archive"), until=message.at, role="user")
     seqs = store.keywords.matching(message.scope, wanted, dict.fromkeys(words, 1.0), _EARLIER_TURNS)
-    alike = []
-    for earlier in store.memories.by_seqs(seqs):
-        if earlier.is_typed and earlier.session != message.session:
-            for other in _clauses(own_words(Intake().text(earlier.content[:4000]))):
-                theirs = set(filter(is_word, content_terms(other)))
-                if (dice := 2 * len(words & theirs) / (len(words) + len(theirs))) >= _ALIKE:
-                    alike.append((dice, other, earlier.session))
+    return [m for m in store.memories.by_seqs(seqs) if m.is_typed and m.session != message.session]
+
+
+def _recurrence(store: Store, message: Memory, clause: str) -> tuple[int, str] | None:
+    """In how many earlier sessions the user said the like of it, and the likest of those."""
+    words, alike = set(filter(is_word, content_terms(clause))), []
+    for earlier in earlier_prompts(store, message, words):
+        for other in _clauses(own_words(Intake().text(earlier.content[:4000]))):
+            theirs = set(filter(is_word, content_terms(other)))
+            if (dice := 2 * len(words & theirs) / (len(words) + len(theirs))) >= _ALIKE:
+                alike.append((dice, other, earlier.session))
     return (len({session for _, _, session in alike}), max(alike)[1]) if alike else None

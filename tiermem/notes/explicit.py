@@ -25,7 +25,7 @@ def find(message: str) -> list[Said]:
     """Standing rules, requests to remember, and what is said of the household's health."""
     found: list[Said] = []
     before = ""
-    for sentence in _typed_sentences(message):
+    for sentence in typed_sentences(message):
         if said := _outright(sentence):
             if lexicon.has("points_back", said.text):  # "Never do that again"
                 joined = f"{before} {said.text}"
@@ -37,7 +37,7 @@ def find(message: str) -> list[Said]:
     return [said for said in found if QUOTATION_MARK not in said.text]
 
 
-def _typed_sentences(message: str) -> Iterator[str]:
+def typed_sentences(message: str) -> Iterator[str]:
     """A colon at the end of a line brings in a paste, unless it brings in the user's rules."""
     text = own_words(message)
     if len(text) > _TYPED:

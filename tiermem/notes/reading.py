@@ -10,7 +10,7 @@ from datetime import date
 from tiermem import lexicon
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
-from tiermem.notes import checking, explicit, news
+from tiermem.notes import checking, explicit, news, recurring
 from tiermem.records import BY_USER, STATEMENT, Json, Memory, new_id, project_tags
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import FRESH, READ, UPGRADED
@@ -76,7 +76,10 @@ def _said_outright(message: Memory) -> list[explicit.Said]:
 
 
 def _note_outright(writer: Writer, message: Memory, is_fresh: bool) -> None:
-    if not (found := _said_outright(message)):
+    found = _said_outright(message)
+    if is_fresh and not writer.config.named_llm():  # a model is shown what recurs, and judges it
+        found += recurring.find(writer.store, message)
+    if not found:
         return
     drawn = [m for m in writer.store.memories.by_sources([message.id]) if m.kind != "summary"]
     versions = writer.store.memories.by_chains([note.chain for note in drawn])

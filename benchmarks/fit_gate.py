@@ -24,13 +24,12 @@ _FACT = """score_behind similarity best_similarity answers best_answers coverage
     store_size"""
 _MESSAGE = """score best_score similarity best_similarity stands_out answers best_answers coverage
     best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
-    query_personal query_advice query_unknown query_names store_size behind_among_few filler
-    denial"""
+    query_personal query_advice query_unknown query_names store_size filler denial"""
 _PROMPT = "query_filler query_looks_back query_failure"
 _SORT = "score_behind by_assistant question length order liking"
 INPUTS = {
     "search.fact": _FACT.split(),
-    "search.message": _MESSAGE.split(),
+    "search.message": f"{_MESSAGE} behind_among_few".split(),
     "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
     "prompt.answer": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
     "prompt.message": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
@@ -42,7 +41,7 @@ BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which th
 # A prompt has less need of a message once a model has kept what lasts of it, and more of that note.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
-CHOSEN["prompt.message"]["read_for_notes"] = CHOSEN["prompt.answer"]["read_for_notes"] = -2.5
+CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_notes"] = -6.0, -2.5
 CHOSEN["prompt.fact"]["is_note"] = 1.7
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (

@@ -423,3 +423,17 @@ def test_with_the_long_tier_disabled_no_note_is_written_and_nothing_jams(memory,
     mm.configure(long_term={"enabled": False})
     assert read(memory, "Remember that I live in Leeds") == []
     assert (memory.status()["pending"], len(llm.requests)) == (0, 1)
+
+
+def test_a_request_like_a_rule_that_the_session_has_seen_draws_no_block(warm, llm):
+    rule = {"kind": "rule", "text": "Read all changes before you commit.", "quote": "read all"}
+    fact = {"text": "The docs are at https://example.com/shop/docs", "quote": "docs are at"}
+    llm.plan = writer(rule, fact)
+    said = ("read all changes and commit", "docs are at https://example.com/shop/docs")
+    for session, turns in (("a", said), ("b", ["commit the changes please"])):
+        for prompt in turns:
+            claude(warm, "UserPromptSubmit", session, prompt=prompt)
+        claude(warm, "SessionEnd", session, reason="other"), warm("sync"), warm("sync")
+    assert not warm("context", "--matches-only", "https://example.com/shop/issues/12")["text"]
+    assert rule["text"] in claude(warm, "SessionStart", "c", source="startup")
+    assert claude(warm, "UserPromptSubmit", "c", prompt="commit now") == ""

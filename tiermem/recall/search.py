@@ -15,7 +15,7 @@ from tiermem.recall.rarity import Rarity
 from tiermem.recall.replacements import successors
 from tiermem.recall.request import Search
 from tiermem.recall.retrieve import MeaningOf, Pool
-from tiermem.records import STATEMENT, Memory, Scope
+from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text import times
 from tiermem.text.excision import telling_terms
@@ -168,7 +168,10 @@ def _with_companions(
 
 
 def _later_alike(matches: Matches, memory: Memory, ranked: Sequence[Memory]) -> list[Memory]:
-    """The latest short statement by the same speaker that may take its place."""
+    """The latest short statement by the same speaker that may take its place.
+
+    What a model has read for notes is left to the model, which replaces a note that has changed.
+    """
     if not _is_short_statement(memory):
         return []
     for other in sorted(ranked, key=lambda m: (m.stated_at, m.seq), reverse=True):
@@ -176,6 +179,7 @@ def _later_alike(matches: Matches, memory: Memory, ranked: Sequence[Memory]) -> 
             break
         is_same_talk = other.is_message and other.stated_at < memory.stated_at + _JUST_NOW
         is_rival = other.speaker == memory.speaker and memory.id not in other.sources
+        is_rival = is_rival and not (other.noted and memory.source == BY_MODEL)
         is_rival = is_rival and not is_same_talk and _is_short_statement(other)
         if is_rival and _may_follow(matches, memory, other):
             return [other]
@@ -196,7 +200,10 @@ def _may_follow(matches: Matches, memory: Memory, later: Memory) -> bool:
         return True
     likeness = matches.likeness(memory, later)
     if asked & said:
-        return asked <= said and likeness >= _ALIKE
+        is_request = later.is_message and (
+            memory.label == "rule" or lexicon.has("order", later.content)
+        )
+        return asked <= said and likeness >= _ALIKE and not is_request
     return is_news and likeness >= _RELATED and (later.relevance or 0) >= gate.PASS / 2
 
 

@@ -1,5 +1,6 @@
 """What the model is shown: the brief, the passages that bear on a prompt, and the window."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -19,6 +20,7 @@ from tiermem.text.tokens import Count
 
 _MATCHES, _HOOK_MATCHES = 12, 3
 _HOOK_BYTES = 1300
+_ADDRESS = re.compile(r"https?://[!-~]+")
 _WINDOW_BYTES = 1500
 _PROFILE = 200  # memories that are read when the user asks what is remembered
 
@@ -110,6 +112,10 @@ class Selection:
         mode = gate.PROMPT if request.matches_only else gate.SEARCH
         most = _HOOK_MATCHES if request.matches_only and not self._asks_for_days else _MATCHES
         search = request.search._replace(top_k=most)
+        if request.matches_only:  # to an embedder, any two addresses on one site are close
+            search = search._replace(text=_ADDRESS.sub("", search.text).strip())
+        if not search.text:
+            return
         self._candidates = find(Finding(search, self._scope, self._now, mode, self._admits, recent))
         weights = {term: 1.0 + is_word(term) for term in content_terms(search.text[-1000:])}
         for memory in self._candidates:

@@ -42,6 +42,7 @@ BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which th
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
 CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_notes"] = -6.0, -2.5
+CHOSEN["search.message"]["only_its_day"] = -2.0  # and nothing stored has the query's subject
 CHOSEN["prompt.fact"]["is_note"] = 1.7
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
@@ -126,7 +127,7 @@ def main() -> None:
     write_card(
         "gate",
         "The log-odds that a candidate is worth showing, by mode and by sort of candidate. "
-        "Chosen by hand: lacks_code, other_relative, is_note and read_for_notes.",
+        "Chosen by hand: lacks_code, other_relative, only_its_day, is_note and read_for_notes.",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

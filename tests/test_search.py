@@ -154,7 +154,9 @@ def test_time_in_a_query(memory):
 @pytest.mark.contract
 def test_filters(memory):
     memory.add("kettle one", "long", tags="home,urgent", timestamp="2026-01-05T23:00")
-    memory.add("kettle two", session="s", tags=["homework"], timestamp="2026-06-09", kind="lesson")
+    memory.add(
+        "kettle two", "short", session="s", tags=["homework"], timestamp="2026-06-09", kind="lesson"
+    )
     for wanted, word in [
         ({"type": "long"}, "one"),
         ({"tags": ["home"]}, "one"),

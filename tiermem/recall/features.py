@@ -25,6 +25,7 @@ _SIMILARITY_STEP = 0.16
 _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across languages
 _ODDS_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _MANY = 200  # memories
+_ALL_BUT = 0.9  # a share
 _UNRELATED = 0.2  # a similarity
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _CODE = re.compile(
@@ -273,6 +274,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "coverage": coverage,
         "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
         "lacks_code": (matches.coverage < 0.01) * ranking["identifier"].max(),
+        "only_its_day": ranking["named_day"] * (of_query["query_unknown"] > _ALL_BUT),
         "lacks_person": lacks_person,
         "other_relative": lacks_person * each([bool(people) for people in told]),
         "is_note": each([memory.source in (BY_MODEL, BY_AGENT) for memory in memories]),

@@ -154,8 +154,10 @@ def _with_companions(
     query = matches.pool.query
     values = [term for term in matches.terms if not term.isalpha()]
     ordered: dict[int, Memory] = {}
-    for memory in results:
-        later = replaced.get(memory.seq) or _later_alike(matches, memory, ranked)
+    for place, memory in enumerate(results):
+        later = replaced.get(memory.seq, [])
+        if not later and place < _FEW:  # further down, a guess would only push out better results
+            later = _later_alike(matches, memory, ranked)
         has_value = any(value in memory.content for value in values)
         is_asked_for = query.spans or has_value or memory.content == query.text
         group = [*([] if is_asked_for else later), memory, *_short_answer(matches, memory)]

@@ -36,7 +36,7 @@ def main() -> None:
     people = read_lines(DATA / "topics.jsonl")
     found, right = defaultdict(list), defaultdict(list)
     for position, person in enumerate(people):
-        half = "fitted on" if position < len(people) / 2 else "unseen"
+        half = "tuned on" if position < len(people) / 2 else "unseen"
         with imported(sample(person), args) as memory:
             messages = [message for message in memory.list(10_000) if message.role]
             for number, topic in enumerate(person["topics"]):

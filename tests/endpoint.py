@@ -43,6 +43,12 @@ def bag_of_words(text, model, size=64):
     return vector
 
 
+def noise(text, model):
+    """A small vector that says nothing of the text's meaning."""
+    number = zlib.crc32(f"{model} {text}".encode())
+    return [1.0, len(text), number % 97, number % 89]
+
+
 class Endpoint(ThreadingHTTPServer):
     """`reply` gets each prompt, and returns text, a whole body, or an HTTP status.
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from endpoint import noise
 from support import (
     ROOT,
     Shell,
@@ -104,7 +105,7 @@ def test_damage_under_a_running_worker_heals(mm):
 @pytest.mark.slow
 def test_ten_thousand_and_fifty_are_that_many_everywhere(mm, endpoint):
     mm.configure(embedding={"base_url": endpoint.url, "model": "bag"})
-    endpoint.embed = lambda text, _: [1.0, len(text), hash(text) % 97, hash(text) % 89]
+    endpoint.embed = noise
     facts = ({"content": f"crate c{n} is in stock", "type": "long"} for n in range(10_050))
     assert mm("import", write_lines("facts.jsonl", facts))["imported"] == 10_050
     assert "keywords only" in (early := mm.run("search", "c77")).stderr

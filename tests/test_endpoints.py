@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 
 import pytest
-from endpoint import bag_of_words, completion
+from endpoint import bag_of_words, completion, noise
 from support import Shell, eventually, files_holding, texts
 
 from tiermem.errors import WorkerError
@@ -196,3 +196,15 @@ def test_a_summary_keeps_its_day_whatever_zone_asks_for_it(mm):
     mm("add", FILLER, "--timestamp", "2026-04-11T19:53Z", env={"TZ": "Asia/Shanghai"})
     mm("summary", env={"TZ": "America/Lima"})
     assert [path.name for path in mm.dir.glob("summaries/*")] == ["2026-04-12.json"]
+
+
+@pytest.mark.parametrize("model", "abcd")
+def test_a_poor_embedder_cannot_push_out_the_one_memory_with_the_code(mm, memory, endpoint, model):
+    mm.configure(embedding={"base_url": endpoint.url, "model": model})
+    endpoint.embed = noise
+    with memory.transaction():
+        for number in range(100, 180):
+            memory.add(f"crate c{number} is in stock", "long")
+    memory.sync()
+    for code in ("c105", "c149", "c177"):
+        assert memory.search(code)[0].content == f"crate {code} is in stock"

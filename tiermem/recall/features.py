@@ -105,8 +105,9 @@ class Matches:
         if meaning.calibration.is_default:
             question = meaning.calibration.damped(meaning.vector)
             odds = answering.odds(answering.fitted(), question, self.vectors)
-        else:  # about what the network makes of a similarity
-            odds = (14 * self.similarity - 10).astype(np.float32)
+        else:  # about what the network makes of a similarity, within the calibrated scale
+            by_meaning = 14 * np.clip(self.similarity, 0, 1) - 10
+            odds = np.maximum(by_meaning, by_words).astype(np.float32)
         return np.where(self.embedded, odds, by_words)
 
     @cached_property

@@ -39,7 +39,7 @@ def notes(call: Call) -> None:
         return call.notify(keep if waiting else "None is waiting.")
     asked = call.memory.notes(dry_run=True)
     if not asked["turns"]:
-        return call.show(asked | {"started": False}, "Nothing is waiting to be read.")
+        return call.show(asked | {"started": False}, "No imported or earlier talk is unread.")
     turns, calls = render.count(asked["turns"], "turn"), render.count(asked["calls"], "call")
     cost = f"Reading {turns} takes {calls}"
     llm = call.memory.status(concepts=False)["llm"]

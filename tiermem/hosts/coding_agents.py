@@ -74,8 +74,8 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
     name, text = field(event, "hook_event_name"), ""
     project = os.path.abspath(os.environ.get(agent.project_variable) or field(event, "cwd"))
     turns.open(field(event, "session_id"), project)
-    is_programs = agent.name == "claude-code" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") in SDKS
-    turns.is_automated = is_programs or bool(event.get("agent_id"))
+    is_from_sdk = agent.name == "claude-code" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") in SDKS
+    turns.is_automated = is_from_sdk or bool(event.get("agent_id"))
     if name == agent.on_prompt:
         text = turns.answer(field(event, "prompt"), None, record=True, lasting=agent.keeps_blocks)
     elif name == agent.on_reply:

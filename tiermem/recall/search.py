@@ -103,30 +103,32 @@ def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
 
 
 def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Memory]:
-    """In the order of their scores. Whoever searches for words that a memory has gets it.
+    """In the order of their scores. A search always returns a memory that has all of its words.
 
-    A question that an old message bears on is then a search: the answer may be in the next one.
+    If a prompt asks a question and one old message passes the prompt's gate, then all messages go
+    by the search's gate, as the answer may be in the message after that one.
     """
     mode, is_message = finding.mode, table["is_fact"] == 0
-    levels = gate.relevances(table, mode)
-    if (
-        mode == gate.PROMPT
-        and matches.pool.query.is_question
-        and any(levels[is_message] >= gate.PASS)
-    ):
+    levels, modes = gate.relevances(table, mode), np.full(len(is_message), mode)
+    is_asking = mode == gate.PROMPT and matches.pool.query.is_question
+    if is_asking and any(levels[is_message] >= gate.PASS):
         levels = np.where(is_message, gate.relevances(table, gate.SEARCH), levels)
+        modes[is_message] = gate.SEARCH
     if mode == gate.SEARCH:
         levels = np.maximum(levels, gate.PASS * table["has_all_words"])
     ranked = []
     for row in np.argsort(-table["score"], kind="stable"):
-        signals = explain.signals(table, mode, row) if finding.search.explain else None
+        signals = explain.signals(table, modes[row], row) if finding.search.explain else None
         level = int(1000 * levels[row] + 1e-6) / 1000
         ranked.append(matches.memories[row]._replace(relevance=level, explanation=signals))
     return ranked
 
 
 def _distinct(ranked: Sequence[Memory]) -> list[Memory]:
-    """A message gives way to a note from it that ranks higher, and a mere copy to its message."""
+    """Of a message and a note made from it, the better ranked is kept.
+
+    A note that only copies most of its message is shown as that message.
+    """
     messages = {memory.id: memory for memory in ranked if memory.is_message}
     found: dict[str, Memory] = {}
     noted: set[str] = set()

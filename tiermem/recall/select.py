@@ -121,7 +121,7 @@ class Selection:
         for memory in self._candidates:
             if not memory.explanation or memory.explanation["shown"]:
                 # What the session has seen is dropped only now, or the next best would be offered.
-                lines = [] if self._is_known(memory) else self.lines(memory, weights)
+                lines = [] if self._is_known(memory) else self._lines(memory, weights)
                 later = [m for m in memory.later if lines or not self._is_known(m)]
                 yield lines + [self._line(m, passage(m, weights)) for m in later]
 
@@ -160,7 +160,7 @@ class Selection:
             return Line(render.PAST, memory, text)
         return note_line(memory, self._scope, memory.content if memory.type == "core" else text)
 
-    def lines(self, memory: Memory, weights: dict[str, float]) -> list[Line]:
+    def _lines(self, memory: Memory, weights: dict[str, float]) -> list[Line]:
         """A reply never stands without its prompt, nor a bare question without its answer."""
         text = passage(memory, weights)
         if not memory.is_message or memory.speaker:

@@ -1,109 +1,112 @@
 """Values that a text gives for a password, a secret, a token or a key, in code or in a sentence.
 
-A name is judged by its words. The vaguer the name, the more its value must look like a secret: any
-word can be a password, but `key=name` and "the secret is patience" give none away.
+A name is judged by its words. The vaguer the name, and the looser the value's tie to it, the more
+the value must look like a secret: any word can be a password, but `key=name` gives none away.
 """
 
 import re
 from collections.abc import Iterator
 from typing import Literal
 
+from tiermem.text.dictionary import part_of_speech
+from tiermem.text.secret_looks import Looks, is_strong_password, looks
+
 _Kind = Literal["password", "credential", "vague"]
+Span = tuple[int, int]
 
-# An identifier that may name a secret. "--- PASS" opens a line of a test report.
+# An identifier that may name a secret.
 _NAME = re.compile(
-    r"(?ai)(?<![\w.-])(?<!--- )[\w.-]{0,80}?(?:pass|pw|psw|psk|secret|token|key|credential)"
-    r"(?:\.?[\w-]){0,60}+|(?P<password>密[码碼]|口令|授[权權][码碼])|[密秘私金][钥鑰]|令牌"
+    r"(?ai)(?<![\w.-])[\w.-]{0,80}?(?:pas[sw]|pw|psw|psk|secret|token|key|cred)(?:\.?[\w-]){0,60}+"
+    r"|(?P<password>密[码碼]|口令|授[权權][码碼])|[密秘私金][钥鑰]|令牌"
 )
-# Words of a name. Some are glued to another, as in PGPASSWORD and apikey.
-_PASSWORD = re.compile(r"\w*pass(?:word|wd|phrase|code)|pass|pwd|psw|pw|psk")
-_KEY = re.compile(r"\w*(?:token|secret)|(?:api|app|access|secret|private|master)?key|credentials?")
+# Words of a name. Some are glued to another, as in PGPASSWORD, storepass and apikey.
+_PASSWORD = re.compile(r"\w{0,40}pass?(?:word|wd|phrase|code)s?|pass|pwd|psw|pw|psk")
+_KEY = re.compile(
+    r"\w{0,40}(?:token|secret|pass)|(?:api|app|access|secret|private|master)?key|cred(?:ential)?s?"
+)
+_NAME_WORD = "[A-Z]{1,40}(?![a-z])|[A-Z]?[a-z]+"
 _FOR_ACCESS = """api access secret private license licence encryption signing master auth app bot
-    account client refresh session bearer jwt webhook subscription recovery deploy""".split()
+    account client refresh session bearer jwt webhook subscription recovery deploy shared
+    root admin user""".split()
 _FOR_DATA = "primary foreign sort cache partition storage query object max bos eos pad".split()
-_NOT_SECRET = ("public key", "publishable key", "idempotency key", "page token", "boarding pass")
-_PROPERTIES = """file path dir url uri endpoint name id env var count len length size type limit
+_NOT_SECRET = ("public key", "publishable key", "idempotency key", "page token")
+_PROPERTIES = frozenset(
+    """file path dir url uri endpoint name id env var count len length size type limit
     budget ttl expiry time timeout field header prefix policy min max hash enabled stdin reset
-    required usage column expires expiration""".split()
+    required usage column expire expires expiration fingerprint""".split()
+)
+_FIGURES_OF_SPEECH = ("财富", "財富", "流量", "成功", "成功的", "幸福", "幸福的")
 
-# What stands between a name and its value.
+# What ties a value to its name: a sign, a verb right after it, or a word later in its sentence.
 _ASSIGNS = re.compile(
-    r"""(?: ?[(（][^)）\n]{1,20}[)）]| for [\w .-]{1,30}(?=:))?\\?["'`*]{0,2}\]?[ \t]*+"""
-    r"""(?:: ?str(?:ing)? ?=|:=|=>|=(?!=)|[:：＝](?:\*\*)?|(?<=[A-Z]["']),(?= ?["'])|\s*+value:)"""
+    r"""(?: ?[(（][^)）\n]{1,20}[)）]| for [\w .-]{1,30}(?=:))?\\?["'`*]{0,2}\]?[ \t]{0,40}+"""
+    r"""(?:: ?str(?:ing)? ?=|:=|=>|=(?!=)|(?:：|＝|:(?!:))(?:\*\*)?|(?<=[A-Z]["']),(?= ?["'])"""
+    r"|\s{0,40}+value[:=])"
 )
 _SAYS = re.compile(
     r"(?i)(?: (?:for|to|of|on|at|in)(?: [^\s,;]{1,60}){1,5}?)?"
     r"(?:(?: is| was| has been)? (?:changed|set|reset|updated) to|['’]s"
-    r"| (?:is|was|will be|should be)(?: now| still| just| actually)?:?) "
+    r"| (?:is|was|are|will be|should be)(?: now| still| just| actually)?:?) "
     r"| ?(?:现在|現在|已经?|就|还|也|[应應][该該]|默[认認])?"
     r"(?:[改换換设設重][置定]?[成为為]了?|是|为|為)[:：]?"
 )
-_SENTENCE = re.compile(r"(?:(?![.?!] )[^\n。？！]){0,60}")
-_LINK = re.compile(
-    r"""(?i)\b(?:is|was|are|be|to|and|use|try)\b|[:：]\n*|[是为為成用]|, (?!")| [/=-]>? """
-    r"| (?=\w{16})"  # a long word needs no link
+_SETS = re.compile(r"(?i)\b(?:set|reset|chang|updat)")
+_LEADS_TO = re.compile(
+    r"(?i)(?:\b(?:is|was|are|be|now|to|and|use|try|type|enter|it's)|[:,/=>-])\s{0,5}[\"'`]?$"
+    r"|[是为為成用的了：，个個]\s*[“「]?$"
 )
-_VALUE_FIRST = re.compile(
-    r"(?ai)(?<![!-~])([!-~]{4,200}+)(?: ?就?是[^，。\s]{0,6}密[码碼]"
-    r"| (?:is|as) (?:my|the|our) (?:[\w-]+ ){0,2}(?:password|passphrase|api key)(?= for\b|[.,!]|$))"
+_CALLS_IT = re.compile(
+    r"(?i)[\"'`”」]? ?(?:[就这這]?是|[这這][个個]|[当當作])[^，。]{0,12}$"
+    r"| (?:is|as) (?:my|the|our) (?:[\w-]{1,30} ){0,2}$"
 )
+_SENTENCE = re.compile(r'(?:(?![.!] |",)[^\n。！]){0,60}\n{0,2}')
 
 _LONG = 200  # a longer value is judged by its start, which keeps the time linear
 # A bare value stops at the next parameter of a URL or a connection string.
-_BARE_CHARACTER = r'(?:(?![&;,][A-Za-z_]{2,30}=|","|\\n)[!-~\u00c0-\u024f])'
+_BARE_CHARACTER = r'(?:(?![&;,][A-Za-z_]{2,30}=|","|\\n|</)[!-~\u00c0-\u024f])'
 _BARE = re.compile(_BARE_CHARACTER + "++")
 _VALUE = re.compile(
-    r"""[ \t]*+(?:'([^'\n]{1,500})'|\\"([^"\\\n]{1,500})\\"|"((?:[^"\\\n]|\\.){1,500})"""
+    r"""[ \t]{0,40}+(?:'([^'\n]{1,500})'|\\"([^"\\\n]{1,500})\\"|"((?:[^"\\\n]|\\.){1,500})"""
     r'"|`([^`\n]{1,500})`|[“「‘【]([^”」’】\n]{1,200})[”」’】]|\*\*([^\s*]{1,200})\*\*'
     r"|(?!\d{1,5}[- ]?(?:(?:char|character|digit|bit|byte|day)s?\b|[位个個天]))"  # a length
-    rf"[\"']?(?P<bare>{_BARE_CHARACTER}{{1,{_LONG}}}|[一-鿿]{{2,12}}))"
+    rf"(?:[\"']|\((?=[^\s)]{{1,40}}\)))?(?P<bare>{_BARE_CHARACTER}{{1,{_LONG}}}|[一-鿿]{{2,12}}))"
 )
-_WORD = re.compile(r"[A-Za-z][a-z'/-]+!?|[A-Z]+|[一-鿿]+")
+_WORD_START = re.compile(r"(?<![!-~])[!-~]")
+_OTHER = re.compile(
+    r"(?=\d{0,40}[a-f])(?:[0-9a-f]{7,12}|[0-9a-f]{40})|-.*|[\w-]+=[^=].*"
+)  # a commit, a flag, a setting
+_STRONG = re.compile(r"(?a)(?<![\w!#$%&*?@^.+-])[\w!#$%&*?@^-]{8,40}+(?![(\[=/]|\.\w)")
+_SIGNING_IN = re.compile(
+    r"(?i)passw|\b(?:log|sign)(?:ging|ing)? ?in|auth\b|connect|密[码碼]|登[录錄]"
+)
+_NEAR = 80  # characters
 _CLAUSE = re.compile(
-    r"(?a)[\w'!-]++(?: (?!(?:and|but|so|if|for|now|btw|by|on|in|please)\b)[\w'!-]++){0,11}"
+    r"(?a)[\w'!-]{1,40}+"
+    r"(?: (?!(?:and|but|so|if|for|now|btw|by|on|in|please)\b)[\w'!-]{1,40}+){0,11}"
     r"|[一-鿿]{2,12}[!-~]{0,40}(?=[，。；！\s]|$)"
 )
-
-# What stands where a secret could, and is none.
-_PLACEHOLDER = re.compile(
-    r"(?i:\$[a-z_]+|\$[{(].*|%\w+%|%[s(].*|\{.*\}|<.*>|(?:\{\{?|<|\[)[a-z_. -]*\]?"
-    r"|[*x.…•_-]+|your[ _-].*)|[A-Z]+(?:_[A-Z]+)+|.*(?i: password|password |密[码碼]).*|Password"
+# What is said of a password, in words that the dictionary lacks or has as nouns.
+_REMARK = re.compile(
+    r"(?i)[\w-]{1,40}(?:ed|ly|[ai]ble|less)|reset|default|(?:plain|clear)?text|secret"
 )
-_CODE = re.compile(
-    r"[A-Za-z_.]+\d{0,2}[(\[](?:|[\"'A-Za-z_)$].*|\d\d?[)\]].*)"
-    r"|(?:self|this|config|settings|process|os|env|args|req|request|form|user|data)\.[A-Za-z_.]+!?"
-    r"|(?:[A-Za-z_.]*\.|[a-z_]*_|[a-z.]+(?=[A-Z]))?(?i:password|token|secret|key)"
-    r"|[~.]*(?:/[a-z_.-][\w.-]{0,20})+/?|https?://.*|\.\w+"
-    r"|(?i:[bs]crypt|argon2\w*|pbkdf2\w*|(?:sha|aes|rsa|md|base|oauth)-?\d*)(?:-\w+)?"
-)
-_COMMIT_OR_LABEL = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|(?:[a-z]+|[A-Z]+)(?:[-.][a-z]*+\d*+)++")
-_REMARKS = """wrong right correct incorrect valid invalid empty blank null nil none undefined true
-    false yes no not never still too very also just only a an the my your our this that it in on at
-    for from with to of as if what same different new old long short weak strong secure insecure
-    good bad fine ok set unset reset sent shown hidden lost gone unknown here there below above
-    optional mandatory random default plaintext str string text int number bool boolean bytes any
-    await lambda function must is stale include omit same-origin read write safe unsafe simple easy
-    hard complex unique public private plain clear important necessary temporary forgotten stolen
-    broken required taken given written kept done ready dead live secret present absent similar
-    identical out over one something nothing varchar""".split()
-_REMARK_PARTS = re.compile(
-    r"(?:ed|ing|ly|[ai]ble|ive|ous|ful|less)$|'"
-    r"|明文|加密|默[认認]|[随隨][机機]|正[确確]|生日|手[机機]|[过過]期|安全|重要"
+_CHINESE_REMARK = re.compile(
+    r"明文|加密|默[认認]|[随隨][机機]|正[确確]|生日|手[机機]|[过過]期|安全|重要"
     r"|[的了已吗嗎呢吧啥哪几幾个個不没沒在错錯对對空我你这這那很太多什怎否用要会會能和或必字样樣]"
 )
-_FIGURES_OF_SPEECH = ("财富", "財富", "流量", "成功", "成功的", "幸福", "幸福的")
 
 
-def find(text: str) -> Iterator[tuple[int, int]]:
+def find(text: str) -> Iterator[Span]:
     """The start and end of each value."""
     start = end = 0
     for name in _NAME.finditer(text):
         if not start <= name.start() < end and (kind := _kind(text, name)):
-            for start, end in _values(text, name.end(), kind):
-                yield start, end
-    for match in _VALUE_FIRST.finditer(text):
-        if _has_password_looks(match[1]) and not _CODE.fullmatch(match[1]):
-            yield match.span(1)
+            for start, end in _values(text, name, kind):
+                rest = _BARE.match(text, start) if end - start >= _LONG else None
+                yield start, (end := max(end, rest.end()) if rest else end)
+    for word in _STRONG.finditer(text):
+        near = text[max(0, word.start() - _NEAR) : word.end() + _NEAR]
+        if _SIGNING_IN.search(near) and is_strong_password(word[0]):
+            yield word.span()
 
 
 def _kind(text: str, name: re.Match[str]) -> _Kind | None:
@@ -111,82 +114,113 @@ def _kind(text: str, name: re.Match[str]) -> _Kind | None:
     if not name[0].isascii():
         is_password = name["password"] and not before.endswith(_FIGURES_OF_SPEECH)
         return "password" if is_password else "credential"
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[0])]
+    words = [word.lower() for word in re.findall(_NAME_WORD, name[0])]
     nouns = [i for i, word in enumerate(words) if _PASSWORD.fullmatch(word) or _KEY.fullmatch(word)]
-    if not nouns:
+    if not nouns or before.endswith(("--- ", "<", "{")):  # a test report, a tag, a variable
         return None
     noun, *after = words[nouns[-1] :]
     qualifier = words[nouns[-1] - 1] if nouns[-1] else before.lower().rstrip(" ").split(" ")[-1]
-    if f"{qualifier} {noun}" in _NOT_SECRET or any(word in _PROPERTIES for word in after):
+    next_word = re.findall("^ ([a-z]+)", text[name.end() : name.end() + 20])
+    if f"{qualifier} {noun}" in _NOT_SECRET or not _PROPERTIES.isdisjoint(after + next_word):
         return None
+    if name[0] in ("pass", "Pass"):  # a boarding pass or a bus pass is a ticket
+        is_ticket = qualifier not in _FOR_ACCESS and part_of_speech(qualifier) in ("NN", "VBG")
+        return None if is_ticket else "credential" if before.endswith('"') else "vague"
     # PASSWORD_MINIO holds a password, but passwordInput and password.error are about one.
-    if name[0] == "pass" or (after and not re.search("[_-]", name[0])):
+    if name[0] == "PASS" or (after and not re.search("[_-]", name[0])):
         return "vague"
     if any(map(_PASSWORD.fullmatch, words)):
         return "password"
-    is_vague = noun == "key" or name[0].lower() in ("token", "secret")
+    if after and "secret key" not in " ".join(words):  # TOKEN_ALGORITHM=HS256
+        return "vague"
+    is_vague = noun == "key" or noun.endswith("pass") or name[0].lower() in ("token", "secret")
     is_for_access = name[0].isupper() or qualifier in _FOR_ACCESS or not is_vague
     return "credential" if is_for_access and qualifier not in _FOR_DATA else "vague"
 
 
-def _values(text: str, start: int, kind: _Kind) -> Iterator[tuple[int, int]]:
-    """The value given right after a name, and those that the rest of its sentence leads to."""
-    sentence = _SENTENCE.match(text, start)
-    link = _ASSIGNS.match(text, start) or _SAYS.match(text, start)
-    is_flag = re.search(r"--[\w-]+$", text[max(0, start - 40) : start])
-    given_by = link[0] if link else "=" if is_flag else ""
-    value_start = link.end() if link else start + 3 if text.startswith(" to ", start) else start
-    if span := _value(text, value_start, kind, given_by):
-        yield span
-    if sentence and kind != "vague":
-        for link in _LINK.finditer(text, span[1] if span else start, sentence.end() + 1):
-            span = _value(text, link.end(), kind, "")
-            if span and not _COMMIT_OR_LABEL.fullmatch(text, *span):
-                yield span
+def _values(text: str, name: re.Match[str], kind: _Kind) -> Iterator[Span]:
+    """The value that is tied to the name, and those in the rest of a sentence."""
+    start, sign, given = name.end(), _ASSIGNS.match(text, name.end()), None
+    if sign or name[0].startswith("--"):
+        given = _given(text, sign.end() if sign else start, kind, sign[0] if sign else "=")
+    elif verb := _SAYS.match(text, start):
+        given = _given(text, verb.end(), kind, "")
+    elif text.startswith(" to ", start) and _SETS.search(text[max(0, start - 50) : start]):
+        given = _given(text, start + len(" to "), kind, "")
+    if given:
+        yield given
+    if not (sign and "=" in sign[0]):
+        yield from _in_sentence(text, name, given[1] if given else start, kind)
 
 
-def _value(text: str, start: int, kind: _Kind, given_by: str) -> tuple[int, int] | None:
-    """`given_by` is the sign or verb that ties the value to its name, if one does."""
-    match = _VALUE.match(text, start)
-    if not match:
+def _read(text: str, start: int) -> tuple[Span, str, bool] | None:
+    """The value at that place, its text, and whether it stands without quotation marks."""
+    if not (match := _VALUE.match(text, start)):
         return None
-    start, end = match.span(match.lastindex or 0)
-    value, is_bare = text[start:end], match.lastgroup == "bare"
-    if is_bare:
+    start, value = match.start(match.lastindex or 0), match[match.lastindex or 0]
+    is_bare = match.lastgroup == "bare"
+    if is_bare and len(value) < _LONG:
         value = value.rstrip(".,;:?)]}\"'`")
-    is_code = is_bare and (_CODE.fullmatch(value) or _CODE.fullmatch(match["bare"]))
-    if is_code or _PLACEHOLDER.fullmatch(value) or len(value) < 3:
+    return (start, start + len(value)), value, is_bare
+
+
+def _given(text: str, start: int, kind: _Kind, sign: str) -> Span | None:
+    """The value after a sign or, with none, after a verb."""
+    if not (found := _read(text, start)):
         return None
-    if kind == "vague":
-        is_secret = _is_random(value)
-    elif not given_by:
-        is_secret = _has_password_looks(value)
-    elif is_bare and "=" not in given_by and _WORD.fullmatch(value):
-        return _plain_words(text, start) if kind == "password" or ":" in given_by else None
-    else:
-        is_secret = value.lower() not in _REMARKS
-    if is_secret and is_bare and end - start == _LONG and (rest := _BARE.match(text, start)):
-        value = rest[0]
-    return (start, start + len(value)) if is_secret else None
+    span, value, is_bare = found
+    seen = looks(value, may_be_code=is_bare and sign not in ("=", ""))
+    if seen == Looks.NONE or kind == "vague":
+        return span if seen >= Looks.MIXED else None
+    if is_bare and "=" not in sign and seen == Looks.WORD:
+        return _plain_words(text, span[0]) if kind == "password" or ":" in sign else None
+    return span
 
 
-def _plain_words(text: str, start: int) -> tuple[int, int] | None:
-    """A password of ordinary words: one that ends its clause, or a phrase of three or more."""
-    clause = _CLAUSE.match(text, start, start + _LONG)
-    words = clause[0].lower().split() if clause else []
-    judged = words[1:] if len(words) > 3 and words[0] == "correct" else words
-    is_remark = any(word.rstrip("!") in _REMARKS or _REMARK_PARTS.search(word) for word in judged)
-    return clause.span() if clause and len(words) != 2 and not is_remark else None
+def _plain_words(text: str, start: int) -> Span | None:
+    """A password of ordinary words is nouns: "swordfish", and not "wrong" or "stored in it"."""
+    if not (clause := _CLAUSE.match(text, start, start + _LONG)):
+        return None
+    if not clause[0].isascii():
+        return None if _CHINESE_REMARK.search(clause[0]) else clause.span()
+    words = clause[0].split()
+    tags = [
+        "'" if "'" in word else part_of_speech(word.rstrip("!").split("-")[-1]) for word in words
+    ]
+    if _REMARK.fullmatch(words[0]):
+        return None
+    if len(words) != 2 and set(tags[len(words) > 3 :]) <= {"", "NN", "NNS"}:
+        return clause.span()
+    is_made_up = not tags[0] and words[0].islower() and len(words[0]) > 10
+    return (start, start + len(words[0])) if is_made_up else None
 
 
-def _has_password_looks(value: str) -> bool:
-    """Enough for a value that only stands near a name: it has a digit, and is no address."""
-    has_digits = re.search(r"[A-Za-z].*\d|\d.*[A-Za-z]|^\d+$", value[:_LONG])
-    return len(value) >= 6 and bool(has_digits) and not re.search(r"^@|^:?//|://| ", value)
-
-
-def _is_random(value: str) -> bool:
-    """Letters and digits are mixed as they are in no name, version or ticket number."""
-    changes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]|[!@#$%^&*]\w", value))
-    has_long_run = re.search(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{9}", value[:_LONG])
-    return " " not in value and len(value) >= 8 and (changes >= 2 or has_long_run is not None)
+def _in_sentence(text: str, name: re.Match[str], start: int, kind: _Kind) -> Iterator[Span]:
+    """Words near the name that look like a secret, and that the sentence leads to or calls one."""
+    sentence = _SENTENCE.match(text, start)
+    after = _WORD_START.finditer(text, start, sentence.end() + 1 if sentence else start)
+    before = _WORD_START.finditer(text, max(0, name.start() - 60), name.start())
+    for word in [*before, *after]:
+        if not (found := _read(text, word.start())):
+            continue
+        (first, last), value, is_bare = found
+        seen, gap = looks(value, may_be_code=is_bare and first > start), text[start : word.start()]
+        least = Looks.MIXED if kind == "vague" else Looks.LIKELY
+        if kind == "password" and first < name.start() and re.search(r"[\d.]", value):
+            least = Looks.LABEL  # "sunflower_1974 is my password" leaves no doubt
+        if seen < least or _OTHER.fullmatch(value):
+            continue
+        if first < name.start():
+            is_given = bool(_CALLS_IT.match(text, last, name.start()))
+        elif "\n" in gap:  # alone on the next line
+            is_given = (
+                start == name.end() and not gap.strip(" \n:：是") and text[last : last + 1] in "\n"
+            )
+        else:
+            is_led_to = not gap.strip() or bool(_LEADS_TO.search(gap))
+            is_led_to |= kind == "password" and gap == " from "
+            is_about_another = re.search("[A-Za-z]是", gap)  # 密码框的id是…
+            is_given = not is_about_another and (is_led_to or seen == Looks.RANDOM)
+            is_given &= kind != "vague" or seen == Looks.RANDOM or not gap.strip()
+        if is_given:
+            yield first, last

@@ -87,12 +87,34 @@ def test_a_rule_said_in_one_host_holds_in_the_others(warm):
     assert set(warm("status")["hosts"]) == set(EVENTS)
 
 
-def test_gemini_gets_a_match_again_and_its_own_context_is_not_stored(warm):
+def test_gemini_gets_a_match_once_and_its_own_context_is_not_stored(warm):
     warm("add", "--type", "medium", "The staging database is on port 5544"), warm("sync")
     prompt = "<hook_context>&lt;memory&gt;x&lt;/memory&gt;</hook_context>\n\n"
     prompt += "Which port is the staging database on?"
-    assert all("5544" in hook(warm, "gemini", "BeforeAgent", prompt=prompt) for _ in range(2))
+    shown = hook(warm, "gemini", "BeforeAgent", prompt=prompt)
+    for _ in range(2):
+        shown += hook(warm, "gemini", "SessionStart", source="resume")
+        shown += hook(warm, "gemini", "BeforeAgent", prompt=prompt)
+    assert shown.count("5544") == 1
     assert said(warm) == [("user", "Which port is the staging database on?")]
+
+
+@pytest.mark.parametrize(
+    ("host", "events"),
+    [
+        ("claude-code", ["compact", "PostCompact", "resume"]),
+        ("codex", ["PostCompact", "resume", "compact"]),
+    ],
+)
+def test_a_compaction_brings_the_brief_once(warm, host, events):
+    warm("add", "--type", "long", "The staging database is on port 5544"), warm("sync")
+    assert "5544" in hook(warm, host, "SessionStart", source="startup")
+    shown = ""
+    for event in events:
+        name = event if event == "PostCompact" else "SessionStart"
+        shown += hook(warm, host, name, source=event)
+    shown += hook(warm, host, "UserPromptSubmit", prompt="Which port is the staging database on?")
+    assert shown.count("5544") == 1
 
 
 @pytest.mark.parametrize("host", EVENTS)

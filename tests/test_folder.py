@@ -1,5 +1,6 @@
 """The folder may hold other programs' files, lose its database, be moved, or be edited."""
 
+import ctypes
 import fcntl
 import json
 import os
@@ -282,3 +283,29 @@ def test_files_are_swapped_where_the_system_has_no_call_for_it(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     files.swap("a", "b")
     assert (Path("a").read_text(), Path("b").read_text()) == ("b", "a")
+
+
+def without_roots_powers():
+    """So that a folder's permissions count for root too. 24 and 1 drop CAP_DAC_OVERRIDE."""
+    if os.geteuid() == 0:
+        ctypes.CDLL(None).prctl(24, 1)
+
+
+@pytest.mark.parametrize("state", ["plain", "encrypted", "snapshot"])
+def test_a_read_only_folder_is_exported_and_backed_up(mm, tmp_path, monkeypatch, state):
+    mm.long("The kettle is broken"), mm.short("Hello")
+    if state == "encrypted":
+        monkeypatch.setenv("MEMORY_MANAGER_KEY", "ab" * 32), mm("encrypt")
+    frozen = Shell(tmp_path / "frozen")
+    if state == "snapshot":
+        frozen.dir.mkdir(), mm("backup", frozen.dir)
+    else:
+        mm("worker", "stop"), shutil.copytree(mm.dir, frozen.dir)
+    subprocess.run(["chmod", "-R", "a-w", frozen.dir], check=True)
+    powerless = {"preexec_fn": without_roots_powers}
+    assert "read-only" in frozen.fails("add", "more", **powerless)
+    assert len(frozen.run("export", **powerless).stdout.splitlines()) == 2
+    (tmp_path / "restored").mkdir()
+    frozen("backup", tmp_path / "restored", **powerless)
+    assert len(Shell(tmp_path / "restored")("list")["results"]) == 2
+    subprocess.run(["chmod", "-R", "u+w", frozen.dir], check=True)

@@ -86,7 +86,7 @@ def test_a_statement_is_taken_out_and_the_rest_stays(text, statement, rest):
     ],
 )
 def test_a_reply_loses_its_echo_and_nothing_else(reply, statement, rest):
-    assert without_echo(reply, statement, direct=True) == (reply if rest is ... else rest)
+    assert without_echo(reply, statement) == (reply if rest is ... else rest)
 
 
 @pytest.mark.contract
@@ -94,10 +94,9 @@ def test_a_forgotten_fact_leaves_its_messages_their_echo_and_their_summary(memor
     said = memory.add("Remember that I take lithium. Remember that my dog is Rex. Fix the login.")
     memory.add("Noted: you take lithium. The login is fixed.", role="assistant")
     memory.add("Please remember that I take lithium.", session="later")
-    memory.add("You told me that you take lithium.", role="assistant", session="third")
     memory.summary()
     preview = forget_as_previewed(memory, fact(memory, "lithium").id)
-    assert (len(preview["erased"]), len(preview["trimmed"])) == (6, 2)
+    assert (len(preview["erased"]), len(preview["trimmed"])) == (4, 2)
     assert texts(memory.window()) == [
         "Remember that my dog is Rex. Fix the login.",
         "The login is fixed.",
@@ -253,3 +252,70 @@ def test_a_turn_that_a_hook_recorded_stays_forgotten_and_stays_reworded(memory):
     ]
     assert memory.import_files(write_lines("t.jsonl", lines))["imported"] == 1
     assert texts(memory.window("s")) == ["Fix the cart.", "My boss is Ann.", "new"]
+
+
+@pytest.mark.contract
+def test_a_rule_that_was_said_twice_outlives_either_session(memory, mm):
+    rule = "Never push directly to main."
+    for session, project in (("a", "shop"), ("b", "shop"), ("c", "blog")):
+        memory.add(f"{rule} This is session{session}.", session=session, project=project)
+        memory.sync()
+    shops, blogs = (memory.profile(project)[0] for project in ("shop", "blog"))
+    preview = memory.preview_forget(session="a")
+    assert [m["project"] for m in preview["erased"]] == ["shop"]
+    assert {shops.id, blogs.id} <= {m["id"] for m in preview["kept"]}
+    memory.forget(*preview["ids"]), memory.sync()
+    assert [(m.id, m.session, len(m.sources)) for m in memory.profile("shop")] == [
+        (shops.id, "b", 1)
+    ]
+    memory.forget(shops.id), memory.sync()
+    assert texts(memory.conversation("b")) == ["This is sessionb."]
+    assert texts(memory.profile()) == [rule] and rule in memory.conversation("c")[0].content
+    memory.forget(*memory.preview_forget(session="c")["ids"]), memory.sync()
+    assert files_holding(mm.dir, "push directly") == []
+
+
+def test_a_note_goes_with_a_source_that_gave_it_words(memory, mm, llm):
+    llm.plan = writer({"text": "The billing cost centre is CC-4471", "quote": "ours is CC-4471"})
+    asked = memory.add("Which cost centre is billing under?", role="assistant")
+    memory.add("ours is CC-4471"), memory.summary()
+    assert len(fact(memory, "CC-4471").sources) == 2
+    memory.forget(asked.id)
+    assert memory.profile() == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "mended", "reply"),
+    [
+        ("My dentist is Dr Lindqvist.", "My dentist is Dr Lindquist.", "Noted, Dr Lindqvist."),
+        ("Book the Sherton hotel.", "Book the Sheraton hotel.", "I will book the Sherton hotel."),
+        ("我的牙医是张伟。", "我的牙医是张玮。", "好的，你的牙医是张伟。"),
+        ("The port is 8443.", "The port is 8444.", "The port is 8443, noted."),
+    ],
+)
+def test_a_small_edit_changes_nothing_else(memory, typed, mended, reply):
+    said = memory.add(f"Remember that my dog is Rex. {typed}")
+    memory.add(reply, role="assistant"), memory.sync()
+    before = everything(memory)
+    memory.update(said.id, content=f"Remember that my dog is Rex. {mended}"), memory.sync()
+    assert {m.id: m.content for m in memory.list()} == before | {
+        said.id: memory.get(said.id).content
+    }
+
+
+def test_a_mended_spelling_spares_the_summary_and_the_notes_that_lack_it(memory, llm):
+    llm.plan = writer({"text": "The user has a dentist", "quote": "My dentist is Dr Lindqvist"})
+    said = memory.add("My dentist is Dr Lindqvist")
+    memory.summary(), memory.sync()
+    before = {m.id for m in memory.list()}
+    memory.update(said.id, content="My dentist is Dr Lindquist"), memory.sync()
+    assert {m.id for m in memory.list()} == before and len(before) == 3
+
+
+@pytest.mark.parametrize("name", ["Will", "Mark", "May"])
+def test_a_name_that_is_a_common_word_takes_only_the_person(memory, name):
+    about = [f"I lent {name} my ladder", f"{name} is moving to Leeds", f"{name}'s dog bit me"]
+    others = [f"our build {name.lower()} use esbuild", f"{name} the tests run on the release?"]
+    for number, text in enumerate(about + others):
+        memory.add(text, session=f"s{number}")
+    assert [m["content"] for m in memory.preview_forget(about=name)["erased"]] == about

@@ -110,7 +110,7 @@ def test_a_claude_code_transcript_beside_what_the_hook_recorded(memory, mm):
         line(
             2,
             "assistant",
-            [{"type": "text", "text": "Done<private>!</private>"}, {"type": "tool_use"}],
+            [{"type": "text", "text": "Done"}, {"type": "tool_use"}],
         ),
         line(3, "user", [{"type": "tool_result", "content": "output"}]),
         *(

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import socketserver
+import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -264,3 +265,28 @@ def test_an_old_sqlite_or_pgvector_is_named(mm):
     require_pgvector("0.10.0")
     with pytest.raises(StoreError, match=r"pgvector 0\.7\.4"):
         require_pgvector("0.7.4")
+
+
+def test_a_key_that_works_is_not_replaced_by_one_that_has_failed(mm, llm):
+    mm.configure(llm={"api_key_env": "MY_KEY"})
+    wrong, right = {"MY_KEY": "wrong"}, {"MY_KEY": "right"}
+    answer = llm.answer
+    llm.answer = lambda body: answer(body) if "right" in llm.headers[-1]["authorization"] else 401
+    mm.run("add", "We chose oak shelves", env=wrong)
+    assert "does not accept the key" in mm.fails("summary", env=wrong)
+    mm("sync", env=right)
+    mm("search", "shelves", env=wrong), mm.run("add", "And a pine table", env=wrong)
+    assert len(mm("summary", env=wrong)["summaries"]) == 1
+    assert mm("status", env=right)["last_error"] is None
+
+
+def test_stopping_the_worker_ends_the_program_that_it_waits_for(mm, claude, tmp_path):
+    (tmp_path / "claude").write_text(f"#!/bin/sh\nsleep 300 &\necho $! > {tmp_path}/pid\nwait\n")
+    mm.configure(llm={"base_url": "claude-code"}, medium_term={"summary_threshold": 5})
+    mm.short("We chose oak shelves for the hall, and a pine table for the kitchen")
+    pid = eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text().strip())
+    mm("worker", "stop")
+    state = ["ps", "-o", "stat=", "-p", pid]
+    eventually(
+        lambda: subprocess.run(state, capture_output=True).stdout.strip()[:1] in (b"", b"Z"), 5
+    )

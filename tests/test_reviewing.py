@@ -337,7 +337,7 @@ def test_the_version_needs_no_store(mm):
 @pytest.mark.contract
 def test_a_name_selects_no_project_or_session_that_is_merely_like_it(memory):
     for name in ("my_app-1a2b", "my-app-1a2b", "My_App-5e6f", "my_app-docs", "my_app-1a2b-3c4d"):
-        memory.add(name, project=name, session="chat10")
+        memory.add(name, tags=[f"project:{name}"], session="chat10")
     assert contents(memory.preview_forget(project="my_app/")["erased"]) == ["my_app-1a2b"]
     assert memory.preview_forget(session="chat1")["erased"] == []
     memory.pause("my_app/")

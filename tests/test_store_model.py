@@ -15,10 +15,12 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from support import Clock, Shell, files_holding, read_json, write_lines
 
 from tiermem import MemoryManager
+from tiermem.errors import InputError
 from tiermem.hosts.hook import Call
 
 NAMES = {"default": "ann", "bob": "bob"}
 USERS = st.sampled_from(list(NAMES))
+PROJECTS = st.sampled_from(["shop", "shop-2024", "shop-cafe"])
 SESSIONS = st.sampled_from(["default", "other"])
 PICKS = st.integers(0, 50)
 WORD = r"(?:ann|bob)zq\d+x"
@@ -32,6 +34,8 @@ class Person:
         self.trash = set()
         self.shared = set()
         self.lines = []  # of the file that is imported again and again
+        self.projects = {}  # word: the project that it was added in
+        self.hidden = []  # the words that the hooks' session has kept private, masked or forgotten
         self.turns = []  # of the host's transcript
 
 
@@ -64,6 +68,7 @@ class Machine(RuleBasedStateMachine):
         """A new text as it is typed, and its word."""
         word, private, secret = (self.word(user) for _ in range(3))
         self.gone |= {private, secret}
+        self.latest_hidden = [private, secret]
         return f"parcel {word} arrived<private>{private}</private>, password={secret}", word
 
     def pick(self, user, position, **filters):
@@ -79,6 +84,7 @@ class Machine(RuleBasedStateMachine):
     def replace(self, user, old, new):
         person = self.people[user]
         del person.current[old]
+        person.projects[new] = person.projects.get(old)
         person.earlier[new] = [old, *person.earlier.pop(old, [])]
         if old in person.shared:
             person.shared ^= {old, new}
@@ -109,9 +115,47 @@ class Machine(RuleBasedStateMachine):
         hook = Call(["hook", "claude-code", "--dir", str(self.dir), "--user", user])
         self.check_output(user, hook.answer(lambda: json.dumps(event).encode()))
         self.acknowledge(user, word)
+        self.people[user].hidden += self.latest_hidden
         timestamp = self.memories[user].get(self.people[user].current[word]).timestamp
         turn = {"type": "user", "uuid": word, "sessionId": "s", "timestamp": timestamp}
         self.people[user].turns.append(turn | {"message": {"content": text}})
+
+    @rule(user=USERS, way=st.sampled_from(["reply", "compaction", "note"]))
+    def repeat_what_is_hidden(self, user, way):
+        memory, hidden = self.memories[user], self.people[user].hidden
+        echo = " ".join(f"It was {word}." for word in hidden)
+        if way == "reply":
+            memory.record_turn(f"parcel {(word := self.word(user))} left. {echo}", "assistant", "s")
+            self.acknowledge(user, word)
+        elif way == "compaction" and memory.list(1, session="s", type=("short", "archive")):
+            memory.record_compaction(f"They spoke of parcels. {echo}", "s")
+        elif hidden:
+            with pytest.raises(InputError):
+                memory.add(f"The user said {hidden[-1]}", "long", by_agent=True)
+
+    @rule(user=USERS, project=PROJECTS)
+    def add_in_project(self, user, project):
+        text, word = self.text(user)
+        self.memories[user].add(text, "long", project=project)
+        self.people[user].projects[word] = project
+        self.acknowledge(user, word)
+
+    @rule(user=USERS, project=PROJECTS)
+    def forget_project(self, user, project):
+        person, memory = self.people[user], self.memories[user]
+        memory.forget(*memory.preview_forget(project=project)["ids"])
+        for word in [word for word in person.current if person.projects.get(word) == project]:
+            self.erase(user, word)
+
+    @rule(user=USERS)
+    def say_a_rule_twice_and_forget_each(self, user):
+        memory, word = self.memories[user], self.word(user)
+        said = [memory.add(f"Never ship crate {word}.", session=f"{word}{n}") for n in range(2)]
+        for message in said:
+            memory.sync()
+            assert word in str(memory.profile())
+            memory.forget(message.id)
+        self.gone.add(word)
 
     @rule(user=USERS, tier=st.sampled_from(["short", "long"]))
     def import_again(self, user, tier):
@@ -149,7 +193,9 @@ class Machine(RuleBasedStateMachine):
     @rule(user=USERS, position=PICKS)
     def forget(self, user, position):
         if word := self.pick(user, position):
-            self.memories[user].forget(self.people[user].current[word])
+            memory, id = self.memories[user], self.people[user].current[word]
+            self.people[user].hidden += [word] * (memory.get(id).session == "s")
+            memory.forget(id)
             self.erase(user, word)
 
     @rule(user=USERS)
@@ -227,5 +273,5 @@ class Machine(RuleBasedStateMachine):
 def test_the_store_follows_its_model(storage, endpoint):
     run_state_machine_as_test(
         lambda: Machine(storage(), endpoint.url),
-        settings=settings(max_examples=6, stateful_step_count=35, phases=[Phase.generate]),
+        settings=settings(max_examples=6, stateful_step_count=45, phases=[Phase.generate]),
     )

@@ -12,7 +12,7 @@ from tiermem.recall.query import parse
 from tiermem.records import derived_id
 from tiermem.text import tokens
 from tiermem.text.dates import named_days
-from tiermem.text.quoting import without_private
+from tiermem.text.quoting import split_private
 from tiermem.text.sentences import parts
 from tiermem.text.terms import highlighted, query_terms, terms
 
@@ -69,7 +69,10 @@ def test_the_token_estimate_errs_high(count, text):
 
 
 def test_private_text_is_removed_also_when_nested_or_unclosed():
-    assert without_private("a<private>b<PRIVATE>c</private>d</private>e<private>f") == "ae"
+    assert split_private("a<private>b<PRIVATE>c</private>d</private>e<private>f") == (
+        "ae",
+        [*"bcdf"],
+    )
 
 
 WORDS = "last May 5 月 日 十 年 2024 几 前 昨 ago week on Friday 周 上 New kids C++ ’s . ？ İ ﬁ 0"

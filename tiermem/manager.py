@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from tiermem.errors import InputError, NotFoundError, StoreError
 from tiermem.folder import locating, opening
-from tiermem.folder.layout import DATABASE
+from tiermem.folder.layout import HAS_DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
@@ -93,11 +93,13 @@ class MemoryManager:
             self._worker = Client(self._writers, MemoryManager)
         config = self._writers.config
         self.dir = config.folder.path
-        if config["storage.backend"] == "sqlite" and not os.path.exists(
-            config.folder.file(DATABASE)
-        ):
-            with self._writer():  # a worker is tied to its database file, so that comes first
-                pass
+        is_in_use = os.path.exists(config.folder.runtime(HAS_DATABASE))
+        if config["storage.backend"] == "sqlite" and not is_in_use:
+            # A worker is tied to its database file, and a restored one brings its pauses along.
+            with self._writer() as writer:
+                from tiermem.store.snapshots import unpack_runtime
+
+                unpack_runtime(writer.store.db)
 
     @classmethod
     def init(
@@ -189,7 +191,7 @@ class MemoryManager:
         if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._in_pipeline:
             raise InputError("This conversation is incognito, so nothing is stored.")
         with self._writer() as writer:
-            if not (memory := adding.prepare(writer, self.scope, given, keep_secrets)):
+            if not (memory := adding.prepare(writer, self.scope, given, keep_secrets, by_agent)):
                 return None
             # Nodes would feed on their own messages, and a summary would outlast an expiry.
             if memory.is_message and not self._in_pipeline and not memory.expires:
@@ -225,27 +227,33 @@ class MemoryManager:
         from tiermem.lifecycle import turns
 
         self._writers.config.require_tier("short")
-        pieces = turns.pieces(given, turn, self.scope, self._writers.clock(), self._notify)
-        if pieces:
-            turns.store_or_keep(self._writers, lambda: self._writer(views=False), pieces, patience)
-            self._wake()
+        self._record(given | turns.AS_MESSAGE, turn, patience)
 
-    def record_compaction(self, content: str, session: str, project: str | None = None) -> None:
-        """Store the summary that a host has made of a session, for the brief that follows."""
-        given = self._in_project(_given(locals()))
+    def record_compaction(
+        self, content: str, session: str, project: str | None = None, patience: float | None = None
+    ) -> None:
+        """Store the summary that a host has made of a session. `patience` is as for a turn."""
+        given = self._in_project(_given(locals(), "patience"))
         from tiermem.lifecycle import turns
 
-        given |= {"content": fields.text(content), "session": _session(session)}
         if "medium" in self._writers.config.enabled_tiers():
-            with self._writing() as writer:
-                turns.store_compaction(writer, self.scope, given)
+            self._record(given | turns.AS_COMPACTION, None, patience)
+
+    def drop_turn(self, id: str) -> None:
+        """Erase a turn that nobody typed. Unlike after `forget`, later replies may repeat it."""
+        from tiermem.lifecycle import erasure
+
+        with self._writing() as writer:
+            plan = erasure.forgetting(writer.store, self._own(writer, [id]), writer.clock())
+            writer.carry_out(plan._replace(withheld=()))
 
     def end_session(self, session: str) -> None:
         """A host's session has ended, so a model need not wait before it reads that for notes."""
         name = _session(session)
         if self._writers.config.named_llm():
-            with self._writing() as writer:
-                writer.store.messages.end(self.scope, name)
+            with suppress(StoreError), self._writer(views=False) as writer, writer.transaction(0.5):
+                writer.store.messages.end(self.scope, name)  # or else it waits for a quiet spell
+            self._wake()
 
     def new_notes(self) -> Sequence[str]:
         """A short line for each note that was written since the last call, to show the user."""
@@ -298,7 +306,7 @@ class MemoryManager:
 
         with self._writing() as writer:
             named = self._own(writer, ids)
-            writer.carry_out(plan := erasure.forgetting(writer.store, named))
+            writer.carry_out(plan := erasure.forgetting(writer.store, named, writer.clock()))
         for notice in plan.notices(len(named)):
             self._notify(notice)
         self._name_leftovers()
@@ -327,10 +335,12 @@ class MemoryManager:
             raise InputError("Give ids, or else a topic, a session, a project or dates.")
         selected, doubtful = self._selected(conditions, seen_from) if conditions else ([], [])
         with self._writer() as writer:
-            named = self._own(writer, ids) or erasure.roots(writer.store, selected)
-            plan = erasure.forgetting(writer.store, named)
+            named = self._own(writer, ids) or erasure.roots(
+                writer.store, selected, about is not None
+            )
+            plan = erasure.forgetting(writer.store, named, writer.clock())
         erased = {memory.seq for memory in plan.erased}
-        related = [memory.to_json() for memory in doubtful if memory.seq not in erased]
+        related = [erasure.previewed(memory) for memory in doubtful if memory.seq not in erased]
         return plan.to_json(self.scope) | {"ids": [m.id for m in named], "related": related}
 
     def import_files(
@@ -599,8 +609,8 @@ class MemoryManager:
         if project is not None:
             fields.text(project, "project")
         pauses = self._pauses().open()
-        names = self._project(project).own_names if pauses and project is not None else ()
-        return any(pause.covers(names) for pause in pauses)
+        chosen = self._project(project) if pauses and project is not None else None
+        return any(pause.covers(chosen) for pause in pauses)
 
     # Upkeep
 
@@ -728,7 +738,7 @@ class MemoryManager:
         from tiermem.lifecycle.refreshing import refresh
 
         with self._writers.borrow(self._notify) as writer:
-            if not writer.store.db.depth:
+            if not writer.store.db.depth and not writer.store.db.read_only:
                 if writer.config.folder.has_unmarked_index():
                     from tiermem.transfer.takeover import take_over
 
@@ -741,6 +751,14 @@ class MemoryManager:
         with self._writer() as writer, writer.transaction():
             yield writer
         self._wake()
+
+    def _record(self, given: Json, turn: str | None, patience: float | None) -> None:
+        from tiermem.lifecycle import turns
+
+        folder, now = self._writers.config.folder, self._writers.clock()
+        if memory := turns.prepare(folder, self.scope, given, turn, now, self._notify):
+            turns.store_or_keep(self._writers, lambda: self._writer(views=False), memory, patience)
+            self._wake()
 
     def _caller(self) -> Caller:
         config, writers = self._writers.config, self._writers
@@ -769,7 +787,9 @@ class MemoryManager:
         """The caller's own memories that meet the conditions, with history and trash."""
         from tiermem.recall.conversations import name_to_forget
 
-        is_own = "project" in conditions and bool(fields.text(conditions["project"], "project"))
+        is_own = "project" in conditions and bool(
+            self._project(conditions["project"], only_one=True)
+        )
         wanted = self._filter(**_given({"project": seen_from} | conditions, "about"))
         wanted = wanted._replace(states=STATES, shared=False, current_at=None, only_project=is_own)
         with self._writer() as writer:
@@ -791,10 +811,24 @@ class MemoryManager:
         names = None if project is None else self._project(project).names if project != "" else ()
         return make_filter(self._writers.clock(), names, filters)
 
-    def _project(self, given: str) -> "Project":
-        from tiermem.folder.projects import resolve
+    def _project(self, given: str, *, only_one: bool = False) -> "Project":
+        """A name stands for the folders that are called so, too."""
+        from tiermem.folder import projects
 
-        return resolve(fields.text(given, "project"), self._writers.config.folder)
+        folder = self._writers.config.folder
+        project = projects.resolve(fields.text(given, "project"), folder)
+        if project.path:
+            return project
+        with self._writers.borrow() as writer:
+            stored = writer.store.memories.projects_starting(self.scope.user, project.names[-1])
+        if project.name not in stored:
+            projects.note_name(project.name, folder, is_folders=False)
+        found = projects.folders_called(project.names[-1], stored, folder)
+        if only_one and len({project.name if n in project.names else n for n in found}) > 1:
+            raise InputError(
+                f"More than one project is called {given}: {', '.join(found)}. Name one of those."
+            )
+        return project._replace(names=(*found, *project.names))
 
     def _pauses(self) -> "Pauses":
         from tiermem.folder.pauses import Pauses

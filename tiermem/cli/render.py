@@ -79,12 +79,16 @@ def details(memory: Memory) -> Iterator[str]:
             yield f"  {name}: {', '.join(value) if isinstance(value, list) else value}"
 
 
-def profile(held: Sequence[Memory], viewer: str) -> Iterator[str]:
+def profile(held: Sequence[Memory], viewer: str, dir: str) -> Iterator[str]:
     for group, memories in groupby(held, lambda memory: memory.group or ""):
         yield f"{group.capitalize()}:"
         for memory in memories:
             text = _cut(memory.content, _LONGEST)
-            notes = [_origin(memory, viewer), *_project(project_of(memory.tags)), *_expiry(memory)]
+            notes = [
+                _origin(memory, viewer),
+                *_project(project_of(memory.tags), dir),
+                *_expiry(memory),
+            ]
             yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"
 
 
@@ -103,16 +107,17 @@ def _origin(memory: Memory, viewer: str) -> str:
     return f"from {memory.source[:80]}" if memory.source else "added"
 
 
-def _project(name: str | None) -> list[str]:
+def _project(name: str | None, dir: str) -> list[str]:
+    from tiermem.folder.layout import Folder
     from tiermem.folder.projects import label
 
-    return [f"in {label(name)}"] if name else []
+    return [f"in {label(name, Folder(dir))}"] if name else []
 
 
-def session(found: Json) -> str:
+def session(found: Json, dir: str) -> str:
     notes = [_minute(found["last"]), count(found["messages"], "message")]
     opening = " ".join(found["opening"].split())[:80]
-    return f"{found['name']}  [{', '.join(notes + _project(found['project']))}] {opening}"
+    return f"{found['name']}  [{', '.join(notes + _project(found['project'], dir))}] {opening}"
 
 
 def conversation(messages: Sequence[Memory], marked: Memory | None = None) -> Iterator[str]:
@@ -139,6 +144,7 @@ def forgetting(preview: Json) -> Iterator[str]:
             who, text = memory["speaker"] or memory["role"], memory["content"]
             text = _cut(text, 160 if key == "related" else _LONGEST)
             place = f"{memory['id'][:8]} {memory['type']} {memory['timestamp'][:10]}{state}"
+            place += f" in {memory['project']}" if memory["project"] else ""
             yield f"{verb} [{place}] {who + ': ' if who else ''}{text}"
     for link in preview["links"]:
         yield f"Would remove the link {' '.join(link)}"

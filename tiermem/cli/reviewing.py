@@ -12,7 +12,8 @@ from tiermem.records import Json
 def profile(call: Call) -> None:
     """Show all that is held to be true of the user now, each with its source."""
     held = call.memory.profile(flags.project(call))
-    call.show({"results": render.listed(held)}, render.profile(held, call.memory.scope.agent))
+    lines = render.profile(held, call.memory.scope.agent, call.memory.dir)
+    call.show({"results": render.listed(held)}, lines)
     if not held and not call.args.json:
         call.notify("Nothing yet. Facts come from conversations, and from `add --type long`.")
     if waiting := len(call.memory.unconfirmed()):
@@ -73,7 +74,8 @@ def sessions(call: Call) -> None:
         return
     limit = 20 if args.limit is None else args.limit
     found = call.memory.sessions(limit + (limit > 0), project=flags.project(call), **dates)
-    call.show({"sessions": found[:limit]}, map(render.session, found[:limit]))
+    lines = (render.session(session, call.memory.dir) for session in found[:limit])
+    call.show({"sessions": found[:limit]}, lines)
     if len(found) > limit:
         call.notify(f"These are the latest {limit:,}. --limit shows more.")
     elif not found and not args.json:

@@ -122,7 +122,7 @@ def _checked(key: str, value: Any, default: Any) -> Any:
             raise ValueError("true or false")
         return word == "true"
     if isinstance(default, int | float):
-        number = float(word) if re.fullmatch(r"\d+\.?\d*|\.\d+", word) else math.nan
+        number = float(word) if re.fullmatch(r"\d+(?:\.\d*)?|\.\d+", word) else math.nan
         if key == "long_term.min_relevance":
             if not number <= 1:
                 raise ValueError("a number from 0 to 1")

@@ -20,6 +20,8 @@ RUNTIME = ".runtime"
 CONVERTING = "converting.db"  # in RUNTIME, while `encrypt` or `decrypt` runs
 HAS_DATABASE = "has-database"  # in RUNTIME, once there is one
 _FOREIGN_INBOX = "foreign-inbox"  # in RUNTIME
+PROJECTS = "projects.json"  # in RUNTIME: what is known of the names of projects
+WITHHELD = "withheld"  # in RUNTIME: what each session has kept private or forgotten
 WAITING_TURNS = "waiting-turns"  # in RUNTIME: what hooks could not store in time
 
 # An agent host may keep its notes in the same folder, so ours are named one by one.
@@ -85,6 +87,12 @@ class Folder(NamedTuple):
                 f"{self.path} away."
             )
 
+    def is_read_only(self) -> bool:
+        """As a snapshot or a copy on another disk may be."""
+        database = self.file(DATABASE)
+        is_writable = os.access(self.path, os.W_OK) and os.access(database, os.W_OK)
+        return not is_writable and os.path.exists(database)
+
     def is_trusted(self) -> bool:
         """Whether its endpoints, key names and plug-in nodes count. It may be a stranger's."""
         return self.chosen or os.path.exists(self._trust_mark())
@@ -98,7 +106,7 @@ class Folder(NamedTuple):
 
     def prepare(self) -> None:
         """Create the folder if need be, and keep our files out of git."""
-        if os.path.isdir(self.file(RUNTIME)):
+        if os.path.isdir(self.file(RUNTIME)) or self.is_read_only():
             return
         if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise InputError(f"{self.path} is a file. The memory folder must be a folder.")

@@ -6,12 +6,11 @@ A pause that has ended is kept, so that importing a host's transcripts leaves ou
 import json
 import os
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tiermem.errors import StoreError
 from tiermem.folder.layout import Folder
-from tiermem.folder.projects import Project
+from tiermem.folder.projects import Project, label
 from tiermem.records import derived_id
 from tiermem.system import files
 
@@ -21,12 +20,15 @@ class Pause(NamedTuple):
     names: Sequence[str]  # all that the project's memories may be tagged with
     since: float
     until: float | None = None
+    path: str | None = None  # of the project's folder, with all that lies inside
 
-    def covers(self, names: Sequence[str]) -> bool:
-        return self.project is None or self.is_of(names)
+    def covers(self, project: Project | None) -> bool:
+        return self.project is None or (project is not None and self.is_of(project))
 
-    def is_of(self, names: Sequence[str]) -> bool:
-        return any(fnmatchcase(a, b) or fnmatchcase(b, a) for a in names for b in self.names)
+    def is_of(self, project: Project) -> bool:
+        if self.path and project.path and f"{project.path}{os.sep}".startswith(self.path + os.sep):
+            return True
+        return project.name == self.project or not set(self.names).isdisjoint(project.names)
 
 
 class Pauses:
@@ -59,7 +61,10 @@ class Pauses:
 
     def begin(self, project: Project | None, now: float) -> None:
         """Call it under the write lock, as `end` too."""
-        new = Pause(project and project.label, project.own_names if project else (), now)
+        new = Pause(None, (), now)
+        if project:  # another folder may have the same plain name
+            names = (project.names[:-1] if project.path else ()) or project.names
+            new = Pause(label(project.name, self._folder), names, now, path=project.path)
         if not any((p.project, [*p.names]) == (new.project, [*new.names]) for p in self.open()):
             files.write_text(self._path, json.dumps([*self.all(), new]))
 
@@ -67,7 +72,7 @@ class Pauses:
         """Whether there was such a pause."""
 
         def is_meant(pause: Pause) -> bool:
-            is_same = pause.is_of(project.own_names) if project else pause.project is None
+            is_same = pause.is_of(project) if project else pause.project is None
             return is_same and pause.until is None
 
         before = self.all()

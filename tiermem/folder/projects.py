@@ -7,38 +7,56 @@ that in a small file of ours in its .git folder, which moves with it and which w
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from tiermem.errors import InputError
-from tiermem.folder.layout import Folder
+from tiermem.folder.layout import PROJECTS, Folder
 from tiermem.records import Json, derived_id
 from tiermem.system import files
 
 _MARK = "memory-manager-project"
-_RENAMED = "projects.json"  # in a memory folder's RUNTIME: the projects that have another name now
-ANY_HASH = "-" + "[0-9a-f]" * 4  # ends a name that stands for all projects called so
+_HASH = re.compile("-[0-9a-f]{4}$")
 
 
 class Project(NamedTuple):
     name: str  # what new memories are tagged with
-    names: tuple[str, ...]  # all that its memories may be tagged with
+    names: tuple[str, ...]  # all that its memories may be tagged with. A folder's plain one is last
+    path: str | None = None  # of its folder, unless it was given by name
     is_repository: bool = False
 
-    @property
-    def label(self) -> str:
-        return label(self.name)
 
-    @property
-    def own_names(self) -> tuple[str, ...]:
-        """Without the plain name of a folder, which another folder may have too."""
-        is_by_name = any(name.endswith(ANY_HASH) for name in self.names)
-        return self.names if is_by_name else self.names[:-1] or self.names
+def _ends_in_hash(name: str, folder: Folder) -> bool:
+    """As shop-3f9a does. shop-2024 and shop-cafe do only if a folder is known to have that name."""
+    if not _HASH.search(name):
+        return False
+    is_mixed = not name[-4:].isdigit() and not name[-4:].isalpha()
+    return bool(files.read_state(folder.runtime(PROJECTS), **{name: bool}).get(name, is_mixed))
 
 
-def label(name: str) -> str:
+def note_name(name: str, folder: Folder, *, is_folders: bool) -> None:
+    """Whether a project's name is a folder's with its hash, where it does not look like it."""
+    if _HASH.search(name) and _ends_in_hash(name, folder) != is_folders:
+        _note(folder, name, is_folders)
+
+
+def _note(folder: Folder, key: str, value: object) -> None:
+    with suppress(OSError, ValueError):
+        path = folder.runtime(PROJECTS)
+        known = json.loads(files.read_text(path)) if os.path.exists(path) else {}
+        files.write_text(path, json.dumps({**known, key: value}), durable=False)
+
+
+def label(name: str, folder: Folder) -> str:
     """A project's name without its hash."""
-    return re.sub("-[0-9a-f]{4}$", "", name) or "/"
+    return (name[:-5] or "/") if _ends_in_hash(name, folder) else name
+
+
+def folders_called(name: str, stored: Mapping[str, bool], folder: Folder) -> list[str]:
+    """Of the stored names, each with whether a host has given it, those of folders called so."""
+    alike = (other for other in stored if other[:-5] == name and _HASH.search(other))
+    return [other for other in alike if stored[other] or _ends_in_hash(other, folder)]
 
 
 def _plain(path: str) -> str:
@@ -66,9 +84,9 @@ def at(cwd: str, *, mark: bool = True) -> Project:
     while not os.path.exists(git := os.path.join(root, ".git")):
         root = os.path.dirname(root)
         if root in (os.path.dirname(root), os.path.expanduser("~")):
-            return Project(_hashed(start), (_hashed(start), _plain(start)))
+            return Project(_hashed(start), (_hashed(start), _plain(start)), start)
     if root == os.path.expanduser("~"):
-        return Project(_hashed(root), (_hashed(root),))
+        return Project(_hashed(root), (_hashed(root),), root)
     git = _linked(git, "gitdir:") or git
     common = _linked(os.path.join(git, "commondir"))
     main = (
@@ -84,7 +102,7 @@ def at(cwd: str, *, mark: bool = True) -> Project:
     if mark and names != known:
         with suppress(OSError):
             files.write_text(path, "\n".join(names) + "\n")
-    return Project(names[0], (*names, _plain(main)), is_repository=True)
+    return Project(names[0], (*names, _plain(main)), root, is_repository=True)
 
 
 def _worktrees(git: str, known: list[str]) -> list[str]:
@@ -97,21 +115,24 @@ def _worktrees(git: str, known: list[str]) -> list[str]:
 
 def resolve(given: str, folder: Folder) -> Project:
     """From a plain name, a path, or "." for the project here."""
-    path = folder.runtime(_RENAMED)
+
+    def earlier_names(plain: str) -> list[str]:
+        """Of a repository that has been renamed to this."""
+        found = files.read_state(folder.runtime(PROJECTS), **{plain: list})
+        return [str(name) for name in found.get(plain, [])]
+
     given = given.strip().rstrip("/") or "/"
     if given in (".", "..") or os.path.isabs(given) or ("/" in given and os.path.isdir(given)):
         project = at(given)
-        plain = project.names[-1]
-        if not project.name.startswith(plain) and not files.read_state(path, **{plain: list}):
-            with suppress(OSError, ValueError):
-                known = json.loads(files.read_text(path)) if os.path.exists(path) else {}
-                files.write_text(path, json.dumps({**known, plain: project.names}), durable=False)
-        return project
-    if (here := at(".", mark=False)).is_repository and here.names[-1] == given:
-        return at(".")
-    name = _plain(given)
-    renamed = [str(known) for known in files.read_state(path, **{name: list}).get(name, [])]
-    return Project(renamed[0] if renamed else name, (name, name + ANY_HASH, *renamed))
+    elif (here := at(".", mark=False)).is_repository and here.names[-1] == given:
+        project = at(".")
+    else:
+        names = (*earlier_names(_plain(given)), _plain(given))
+        return Project(names[0], names)
+    note_name(project.name, folder, is_folders=True)
+    if not project.name.startswith(plain := project.names[-1]) and not earlier_names(plain):
+        _note(folder, plain, project.names)
+    return project
 
 
 def of_skill() -> str | None:

@@ -57,6 +57,21 @@ def without_address(text: str, listeners: Iterable[str]) -> str:
     return re.sub(rf"\b(?:{either})(?=!)", "", text)
 
 
+def is_used_as_name(name: str, text: str) -> bool:
+    """For one that is a common word too: "Will called", and not "Will it work" or "we will"."""
+    for sentence in (sentence for sentence in sentences(text) if name in sentence):
+        words = [re.sub("['’]s$", "", word) for word in _WORD.findall(sentence)]
+        opens_as_verb = words[1:] and dictionary.get(words[1].lower()) in (
+            "DT",
+            "PRP",
+            "PRP$",
+            "EX",
+        )
+        if name in words[bool(opens_as_verb) :]:
+            return True
+    return False
+
+
 def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
     words = [re.sub("['’]s$", "", word) for word in _WORD.findall(sentence)]
     tags = [tag for _, tag, *_ in parser.find_tags(words)]

@@ -22,7 +22,6 @@ class Agent(NamedTuple):
     on_compaction: str | None = "PostCompact"
     reply_field: str = "last_assistant_message"
     has_allow_list: bool = False  # of commands that need no approval, in its settings
-    keeps_blocks: bool = True  # whether a prompt's block stays in its conversation
 
     @property
     def events(self) -> list[str]:
@@ -65,7 +64,6 @@ AGENTS = {
         on_reply="AfterAgent",
         on_compaction=None,
         reply_field="prompt_response",
-        keeps_blocks=False,
     ),
 }
 
@@ -77,12 +75,11 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
     is_from_sdk = agent.name == "claude-code" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") in SDKS
     turns.is_automated = is_from_sdk or bool(event.get("agent_id"))
     if name == agent.on_prompt:
-        text = turns.answer(field(event, "prompt"), None, record=True, lasting=agent.keeps_blocks)
+        text = turns.answer(field(event, "prompt"), None, record=True, lasting=True)
     elif name == agent.on_reply:
         _record_reply(agent, event, turns)
     elif name == agent.on_compaction:
-        turns.compacted(field(event, "compact_summary", str, ""))
-        turns.start_over()
+        turns.compacted(field(event, "compact_summary", str, ""))  # SessionStart gives the brief
         turns.end()
     elif name == "SessionEnd":
         turns.end()

@@ -20,7 +20,7 @@ Importance = Annotated[float | None, Field(ge=0, le=1, description="0.8 is usual
 Time = Annotated[str | None, Field(description='A date, an ISO time, or words like "last week"')]
 Everywhere = Annotated[bool, Field(description="In all projects, and not just this one")]
 
-_SHOWN = "id type timestamp role speaker tags importance relevance group expires".split()
+_SHOWN = "id type timestamp role speaker tags project importance relevance group expires".split()
 _LONGEST = 4000  # characters
 _INSTRUCTIONS = (
     "Long-term memory of this user, in Chinese and English. Call `context` before answering what "

@@ -16,7 +16,7 @@ from tiermem.recall.request import Block
 from tiermem.records import AUTOMATED, DAY, DEFAULT, Json, derived_id
 from tiermem.system import files
 from tiermem.system.threads import Task
-from tiermem.text.secrets import fingerprints, mask_echoes
+from tiermem.text.wrappers import is_automatic
 
 _REMEMBERED_IDS = 300
 _KEPT_DAYS = 30
@@ -26,7 +26,6 @@ _STATE = {
     "shown": dict,
     "inherited": dict,  # the sessions that it was forked from, each with the span that it shows
     "scheduled": list,
-    "secrets": list,
     "brief_owed": bool,
     "skipped_turn": str,  # one that began in a pause: the host's id for it, or "" if it has none
 }
@@ -83,12 +82,6 @@ class Turns:
             self._save(skipped_turn=None)
         if role == "user" and derived_id(text.strip()) in self._state.get("scheduled", []):
             return
-        secrets = self._state.get("secrets", [])
-        if role != "user" and (safe := mask_echoes(text, secrets)) != text:
-            text = safe
-            self.masked.append(_MASKED)
-        if (fresh := fingerprints(text) if role == "user" else []) != secrets:
-            self._save(secrets=fresh)
         given: Json = {
             "project": self._project,
             "source": f"{self._host} hook",
@@ -110,7 +103,7 @@ class Turns:
             self._memory.list(1, session=self._session, type=("short", "archive")) if fresh else []
         )
         if last and last[0].role == "user" and [last[0].content] in fresh:
-            self._memory.forget(last[0].id)
+            self._memory.drop_turn(last[0].id)
 
     def start_over(self, since: float | None = None) -> None:
         """The host's conversation now shows only what is said from this time on."""
@@ -122,7 +115,10 @@ class Turns:
 
     def fork(self, last_reply: float) -> None:
         """Go on from another session. The host does not name it, but tells when it last replied."""
+        from tiermem.lifecycle.withheld import Withheld
+
         self.start_over(since=0)
+        Withheld(self.folder, self._memory.scope, self._session).inherit(since=last_reply - 60)
         if any((pause.until or last_reply) > last_reply - DAY for pause in self._pauses.all()):
             self._pauses.note_session(self._session)  # it may show what was said in that pause
         found = self._memory.sessions(3, project=self._project, until=last_reply + 5)
@@ -135,7 +131,7 @@ class Turns:
     def compacted(self, summary: str) -> None:
         """A summary may tell of what was said during a pause."""
         if summary.strip() and not self._is_paused and not self._pauses.has_covered(self._session):
-            self._memory.record_compaction(summary, self._session, self._project)
+            self._memory.record_compaction(summary, self._session, self._project, self._patience)
 
     def end(self) -> None:
         self._memory.end_session(self._session)
@@ -186,7 +182,7 @@ class Turns:
         shown = self._state.get("shown", {}) | self._brief
         blocks = [self._block(None, shown)] if self._state.get("brief_owed") else []
         shown |= blocks[0].shown if blocks else {}
-        if query := "".join(Intake().turn(prompt)[-1:]):
+        if (query := Intake().query(prompt)) and not is_automatic(query):
             blocks.append(self._block(query, shown))
         text = "\n".join(block.text for block in blocks if block.text)
         return Block(text, 0, {id: key for block in blocks for id, key in block.shown.items()})

@@ -6,21 +6,29 @@ from tiermem.errors import InputError
 from tiermem.lifecycle import fields, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
+from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import STATEMENT, Json, Memory, Owed, Scope
+from tiermem.records import DEFAULT, STATEMENT, Json, Memory, Owed, Scope
 
 CountTokens = Callable[[list[str]], Sequence[int] | None]
 
 
-def prepare(writer: Writer, scope: Scope, given: Json, keep_secrets: bool) -> Memory | None:
+def prepare(
+    writer: Writer, scope: Scope, given: Json, keep_secrets: bool, by_agent: bool
+) -> Memory | None:
     """The memory that a caller's fields make, or None if nothing is left of its text."""
-    if "session" in given:
-        fields.name(given["session"], "session")
+    session = fields.name(given.get("session", DEFAULT), "session")
     if given.get("supersedes"):
         given = _inherited(writer.own(scope, given["supersedes"]), given) | given
     intake = Intake(keep_secrets)
     memory = intake.memory(given, scope, writer.clock())
     writer.tell(intake.notices)
+    withheld = Withheld(writer.config.folder, scope, session)
+    withheld.add(intake.private, intake.secrets)
+    if memory and by_agent:
+        refuse_if_withheld(writer, memory)
+    elif memory and (memory.role or memory.kind == "summary") and not keep_secrets:
+        memory = withheld.cleaned(memory, writer.store, writer.notify)
     if memory:
         writer.config.require_tier(memory.type)
         if memory.has_expired(writer.clock()):
@@ -28,6 +36,13 @@ def prepare(writer: Writer, scope: Scope, given: Json, keep_secrets: bool) -> Me
     else:
         writer.notify("Not stored: nothing is left of the text.")
     return memory
+
+
+def refuse_if_withheld(writer: Writer, memory: Memory) -> None:
+    """For what an agent adds. It does not say in which session it is."""
+    text = "\n".join([memory.content, *memory.entities, *map(str, memory.metadata.values())])
+    if Withheld(writer.config.folder, memory.scope, None).is_repeated_in(text, writer.store):
+        raise InputError("Not stored: it repeats what the user has kept private or forgotten.")
 
 
 def add(writer: Writer, memory: Memory, given: Json, count: CountTokens) -> Memory:
@@ -87,8 +102,9 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
         writer.store.memories.change(done, owed=Owed.NOTHING)
     if known is None:
         return writer.insert(memory)
-    if memory.sources and known.source != STATEMENT:  # drawn again, which is no news
-        return known
+    if memory.sources and known.source != STATEMENT:  # drawn again, so it outlives either source
+        sources = tuple(dict.fromkeys(known.sources + memory.sources))
+        return writer.change(known, sources=sources) if known.sources else known
     writer.notify(f"This fact was known already, as {known.id[:8]}.")
     importance = max(known.importance, memory.importance)
     changes: Json = {

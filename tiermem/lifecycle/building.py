@@ -100,3 +100,13 @@ def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
         tokens=tokens.estimate(content),
         windowed=int(tier == "short" and state == "active"),
     )
+
+
+def with_text(memory: Memory, content: str) -> Memory:
+    """Without what was worked out from its old text."""
+    if content == memory.content:
+        return memory
+    size = tokens.estimate(content)
+    return memory._replace(
+        content=content, tokens=size, counted=0, about_from=None, about_until=None
+    )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tiermem.errors import InputError
-from tiermem.lifecycle import building, fields
-from tiermem.lifecycle.erasure import rewording
+from tiermem.lifecycle import building, fields, rewording
+from tiermem.lifecycle.adding import refuse_if_withheld
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.writer import Writer
@@ -41,10 +41,14 @@ def update(
     if memory.state != "active":
         raise InputError(f"{memory.id[:8]} is {memory.state}, so it cannot be changed.")
     intake = Intake(keep_secrets)
-    checked = intake.memory({"content": "-"} | given, memory.scope, writer.clock())
+    checked = intake.memory(
+        {"content": "-", "role": memory.role} | given, memory.scope, writer.clock()
+    )
     if not checked:
         raise InputError(f"Nothing is left of the new text. {' '.join(intake.notices)}")
     writer.tell(intake.notices)
+    if by_agent:
+        refuse_if_withheld(writer, checked)
     names = ("valid_until" if name == "expires" else name for name in given)
     changes = {name: getattr(checked, name) for name in names}
     content = changes.pop("content", memory.content)
@@ -86,7 +90,7 @@ def _keep_out_of_summaries(writer: Writer, memory: Memory) -> Memory:
     """A summary would outlast a message that expires."""
     if not (memory.role and memory.expires):
         return memory
-    writer.carry_out(rewording(writer.store, memory, memory.content)._replace(outdated=()))
+    writer.carry_out(rewording.plan(writer.store, memory, memory.content)._replace(outdated=()))
     writer.store.memories.change([memory.seq], owed=Owed.NOTHING)
     return memory._replace(owed=Owed.NOTHING)
 
@@ -94,7 +98,9 @@ def _keep_out_of_summaries(writer: Writer, memory: Memory) -> Memory:
 def _in_the_same_words(writer: Writer, memory: Memory) -> list[Memory]:
     """The facts drawn from a message, or the message that says little more than a fact."""
     memories = writer.store.memories
-    found = [m for m in memories.by_sources([memory.id]) if m.kind != "summary"]
+    found = [
+        m for m in memories.by_sources([memory.id]) if m.kind != "summary" and not m.sources[1:]
+    ]
     found += [
         m for m in memories.by_ids(memory.sources[:1]) if len(m.content) <= 2 * len(memory.content)
     ]

@@ -1,38 +1,41 @@
-"""What goes with what, when a memory is forgotten, reworded or purged.
+"""What goes with a memory that is forgotten or purged.
 
 These functions only read. The writer carries out the plan that they return, so a dry run shows
-exactly what would happen.
+exactly what would happen. They go by recorded sources. What merely has the same words stays.
 
-| It is     | Also erased                                    | Also changed                      |
-|-----------|------------------------------------------------|-----------------------------------|
-| forgotten | earlier versions, and all that was made of it  | a fact's messages lose its words  |
-| reworded  | its summaries                                  | facts that it no longer says end  |
-| purged    | earlier versions                               |                                   |
+| It is     | Also erased                                   | Also changed                       |
+|-----------|-----------------------------------------------|------------------------------------|
+| forgotten | earlier versions, and all that was made of it | its sources and replies lose words |
+| purged    | earlier versions                              |                                    |
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tiermem.lifecycle import echoes
 from tiermem.records import (
     BY_MODEL,
     COMPACTION,
-    EVERY_VERSION,
+    DAY,
     FACT_TIERS,
     STATEMENT,
     Filter,
     Json,
     Memory,
     Scope,
+    project_of,
 )
 from tiermem.store.concepts import Link, concept_key
 from tiermem.store.tables import Store
-from tiermem.text import excision
-from tiermem.text.sentences import sentences
-from tiermem.text.terms import content_terms
+from tiermem.text import excision, phrases
 
 _RETIRED = ("superseded", "merged")
-_SEARCHED = 200  # keyword matches that are read for the words of one fact or link
+_TRACED = 20  # forgotten memories for which the others with their words are named
+_RESUMABLE = 30 * DAY  # after which a session is not expected to repeat anything
+_UNDER_WAY = 3600.0  # seconds since a session's last message
+
+Changes = dict[int, tuple[Memory, Memory]]  # by key: each as it is, and as it is to be
 
 
 class Plan(NamedTuple):
@@ -45,24 +48,33 @@ class Plan(NamedTuple):
     void: Sequence[str] = ()  # ids whose text no pipeline document may keep
     resummarised: Sequence[str] = ()  # ids of the messages whose summary goes
     kept: Sequence[Memory] = ()  # what stays, though it comes from the words or still has them
+    withheld: Sequence[tuple[Scope, str, list[str]]] = ()  # what a session may not repeat
 
     def to_json(self, scope: Scope) -> Json:
         """Another agent's note may go with its source, and still is not the scope's to read."""
         erased = sorted(self.erased, key=lambda memory: (memory.at, memory.seq))
-        lists = {"erased": erased, "trimmed": [n for _, n in self.trimmed], "kept": self.kept}
-        shown: Json = {k: [m.to_json() for m in v if m.scope == scope] for k, v in lists.items()}
+        lists = {"erased": erased, "trimmed": self._shortened(), "kept": self.kept}
+        shown: Json = {k: [previewed(m) for m in v if m.scope == scope] for k, v in lists.items()}
         return shown | {
             "links": [[k.source_name, k.relation, k.target_name] for _, k in self.unlinked]
         }
 
+    def _shortened(self) -> list[Memory]:
+        return [new for old, new in self.trimmed if new.content != old.content]
+
     def notices(self, named: int) -> Iterator[str]:
         """What else has happened, once so many memories have been forgotten by name."""
         if more := len(self.erased) - named:
-            yield f"Also erased, as an earlier version, its message or made from it: {more:,}."
-        if shortened := [old.id[:8] for old, _ in self.trimmed if old.state == "active"]:
+            yield f"Also erased {more:,}: earlier versions, summaries, notes or bare repetitions."
+        if shortened := [new.id[:8] for new in self._shortened() if new.state == "active"]:
             yield f"Its words were taken out of {', '.join(shortened)}."
         if kept := [memory.id[:8] for memory in self.kept]:
-            yield f"Still stored, with the same words or from the same source: {', '.join(kept)}."
+            listed = ", ".join(kept[:_TRACED]) + " and more" * (len(kept) > _TRACED)
+            yield f"Still stored, with some of its words or from the same source: {listed}."
+
+
+def previewed(memory: Memory) -> Json:
+    return memory.to_json() | {"project": project_of(memory.tags)}
 
 
 def in_order(versions: Iterable[Memory]) -> list[Memory]:
@@ -70,67 +82,58 @@ def in_order(versions: Iterable[Memory]) -> list[Memory]:
     return sorted(versions, key=lambda m: (m.state not in _RETIRED, m.valid_until or 0, m.seq))
 
 
-def forgetting(store: Store, named: Sequence[Memory]) -> Plan:
+def forgetting(store: Store, named: Sequence[Memory], now: float) -> Plan:
     if not named:
         return Plan()
     erased = _with_earlier_versions(store, named)
-    trimmed, kept = _trim(store, list(erased.values()))
-    emptied = {seq: old for seq, (old, new) in trimmed.items() if not new.content}
-    emptied = {seq: message for seq, message in emptied.items() if seq not in erased}
-    erased |= emptied
+    losing = _words_by_session(store, erased.values())
+    changes = _without_facts(store, list(erased.values()))
+    erased |= _trim_replies(store, losing, erased, changes)
+    emptied = {
+        seq: old for seq, (old, new) in changes.items() if not new.content and seq not in erased
+    }
     # `update` hands the id on to the new text, while what was made from the old still names it.
     gone = [v.id for m in named for v in _versions(store, m) if v.at == m.at and v.seq > m.seq]
-    gone += [m.id for m in erased.values() if m.seq not in emptied]
-    shortened = [old.id for old, _ in trimmed.values() if old.role]
-    derived, rewritten = _made_from(store, named[0].user, gone, shortened, erased)
-    erased |= derived
-    lost = {*gone, *shortened, *(memory.id for memory in derived.values())}
-    changes = [pair for seq, pair in trimmed.items() if seq not in erased]
-    remaining = [m for m in [*kept, *rewritten] if m.seq not in erased and m.seq not in trimmed]
+    gone += [memory.id for memory in erased.values()]
+    shortened = [old.id for old, _ in changes.values() if old.role]
+    derived, spared = made_from(store, named[0].user, gone, shortened)
+    unnamed = [memory for memory in derived if memory.seq not in erased]
+    erased |= emptied | {memory.seq: memory for memory in derived}
+    lost = {*gone, *shortened, *(memory.id for memory in derived)}
+    for note in (note for note in spared if not was_rewritten(store, note)):
+        changes[note.seq] = note, _with_other_sources(store, note, gone)
+    trimmed = [pair for seq, pair in changes.items() if seq not in erased]
+    touched = erased.keys() | {old.seq for old, new in trimmed if old.content != new.content}
+    kept = spared + [m for fact in filter(is_fact, named) for m in _messages_of(store, fact)]
+    for memory in [m for m in named if m.role == "user" or is_fact(m)][:_TRACED]:
+        kept += echoes.elsewhere(store, memory, touched)
     return Plan(
         erased=list(erased.values()),
-        trimmed=changes,
-        restored=_predecessors(store, derived.values(), erased),
-        unlinked=_links(store, named[0].scope, erased, changes),
+        trimmed=trimmed,
+        restored=_predecessors(store, unnamed, erased),
+        unlinked=_links(store, named[0].scope, erased, trimmed),
         void=list(lost),
-        resummarised=_summarised(m for m in erased.values() if not lost.isdisjoint(m.sources)),
-        kept=list({memory.seq: memory for memory in remaining}.values()),
+        resummarised=summarised(m for m in erased.values() if not lost.isdisjoint(m.sources)),
+        kept=list(
+            {m.seq: m for m in kept if m.seq not in touched and m.state == "active"}.values()
+        ),
+        withheld=list(_to_withhold(store, named, losing, now)),
     )
 
 
-def roots(store: Store, selected: Sequence[Memory]) -> list[Memory]:
-    """Less what goes anyway, as made from the others. To name a fact would trim other messages."""
+def roots(store: Store, selected: Sequence[Memory], as_topic: bool) -> list[Memory]:
+    """Less what goes or stays with its sources. To name a fact would trim its other messages.
+
+    A fact on a topic is to go even if a message that was not selected has said it too.
+    """
     ids = {memory.id for memory in selected}
-    return [m for m in selected if ids.isdisjoint(m.sources) or _was_rewritten(store, m)]
-
-
-def rewording(store: Store, memory: Memory, content: str) -> Plan:
-    derived, _ = _made_from(store, memory.user, [], [memory.id], {})
-    outdated = [
-        fact
-        for fact in store.memories.by_sources([memory.id])
-        if (fact.state, fact.scope) == ("active", memory.scope)
-        and _is_fact(fact)
-        and not _was_rewritten(store, fact)
-        and not _still_says(content, fact)
+    return [
+        memory
+        for memory in selected
+        if ids.isdisjoint(memory.sources)
+        or was_rewritten(store, memory)
+        or (as_topic and is_borne_out(store, memory, ids))
     ]
-    return Plan(
-        erased=list(derived.values()),
-        outdated=outdated,
-        reworded=list(_without_echoes(store, memory, content)),
-        void=[memory.id, *(made.id for made in derived.values())],
-        resummarised=_summarised(derived.values()),
-    )
-
-
-def _without_echoes(store: Store, message: Memory, content: str) -> Iterator[tuple[Memory, str]]:
-    for reply in _replies(store, [message] if message.role == "user" else []):
-        rest = reply.content
-        for sentence in sentences(message.content)[:_SEARCHED]:
-            if not excision.repeats(content, sentence):  # taken out, and not merely corrected
-                rest = excision.without_echo(rest, sentence, direct=True)
-        if rest != reply.content:
-            yield reply, rest
 
 
 def purging(store: Store, trash: Sequence[Memory]) -> Plan:
@@ -152,21 +155,21 @@ def _with_earlier_versions(store: Store, memories: Iterable[Memory]) -> dict[int
     return found
 
 
-def _is_fact(memory: Memory) -> bool:
+def is_fact(memory: Memory) -> bool:
     is_drawn = bool(_quote(memory))
     return memory.role is None and (
         memory.type in FACT_TIERS or memory.kind == "semantic" or is_drawn
     )
 
 
-def _was_rewritten(store: Store, memory: Memory) -> bool:
+def was_rewritten(store: Store, memory: Memory) -> bool:
     """Whether its owner has put words of their own in the place of those drawn from a source."""
     if memory.kind == "summary" or memory.source == BY_MODEL:
         return False
     return any(
-        (version.at, version.sources) == (memory.at, memory.sources) and version.seq < memory.seq
+        version.at == memory.at and version.sources[:1] == memory.sources[:1]
         for version in _versions(store, memory)
-        if version.content != memory.content
+        if version.seq < memory.seq and version.content != memory.content
     )
 
 
@@ -175,86 +178,123 @@ def _quote(fact: Memory) -> str:
     return quote if isinstance(quote, str) else ""
 
 
-def _still_says(text: str, fact: Memory) -> bool:
+def still_says(text: str, fact: Memory) -> bool:
     return excision.says(text, fact.content) or bool(_quote(fact) and _quote(fact) in text)
 
 
-def _made_from(
-    store: Store, user: str, gone: list[str], changed: list[str], known: dict[int, Memory]
-) -> tuple[dict[int, Memory], list[Memory]]:
-    """What goes with the memories that are gone or changed, and the rewritten ones that do not.
+def is_borne_out(store: Store, fact: Memory, lost: Collection[str]) -> bool:
+    """Whether its other sources have all the words that it took from these."""
+    if not is_fact(fact) or all(id in lost for id in fact.sources):
+        return False
+    sources = store.memories.by_ids(fact.sources)
+    taken = "\n".join(source.content for source in sources if source.id in lost)
+    others = "\n".join(source.content for source in sources if source.id not in lost)
+    return bool(others) and not excision.has_words_only_from(fact.content, taken, others)
 
-    A fact drawn from a changed memory is for the caller to judge.
+
+def _with_other_sources(store: Store, note: Memory, lost: Collection[str]) -> Memory:
+    sources = [source for source in store.memories.by_ids(note.sources) if source.id not in lost]
+    metadata = dict(note.metadata)
+    if "quote" in metadata and not any(_quote(note) in source.content for source in sources):
+        metadata["quote"] = ""
+    ids = tuple(source.id for source in sources)
+    return note._replace(sources=ids, session=sources[0].session, metadata=metadata)
+
+
+def made_from(
+    store: Store, user: str, gone: Sequence[str], changed: Sequence[str]
+) -> tuple[list[Memory], list[Memory]]:
+    """What goes with the memories that are gone or changed, and what stays though made from them.
+
+    A fact that was drawn from a changed memory is for the caller to judge.
     """
     derived: dict[int, Memory] = {}
-    rewritten = []
+    spared, lost = [], set(gone)
     found = store.memories.by_sources(gone)
-    found += [memory for memory in store.memories.by_sources(changed) if not _is_fact(memory)]
-    while found:
-        new = (m for m in found if m.seq not in known and m.seq not in derived)
-        fresh = {memory.seq: memory for memory in new if memory.user == user}
+    found += [memory for memory in store.memories.by_sources(changed) if not is_fact(memory)]
+    while fresh := {m.seq: m for m in found if m.seq not in derived and m.user == user}:
         for memory in list(fresh.values()):
-            if _was_rewritten(store, memory):
-                rewritten.append(fresh.pop(memory.seq))
+            if was_rewritten(store, memory) or is_borne_out(store, memory, lost):
+                spared.append(fresh.pop(memory.seq))
         derived |= fresh
         found = store.memories.by_sources([memory.id for memory in fresh.values()])
-    return derived, [memory for memory in rewritten if memory.state == "active"]
+    return list(derived.values()), spared
 
 
-def _trim(
-    store: Store, erased: Sequence[Memory]
-) -> tuple[dict[int, tuple[Memory, Memory]], list[Memory]]:
-    """Take each fact's words out of what said it. Also returns what has them for its own part."""
-    trimmed: dict[int, tuple[Memory, Memory]] = {}
-    kept, erased_keys = [], {memory.seq for memory in erased}
+def _messages_of(store: Store, fact: Memory) -> list[Memory]:
+    return [m for m in store.memories.by_ids(fact.sources) if m.scope == fact.scope and m.role]
 
-    def shorten(old: Memory, **changes: Any) -> None:
-        if (new := current(old)._replace(**changes)) != current(old):
-            trimmed[old.seq] = (old, new)
+
+def _words_by_session(
+    store: Store, erased: Iterable[Memory]
+) -> dict[str, list[tuple[Memory, str]]]:
+    """Each message that loses words, with those words. Oldest first."""
+    losing: dict[str, list[tuple[Memory, str]]] = {}
+    for memory in sorted(erased, key=lambda memory: (memory.at, memory.seq)):
+        if memory.role:
+            latest = _versions(store, memory)[-1] if memory.state in _RETIRED else memory
+            losing.setdefault(memory.session, []).append((latest, memory.content))
+        for message in _messages_of(store, memory) if is_fact(memory) else ():
+            losing.setdefault(message.session, []).append((message, memory.content))
+    return losing
+
+
+def _without_facts(store: Store, erased: Sequence[Memory]) -> Changes:
+    """Take each fact's words out of the messages that said it, and out of other facts' quotes."""
+    changes: Changes = {}
 
     def current(memory: Memory) -> Memory:
-        return trimmed.get(memory.seq, (memory, memory))[1]
+        return changes.get(memory.seq, (memory, memory))[1]
 
-    for fact in filter(_is_fact, erased):
-        words, quote = fact.content, _quote(fact)
-        sources = [m for m in store.memories.by_ids(fact.sources) if m.scope == fact.scope]
-        alike = [
-            m for m in _matching(store, fact.scope, EVERY_VERSION, words) if m.scope == fact.scope
-        ]
-        echoing = [m for m in alike if excision.without(m.content, words, quote) != m.content]
-        kept += [memory for memory in [*sources, *echoing] if memory.state == "active"]
-        if not (messages := [source for source in sources if source.role]):
-            continue
-        # Said once more, it made no second fact.
-        messages += [
-            m for m in alike if m.role and m.who == messages[0].who and _still_says(m.content, fact)
-        ]
+    def shorten(old: Memory, **fields: Any) -> None:
+        if (new := current(old)._replace(**fields)) != current(old):
+            changes[old.seq] = (old, new)
+
+    for fact in filter(is_fact, erased):
+        words, quote, messages = fact.content, _quote(fact), _messages_of(store, fact)
         for old in (version for message in messages for version in _versions(store, message)):
             shorten(old, content=excision.without(current(old).content, words, quote))
-        replies = _replies(store, messages)
-        for old in [*replies, *(m for m in alike if m.role == "assistant" and m.at >= fact.at)]:
-            rest = excision.without_echo(current(old).content, words, direct=old in replies)
-            shorten(old, content=rest)
         for old in filter(_quote, store.memories.by_sources([m.id for m in messages])):
-            # Another fact may quote it too.
             rest = excision.without(_quote(current(old)), words, quote)
-            if old.source == STATEMENT and old.seq not in erased_keys:
+            if old.source == STATEMENT:
                 shorten(old, content=rest)
-            elif old.source != STATEMENT:
+            else:
                 shorten(old, metadata=old.metadata | {"quote": rest})
-    return trimmed, kept
+    return changes
 
 
-def _matching(store: Store, scope: Scope, wanted: Filter, text: str) -> list[Memory]:
-    weights = dict.fromkeys(content_terms(text[:1000]), 1.0)
-    return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED))
+def _trim_replies(
+    store: Store,
+    losing: dict[str, list[tuple[Memory, str]]],
+    erased: dict[int, Memory],
+    changes: Changes,
+) -> dict[int, Memory]:
+    """Add the replies that repeat the words to `changes`. Returns the notes made of such echoes."""
+    texts = {seq: new.content for seq, (_, new) in changes.items()} | dict.fromkeys(erased, "")
+    notes = {}
+    for pairs in losing.values():
+        if prompts := [pair for pair in pairs if pair[0].role != "assistant"]:
+            messages, words = zip(*prompts, strict=True)
+            for reply, rest, hidden in echoes.in_session(store, messages, "\n".join(words), texts):
+                changes[reply.seq] = reply, reply._replace(content=rest)
+                for note in filter(is_fact, store.memories.by_sources([reply.id])):
+                    if phrases.among(f"{note.content}\n{_quote(note)}", hidden):
+                        notes[note.seq] = note
+    return notes
 
 
-def _replies(store: Store, messages: Sequence[Memory]) -> list[Memory]:
-    """An assistant tends to repeat what it is asked to remember."""
-    around = store.messages.neighbours([message.seq for message in messages])
-    following = store.memories.by_seqs([row[2] for row in around.values() if row[2]])
-    return [message for message in following if message.role == "assistant"]
+def _to_withhold(
+    store: Store, named: Sequence[Memory], losing: dict[str, list[tuple[Memory, str]]], now: float
+) -> Iterator[tuple[Scope, str, list[str]]]:
+    """For the sessions that lose words. A session under way may have been shown a named fact."""
+    scope = named[0].scope
+    recent = store.messages.sessions(scope, Filter(since=now - _RESUMABLE), 10**6)
+    last_used = {name: last for name, _, _, last in recent}
+    for session, pairs in losing.items():
+        yield scope, session, [words for _, words in pairs if session in last_used]
+    facts = [memory.content for memory in named if is_fact(memory)]
+    if facts and recent and now - recent[0][3] < _UNDER_WAY:
+        yield scope, recent[0][0], facts
 
 
 def _predecessors(
@@ -269,7 +309,7 @@ def _predecessors(
     return found
 
 
-def _summarised(derived: Iterable[Memory]) -> list[str]:
+def summarised(derived: Iterable[Memory]) -> list[str]:
     summaries = (m for m in derived if (m.kind, m.state) == ("summary", "active"))
     return [id for m in summaries if m.metadata.get("method") != COMPACTION for id in m.sources]
 
@@ -291,7 +331,9 @@ def _links(
         named = re.compile(rf"(?a)(?<!\w){re.escape(concept)}(?!\w)")
         if not named.search(lost):
             return False
-        others = (m for m in _matching(store, scope, Filter(), concept) if m.seq not in erased)
+        others = (
+            m for m in echoes.matching(store, scope, Filter(), concept) if m.seq not in erased
+        )
         return not named.search(text(after.get(memory.seq, memory) for memory in others))
 
     return [(scope, link) for link in links if is_orphaned(link.source) or is_orphaned(link.target)]

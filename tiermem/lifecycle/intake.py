@@ -6,9 +6,8 @@ from typing import Any
 from tiermem.errors import InputError
 from tiermem.lifecycle import fields
 from tiermem.records import Memory, Scope
-from tiermem.text import json_text, wrappers
-from tiermem.text.quoting import without_own_block, without_private
-from tiermem.text.secrets import mask, mask_field
+from tiermem.text import json_text, secrets, wrappers
+from tiermem.text.quoting import split_private, without_own_block
 
 OWN_BLOCK = "A context block from this memory was left out."
 PRIVATE = "The text inside <private> was left out."
@@ -16,14 +15,10 @@ WRAPPED = "What a host or another agent put around the text was left out."
 INLINE_FILE = "An inline image or file was left out."
 MASKED = "A secret was masked before saving. Use --keep-secrets to keep it as typed."
 
-_STEPS = (
-    (OWN_BLOCK, without_own_block),
-    (PRIVATE, without_private),
-    (WRAPPED, wrappers.without_wrappers),
-    (INLINE_FILE, wrappers.without_inline_files),
-)
+BULK = "Most of a very long paste was left out."
 _TEXT_FIELDS = ("content", "metadata", "source", "tags", "entities", "speaker")
 _PIECE = fields.MAX_TEXT_BYTES // 4  # characters that are sure to fit in one memory
+_QUERY_END = 4000  # characters
 
 
 class Intake:
@@ -32,20 +27,47 @@ class Intake:
     def __init__(self, keep_secrets: bool = False) -> None:
         self._keep_secrets = keep_secrets
         self.notices: dict[str, None] = {}
+        self.private: list[str] = []  # the passages that it has hidden
+        self.secrets: list[str] = []  # the values that it has masked
 
-    def text(self, text: str, name: str = "") -> str:
-        """`name` is that of the JSON field which holds the text, if one does."""
+    def text(self, text: str, role: object = None) -> str:
+        """`role` is its writer's. Only the user's own <private> tag hides anything."""
+        return self._masked(self._unwrapped(text, role))
+
+    def _unwrapped(self, text: str, role: object) -> str:
         if len(text) > json_text.LARGEST:
             raise InputError("The text is over the limit of 1 MB. Split it.")
-        for notice, step in _STEPS:
-            text = self._noted(notice, text, step(text))
-        if self._keep_secrets:
-            return text
-        return self._noted(MASKED, text, mask_field(name, text) if name else mask(text))
+        text = self._noted(OWN_BLOCK, text, without_own_block(text))
+        if str(role).strip().lower() != "assistant":
+            public, hidden = split_private(text)
+            text = self._noted(PRIVATE, text, public)
+            self.private += hidden
+        text = self._noted(WRAPPED, text, wrappers.without_wrappers(text))
+        return self._noted(INLINE_FILE, text, wrappers.without_inline_files(text))
 
-    def turn(self, text: str) -> list[str]:
-        """What to keep of a host's turn: nothing, its text, or the pieces of a very long one."""
-        said = self.text(text).strip()
+    def _masked(self, text: str) -> str:
+        spans = [] if self._keep_secrets else secrets.spans(text)
+        self.secrets += [text[start:end] for start, end in spans if text[start:end] != secrets.MASK]
+        return self._noted(MASKED, text, secrets.masked(text, spans))
+
+    def query(self, text: str) -> str:
+        """The start and the end of a text that is searched for. Of a huge one, only the start."""
+        said = self._unwrapped(text if len(text) <= _PIECE else text[:_QUERY_END], None)
+        if len(said) > 2 * _QUERY_END:
+            said = f"{said[:_QUERY_END]}\n{said[-_QUERY_END:]}"
+        return self._masked(said).strip()
+
+    def turn(self, text: str, role: object = None, *, is_live: bool = False) -> list[str]:
+        """What to keep of a host's turn: nothing, its text, or the pieces of a very long one.
+
+        Somebody waits for a turn that `is_live`, so a very long one is shortened to one piece.
+        """
+        said = self._unwrapped(text, role)
+        if is_live and len(said) > _PIECE:
+            from tiermem.text import bulk
+
+            said = self._noted(BULK, said, bulk.shortened(said))
+        said = self._masked(said).strip()
         if wrappers.is_automatic(said):
             return []
         if len(said) <= _PIECE:
@@ -62,8 +84,12 @@ class Intake:
         for name in _TEXT_FIELDS:
             if json_text.is_deeper(record.get(name), fields.DEEPEST):
                 raise InputError(f"{name} is nested deeper than the limit of {fields.DEEPEST}.")
-            cleaned[name] = self._value(record.get(name))
-        content = cleaned["content"]
+            cleaned[name] = self._value(record.get(name)) if name != "content" else None
+        role = "assistant" if record.get("kind") == "summary" else record.get("role")
+        content = record.get("content")
+        cleaned["content"] = content = (
+            self.text(content, role) if isinstance(content, str) else content
+        )
         if isinstance(content, str) and content != record["content"] and not content.strip():
             return None
         return building.build(cleaned, scope, now)
@@ -73,7 +99,11 @@ class Intake:
             return {self._value(key): self._value(item, str(key)) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._value(item) for item in value]
-        return self.text(value, name) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        if name and not self._keep_secrets and secrets.is_secret_field(name, value):
+            return self._noted(MASKED, value, secrets.MASK)
+        return self.text(value)
 
     def _noted(self, notice: str, before: str, after: str) -> str:
         if after != before:

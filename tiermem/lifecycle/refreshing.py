@@ -32,6 +32,7 @@ def store_waiting_turns(writer: Writer, wait: float = WRITE_WAIT) -> None:
     from tiermem.lifecycle import turns
     from tiermem.store import waiting_turns
 
-    for path, pieces in waiting_turns.readable(writer.config.folder, writer.key):
-        turns.store(writer, pieces, wait)
+    for path, waiting in waiting_turns.readable(writer.config.folder, writer.key):
+        for turn in waiting:
+            turns.store(writer, turn, wait)
         files.remove(path)

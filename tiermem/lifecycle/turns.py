@@ -1,12 +1,15 @@
 """Storing a host's turn once, however often it is reported, and even while the store is busy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from tiermem.errors import StoreError
+from tiermem.folder.layout import Folder
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.adding import placed_last
+from tiermem.lifecycle.building import with_text
 from tiermem.lifecycle.intake import Intake
+from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.records import COMPACTION, Json, Memory, Notify, Owed, Scope, derived_id
@@ -15,43 +18,60 @@ from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import is_encrypted
 from tiermem.system.threads import Task
 
+AS_MESSAGE = {"type": "short"}
+AS_COMPACTION = {"type": "medium", "kind": "summary", "metadata": {"method": COMPACTION}}
 
-def pieces(given: Json, turn: str | None, scope: Scope, now: float, notify: Notify) -> list[Memory]:
-    """The messages that a turn is stored as: as a rule one, and none if nobody spoke.
 
-    They have no chain if the host has no id for the turn.
+def prepare(
+    folder: Folder, scope: Scope, given: Json, turn: str | None, now: float, notify: Notify
+) -> Memory | None:
+    """What a turn or a host's summary is stored as, or None if nobody spoke.
+
+    It has no chain if the host has no id for the turn.
     """
     if not isinstance(given.get("content"), str):
         raise TypeError("content must be text")
-    intake, found = Intake(), []
-    for number, text in enumerate(intake.turn(given["content"])):
-        if memory := intake.memory(given | {"content": text, "type": "short"}, scope, now):
-            named = derived_id(*scope, memory.session, f"{turn}/{number}", memory.role)
-            id, chain = (named, named) if turn else (memory.id, "")
-            found.append(memory._replace(id=id, chain=chain, owed=Owed.LIVE))
+    intake, session = Intake(), fields.name(given["session"], "session")
+    text = "".join(intake.turn(given["content"], given.get("role", "assistant"), is_live=True))
+    Withheld(folder, scope, session).add(intake.private, intake.secrets)
+    memory = intake.memory(given | {"content": "-"}, scope, now) if text else None
     for notice in intake.notices:
         notify(notice)
-    return found
+    if not memory:
+        return None
+    memory = with_text(memory, fields.text(text))  # which is clean already
+    if memory.kind == "summary":
+        id = derived_id(*scope, session, text)
+        return memory._replace(id=id, chain=id)
+    id = derived_id(*scope, session, f"{turn}/0", memory.role) if turn else memory.id
+    return memory._replace(id=id, chain=id if turn else "", owed=Owed.LIVE)
 
 
-def store(writer: Writer, turn: Sequence[Memory], wait: float = WRITE_WAIT) -> None:
+def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
     """Without an id from its host, a turn is a repeat if it is its session's last."""
+    withheld, messages = (
+        Withheld(writer.config.folder, turn.scope, turn.session),
+        writer.store.messages,
+    )
     with writer.transaction(wait):
-        first = turn[0]
-        if writer.store.memories.is_taken(first.id):
+        cleaned = withheld.cleaned(turn, writer.store, writer.notify)
+        if not cleaned or writer.store.memories.is_taken(turn.id):
             return
-        if not first.chain:
-            last = writer.store.messages.last(first.scope, first.session, len(turn))[::-1]
-            if [(m.role, m.content) for m in last] == [(m.role, m.content) for m in turn]:
+        if turn.kind == "summary":  # it goes with any of the messages, as one of ours would
+            cleaned = cleaned._replace(
+                sources=tuple(messages.ids(turn.scope, turn.session)[-100_000:])
+            )
+        elif not turn.chain:
+            last = messages.last(turn.scope, turn.session)
+            if last and (last.role, last.content) == (turn.role, cleaned.content):
                 return
-        for piece in turn:
-            writer.insert(placed_last(writer, piece._replace(chain=piece.id)))
+        writer.insert(placed_last(writer, cleaned._replace(chain=turn.id)))
 
 
 def store_or_keep(
     writers: Writers,
     borrow: Callable[[], AbstractContextManager[Writer]],
-    turn: list[Memory],
+    turn: Memory,
     patience: float | None,
 ) -> None:
     """With `patience`, a turn that cannot be stored in that time waits in a file."""
@@ -66,28 +86,8 @@ def store_or_keep(
     try:
         Task(attempt).result(seconds)
     except (TimeoutError, StoreError):
-        config = writers.config
-        if (
-            not writers.key
-            and config["storage.backend"] == "sqlite"
-            and is_encrypted(config.folder)
-        ):
+        folder, is_embedded = writers.config.folder, writers.config["storage.backend"] == "sqlite"
+        if not writers.key and is_embedded and is_encrypted(folder):
             raise
-        waiting_turns.put(config.folder, writers.key, turn)
-
-
-def store_compaction(writer: Writer, scope: Scope, given: Json) -> None:
-    """A host's own summary of a session. It goes with any of the messages, as ours would."""
-    intake = Intake()
-    text = "".join(intake.turn(given["content"])[:1])
-    record = given | {"content": text, "type": "medium", "kind": "summary"}
-    with writer.transaction():
-        record["sources"] = writer.store.messages.ids(scope, given["session"])[-100_000:]
-        record |= {
-            "metadata": {"method": COMPACTION},
-            "id": derived_id(*scope, given["session"], text),
-        }
-        summary = intake.memory(record, scope, writer.clock()) if text else None
-        if summary and not writer.store.memories.is_taken(summary.id):
-            writer.insert(summary)
-    writer.tell(intake.notices)
+        if cleaned := Withheld(folder, turn.scope, turn.session).cleaned(turn):
+            waiting_turns.put(folder, writers.key, cleaned)

@@ -16,7 +16,7 @@ from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
 from tiermem.store.views import WINDOW_VIEW, View, showing
 from tiermem.system import files
-from tiermem.text import times, tokens
+from tiermem.text import times
 
 if TYPE_CHECKING:
     from tiermem.lifecycle.erasure import Plan
@@ -142,12 +142,14 @@ class Writer:
 
     def revise(self, memory: Memory, content: str) -> Memory:
         """Give a memory new text under the same id. The old text stays in its history."""
-        from tiermem.lifecycle.erasure import rewording
+        from tiermem.lifecycle import rewording
+        from tiermem.lifecycle.building import with_text
 
-        now, plan = self.clock(), rewording(self.store, memory, content)
+        now, plan = self.clock(), rewording.plan(self.store, memory, content)
         self.change(memory, id=new_id(), state="superseded", valid_until=now)
-        owed = Owed.NOW if memory.id in plan.resummarised else memory.owed
-        revised = _with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
+        is_read_again = memory.id in plan.resummarised or (memory.noted and plan.outdated)
+        owed = Owed.NOW if is_read_again else memory.owed
+        revised = with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
         revised = self._index(self.store.memories.insert(revised._replace(seq=0)))
         for earlier in self.store.changes.overridden_by(memory.seq):
             self.store.changes.put(earlier, revised.seq)
@@ -157,20 +159,29 @@ class Writer:
         return revised
 
     def carry_out(self, plan: "Plan") -> None:
-        from tiermem.lifecycle import erasure
+        from tiermem.lifecycle import rewording
+        from tiermem.lifecycle.building import with_text
         from tiermem.lifecycle.sameness import marks
+        from tiermem.lifecycle.withheld import Withheld
 
         store = self.store
+        for scope, session, passages in plan.withheld:
+            Withheld(self.config.folder, scope, session).add_forgotten(passages)
         documents = store.documents.made_from(plan.void)
         for document in documents:
             store.documents.delete(document.seq)
         store.memories.delete(plan.erased)
-        for memory in [*plan.erased, *(old for old, _ in plan.trimmed)]:
+        for memory in [
+            *plan.erased,
+            *(old for old, new in plan.trimmed if old.content != new.content),
+        ]:
             self._note(memory)
             if memory.kind != "summary":
                 store.memories.mark_forgotten(marks(memory))
         for old, new in plan.trimmed:
-            trimmed = self._index(store.memories.replace(_with_text(new, new.content)))
+            trimmed = self._index(
+                store.memories.replace(with_text(new._replace(content=old.content), new.content))
+            )
             if old.owed in (Owed.LIVE, Owed.ENDED):  # the pipeline may not have seen the rest yet
                 self._announce(trimmed)
         for fact in plan.outdated:
@@ -179,7 +190,7 @@ class Writer:
             if rest:
                 self.revise(reply, rest)
             else:
-                self.carry_out(erasure.rewording(store, reply, ""))
+                self.carry_out(rewording.plan(store, reply, ""))
                 self.change(reply, state="superseded", valid_until=self.clock())
         for fact in plan.restored:
             audience = {"privacy": fact.privacy, "shared_with": fact.shared_with}
@@ -306,13 +317,3 @@ class Writer:
             else:
                 files.remove(path)
                 displaced += publication.displaced
-
-
-def _with_text(memory: Memory, content: str) -> Memory:
-    return memory._replace(
-        content=content,
-        tokens=tokens.estimate(content),
-        counted=0,
-        about_from=None,
-        about_until=None,
-    )

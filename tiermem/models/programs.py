@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from threading import get_ident
 
 from tiermem import errors
 from tiermem.folder.endpoint import PROGRAMS, Endpoint
@@ -36,11 +37,19 @@ _INHERITED = r"CLAUDECODE|CLAUDE_(PROJECT_DIR|ENV_FILE|CODE_(ENTRYPOINT|EFFORT\w
 _USUAL_PLACES = ("~/.local/bin", "~/.claude/local")
 _QUOTA_PAUSE = 900
 
+_running: dict[int, int] = {}  # the process for which each thread waits
+
 
 def complete(endpoint: Endpoint, system: str, prompt: str, environ: Mapping[str, str]) -> str:
     ask = {"claude-code": _claude_code, "codex": _codex, "openclaw": _openclaw}[endpoint.url]
     with tempfile.TemporaryDirectory() as empty:  # so that no project's settings apply
         return ask(_Call(endpoint, environ, empty), system, prompt)
+
+
+def end_call(thread: int) -> None:
+    """Kill the program for which that thread waits, with its children."""
+    with suppress(KeyError, OSError):
+        os.killpg(_running[thread], signal.SIGKILL)
 
 
 class _Call:
@@ -67,12 +76,14 @@ class _Call:
             errors="replace",
             start_new_session=True,
         ) as process:
+            _running[get_ident()] = process.pid
             try:
                 output = process.communicate(stdin, self.deadline - time.monotonic())
             except subprocess.TimeoutExpired:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                end_call(get_ident())
                 raise errors.UnavailableError(f"{self.endpoint!r} did not answer in time") from None
+            finally:
+                del _running[get_ident()]
         return subprocess.CompletedProcess(path, process.returncode, *output)
 
     def output(self, *arguments: str, stdin: str = "") -> str:
@@ -96,7 +107,9 @@ class _Call:
             return errors.BusyError(f"{name}'s quota is used up for now", _QUOTA_PAUSE)
         if re.search("too long|context.(?:window|length)", said):
             return errors.TooLongError(f"{self.endpoint!r} found the prompt too long")
-        if re.search(r"\b404\b|(?:selected|unknown) model|model.*not.(?:found|supported)", said):
+        if re.search(
+            r"\b404\b|(?:selected|unknown) model|model.{0,99}not.(?:found|supported)", said
+        ):
             return errors.NoSuchModelError(f"{name} has no such model. Name another with --model")
         return errors.UnavailableError(f"{self.endpoint!r} failed. See whether `{command}` works")
 

@@ -28,8 +28,8 @@ _LONGEST = 400  # characters
 _BORNE_OUT = 0.25  # the share of a note's words that the conversation must have
 _IMPORTANCE, _PER_REPEAT, _MOST_IMPORTANCE = 0.75, 0.03, 0.95
 _SUBJECT = frozenset(terms("user 用户"))
-_DATE_OR_TIME = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d+ ?[年月日]|\b\d\d?:\d\d\b", re.ASCII)
-_NAME_OR_ADDRESS = re.compile(r"(?<=[^.!?:;] )[A-Z]\w+|\w+://[\w.-]*\w", re.ASCII)
+_DATE_OR_TIME = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d{1,4} ?[年月日]|\b\d\d?:\d\d\b", re.ASCII)
+_NAME_OR_ADDRESS = re.compile(r"(?<=[^.!?:;] )[A-Z]\w+|\b\w+://[\w.-]*\w", re.ASCII)
 
 
 class UnfoundedError(InputError):
@@ -70,7 +70,7 @@ def keep(writer: Writer, scope: Scope, claim: Claim, given: Json | None = None) 
 
 
 def _checked_quote(claim: Claim, message: Memory) -> str:
-    text = Intake().text(message.content)
+    text = Intake().text(message.content, message.role)
     if message.role == "user":
         text = own_words(text)
     elif any(_hands_over(prompt) for prompt in _beside(claim, message)[:1]):

@@ -87,7 +87,7 @@ def conversation_text(store: Store, shown: Sequence[Turn]) -> str:
 
 def _reply(message: Memory) -> str:
     """Its start says what was done, and its end what is open or asked."""
-    text = Intake().text(message.content)
+    text = Intake().text(message.content, message.role)
     data = " ".join(prose(f"{text[:1000]}\n{text[1000:][-3000:]}").split()).encode()
     if len(data) > _REPLY:
         data = data[: _REPLY // 2] + "…".encode() + data[-_REPLY // 2 :]
@@ -96,7 +96,7 @@ def _reply(message: Memory) -> str:
 
 def _prompt_lines(store: Store, message: Memory, recurring: set[str]) -> Iterator[str]:
     """`recurring` has the clauses whose recurrence has been shown, and gains this turn's."""
-    text = Intake().text(message.content)
+    text = Intake().text(message.content, message.role)
     typed = own_words(text)
     yield f"{quote(message.who or '')[1:-1]}: {quote(shortened(typed, _TYPED))}"
     if len(text) > len(typed) + _PASTED:

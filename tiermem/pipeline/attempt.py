@@ -1,5 +1,6 @@
 """One attempt of one node at one input."""
 
+import threading
 import time
 from collections.abc import Sequence
 
@@ -35,7 +36,7 @@ class _StaleReadError(Exception):
     """A document that the node read has changed before its commit."""
 
 
-def llm_setting(endpoint: Endpoint) -> str:
+def llm_setting(endpoint: Endpoint | None) -> str:
     return derived_id(endpoint)
 
 
@@ -92,7 +93,16 @@ class Attempt:
         self._specs, self.spec, self.job = specs, spec, job
         self._read: dict[str, list[Document]] = {}
         self.abandoned = False
+        self.thread: int | None = None  # while it waits for the LLM
         self._allow(0)
+
+    def abandon(self) -> None:
+        """A thread cannot be killed. It is left behind, and its result is never stored."""
+        self.abandoned = True
+        if self.thread:
+            from tiermem.models import programs
+
+            programs.end_call(self.thread)
 
     def _allow(self, seconds: float) -> None:
         self.deadline = time.monotonic() + self.spec.config.get("time_limit", _TIME_LIMIT) + seconds
@@ -164,11 +174,14 @@ class Attempt:
             calls, sent = writer.store.meta.get("llm.spent", [0, 0])
             writer.store.meta.set("llm.spent", [calls + 1, sent + tokens.estimate(system + prompt)])
         self._allow(2 * endpoint.timeout)
+        self.thread = threading.get_ident()
         try:
             reply = llm.complete(endpoint, system, prompt, room, writer.config.environ)
         except TooLongError:
             raise
         except (UnavailableError, RefusedError) as error:
+            if self.abandoned:
+                raise
             # One bad reply says nothing of the next. A few rejections in a row do.
             down = isinstance(error, UnavailableError)
             spare = 0 if down else 2 if isinstance(error, RejectedError) else 10**9
@@ -178,6 +191,7 @@ class Attempt:
                 )
             raise
         finally:
+            self.thread = None
             self._allow(0)
         if troubles.get("llm"):
             with writer.transaction():

@@ -112,10 +112,9 @@ class Runner:
         self.wake()
 
     def _end_overdue(self, writer: Writer) -> None:
-        """A thread cannot be killed. It is left behind, and its result is never stored."""
         for id, attempt in list(self._running.items()):
             if time.monotonic() > attempt.deadline:
-                attempt.abandoned = True
+                attempt.abandon()
                 fail(writer, attempt.spec, attempt.job, WorkerError("it did not finish in time"))
                 self._running.pop(id, None)
 
@@ -152,4 +151,4 @@ class Runner:
         while self._running and time.monotonic() < deadline:
             time.sleep(0.01)
         for attempt in list(self._running.values()):
-            attempt.abandoned = True
+            attempt.abandon()

@@ -146,7 +146,7 @@ class Brief:
 
 
 def _last_words(message: Memory) -> str:
-    text = Intake().text(message.content)
+    text = Intake().text(message.content, message.role)
     if message.role != "user":
         return ending(text, 200)
     typed = " ".join(own_words(text).split())

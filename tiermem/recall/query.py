@@ -99,7 +99,7 @@ def _weights(text: str, focus: str, undated: str) -> dict[str, float]:
 
 
 def parse(text: str, today: date) -> Query:
-    text = Intake().text(text).strip() or "?"  # it may go to an embedding endpoint
+    text = Intake().query(text) or "?"  # it may go to an embedding endpoint
     if len(text) > _HEAD + _TAIL:
         text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
     pieces = sentences(text)

@@ -6,13 +6,14 @@ without naming it. So it takes whole threads: the runs of a conversation that st
 
 from collections.abc import Iterator
 
-from tiermem.graph.extraction import extract
+from tiermem.graph.extraction import extract, is_used_as_name
 from tiermem.recall.features import Matches
 from tiermem.recall.retrieve import Pool
 from tiermem.recall.threads import Threads
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.database import pages
 from tiermem.store.tables import Store
+from tiermem.text.dictionary import part_of_speech
 from tiermem.text.people import names
 from tiermem.text.terms import content_terms, fold, is_pair, is_word
 
@@ -32,6 +33,11 @@ def find(
 
     threads, its_names, ranked = Threads(store, pool.meaning), _names(pool), _ranked(pool)
     named = [*pool.echoes, *_with_all_words(store, scope, wanted, pool)]
+    other_senses: list[Memory] = []
+    for name in _words_as_names(pool.query.text, named):
+        other_senses += [m for m in named if content_terms(name)]
+        named = [memory for memory in named if is_used_as_name(name, memory.content)]
+        ranked = [pair for pair in ranked if name != pool.query.text.title()]
     # A reply or a summary may name it in passing, and so brings no thread along.
     own = (threads.of(m) for m in named if m.role != "assistant" and m.kind != "summary")
     found, doubtful = list({thread[0].seq: thread for thread in own}.values()), []
@@ -49,6 +55,7 @@ def find(
     chosen = {m.seq for m in [*named, *said, *_recitals(pool, said, its_names)]}
     following = [threads.beside(thread, later=True) for thread in found[:_MOST_DOUBTFUL]]
     maybe = {m.seq for thread in doubtful[:_MOST_DOUBTFUL] + following for m in thread}
+    maybe.update(memory.seq for memory in other_senses[-NEAREST:])
     return admitted(chosen), admitted(maybe - chosen)
 
 
@@ -69,6 +76,15 @@ def _names(pool: Pool) -> set[str]:
     spelled = {name.lower() for text in texts for name in names(text)}
     typed = spelled.intersection(fold(pool.query.text).split())
     return typed | {concept.concept for concept in concepts if concept.kind != "term"}
+
+
+def _words_as_names(topic: str, having_it: list[Memory]) -> Iterator[str]:
+    """The topic's names that are common words too, such as Will and Mark."""
+    words = topic.split() if content_terms(topic) else topic.title().split()
+    for word in (word for word in words if word.istitle() and part_of_speech(word)):
+        is_spelled_so = any(word in names(memory.content[:2000]) for memory in having_it)
+        if is_spelled_so or not content_terms(topic):
+            yield word
 
 
 def _recitals(pool: Pool, found: list[Memory], its_names: set[str]) -> Iterator[Memory]:

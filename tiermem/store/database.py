@@ -40,6 +40,7 @@ class Database(ABC):
     place = ""  # tells this folder from others that share the database
     shared = False
     encrypted = False
+    read_only = False  # it is a passing copy of a store that cannot be written
     skip_locked = ""  # ends a SELECT that claims jobs
     schema_words: dict[str, str]  # what the schema's {placeholders} stand for
 
@@ -108,6 +109,8 @@ class Database(ABC):
     @contextmanager
     def folder_lock(self, wait: float) -> Iterator[None]:
         """Keeps the folder's other writers out until a commit's files are in place."""
+        if self.read_only:
+            raise StoreError(f"{self.folder.path} is read-only. Nothing was saved.")
         try:
             descriptor = files.lock(self.folder.runtime("write.lock"), wait)
         except FileNotFoundError:

@@ -10,7 +10,9 @@ from tiermem.errors import InputError, NotFoundError
 from tiermem.records import (
     DAY,
     EVERY_VERSION,
+    HOSTS,
     MESSAGE_TIERS,
+    PROJECT_TAG,
     STORED_FIELDS,
     Filter,
     Memory,
@@ -81,8 +83,10 @@ class Memories:
         values = [_encoded(name, value) for name, value in changes.items()]
         sql = f"UPDATE memories SET {settings} WHERE seq = ?"
         self._db.execute_many(sql, [(*values, seq) for seq in seqs])
-        if changes.get("sources") == ():
+        if "sources" in changes:
             self._db.execute_many("DELETE FROM sources WHERE memory = ?", [(seq,) for seq in seqs])
+            rows = [(seq, source) for seq in seqs for source in changes["sources"]]
+            self._db.execute_many("INSERT INTO sources VALUES (?, ?)", rows)
 
     def delete(self, memories: Sequence[Memory]) -> None:
         """Remove rows with all that hangs on them, and keep their ids from coming back."""
@@ -249,6 +253,22 @@ class Memories:
             if name := project_of(visibility.unpack(tags)):
                 counts[name] += count
         return dict(counts.most_common())
+
+    def projects_starting(self, user: str, start: str) -> dict[str, bool]:
+        """Each project whose name starts so, with whether a host's hook or transcript gave it."""
+        rows = self._db.execute(
+            "SELECT DISTINCT tags, source FROM memories "
+            "WHERE \"user\" = ? AND replace(tags, ?, '') <> tags",
+            [user, f"\n{PROJECT_TAG}{start}"],
+        )
+        found: dict[str, bool] = {}
+        for tags, source in rows:
+            name, is_hosts = (
+                project_of(visibility.unpack(tags)),
+                str(source).removesuffix(" hook") in HOSTS,
+            )
+            found[name or ""] = found.get(name or "", False) or is_hosts
+        return found
 
     def newest_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM memories"))

@@ -36,13 +36,11 @@ class Messages:
         )
         return sorted(found, key=lambda memory: (memory.placed_at or memory.at, memory.seq))
 
-    def last(self, scope: Scope, session: str, limit: int) -> list[Memory]:
-        """The messages that were stored last, the latest first, whatever the clock said."""
-        seqs = self._db.column(
-            f"SELECT seq FROM memories WHERE {_SAID_IN_SESSION} ORDER BY seq + 0 DESC LIMIT ?",
-            [scope.user, scope.agent, session, limit],
-        )
-        return sorted(self._memories.by_seqs(seqs), key=lambda memory: -memory.seq)
+    def last(self, scope: Scope, session: str) -> Memory | None:
+        """The message that was stored last, whatever the clock said."""
+        newest = f"SELECT max(seq + 0) FROM memories WHERE {_SAID_IN_SESSION}"
+        found = self._memories.select(f"seq = ({newest})", [scope.user, scope.agent, session])
+        return found[0] if found else None
 
     def latest(
         self, scope: Scope, wanted: Filter, session: str, since: float | None

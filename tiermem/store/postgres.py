@@ -80,7 +80,6 @@ class Postgres(Database):
             raise StoreError(f"{lead}: {cause}") from None
 
     def _run(self, sql: str, values: Sequence[Any]) -> list[Row]:
-        sql = sql.replace("GLOB ?", "SIMILAR TO translate(?, '*', chr(37))")  # 37 is the % sign
         cursor = self._connection.execute(sql.replace("?", "%s"), values or None)
         return cursor.fetchall() if cursor.description else []
 

@@ -1,6 +1,7 @@
 """The tables, as a list of migrations. A released step never changes: add another after it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from tiermem.errors import StoreError
 from tiermem.store.database import WRITE_WAIT, Database
@@ -236,7 +237,7 @@ def migrate(db: Database, migrations: Sequence[str] = MIGRATIONS) -> None:
     """Bring the database up to date in one transaction. Refuses one from a newer release."""
     if _version(db, len(migrations)) == len(migrations):
         return
-    with db.folder_lock(WRITE_WAIT), db.transaction():
+    with nullcontext() if db.read_only else db.folder_lock(WRITE_WAIT), db.transaction():
         for step in migrations[_version(db, len(migrations)) :]:
             for statement in step.format(**db.schema_words).split(";"):
                 db.execute(statement)

@@ -1,11 +1,43 @@
 """Whole copies of an embedded store: to encrypt it, to decrypt it, and as a snapshot."""
 
+import glob
+import json
+import os
+from fnmatch import fnmatch
+
 from tiermem.errors import StoreError
+from tiermem.folder.layout import PROJECTS, WITHHELD, Folder
+from tiermem.store.database import WRITE_WAIT, Database
+from tiermem.store.meta import Meta
 from tiermem.store.sqlite import Sqlite, key_literal
 from tiermem.system import files
 
+# What a restored store would be less private, or less sure of its projects, without.
+_RUNTIME_FILES = ("pauses-*.json", "paused/*", f"{WITHHELD}/*/*", PROJECTS)
 
-def copy(db: Sqlite, path: str, key: str | None) -> None:
+
+def packed_runtime(folder: Folder) -> dict[str, str]:
+    root = folder.runtime("")
+    names = (name for pattern in _RUNTIME_FILES for name in glob.glob(pattern, root_dir=root))
+    return {name: files.read_text(folder.runtime(name)) for name in names}
+
+
+def unpack_runtime(db: Database) -> None:
+    """Write out the files that a backup has brought along."""
+    packed = Meta(db).get("runtime")
+    if packed is None or db.read_only:
+        return
+    with db.folder_lock(WRITE_WAIT), db.transaction():
+        for name, text in packed.items():
+            path = db.folder.runtime(os.path.normpath(name))
+            is_ours = any(fnmatch(os.path.normpath(name), pattern) for pattern in _RUNTIME_FILES)
+            if is_ours and not os.path.exists(path):
+                db.folder.make(os.path.dirname(path))
+                files.write_text(path, text)
+        Meta(db).set("runtime", None)
+
+
+def copy(db: Sqlite, path: str, key: str | None, runtime: dict[str, str] | None = None) -> None:
     """Write a consistent copy under that key, or in the clear. Other writers need not wait."""
     files.create(path).close()
     try:
@@ -17,6 +49,8 @@ def copy(db: Sqlite, path: str, key: str | None) -> None:
             counts = [
                 db.value(f"SELECT count(*) FROM {name}.memories") for name in ("main", "copy")
             ]
+            if runtime:
+                db.execute("REPLACE INTO copy.meta VALUES ('runtime', ?)", [json.dumps(runtime)])
             db.execute("COMMIT")
             if counts[0] != counts[1] or db.value("PRAGMA copy.quick_check") != "ok":
                 raise StoreError(f"The copy at {path} did not come out whole.")

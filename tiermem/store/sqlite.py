@@ -60,6 +60,9 @@ class Sqlite(Database):
         self.folder = folder
         self.path = folder.file(DATABASE)
         folder.require_database()
+        if folder.is_read_only():
+            self._open_copy(key)
+            return
         self._open(key)
         if self.value("SELECT 1 FROM sqlite_schema") and not self.has_table("document_sources"):
             self.close()
@@ -73,6 +76,25 @@ class Sqlite(Database):
         if not os.path.exists(folder.runtime(HAS_DATABASE)):
             with suppress(OSError):
                 files.create(folder.runtime(HAS_DATABASE)).close()
+
+    def _open_copy(self, key: str | None) -> None:
+        """Reading the log, and an earlier format, both need to write. The copy has no name."""
+        import shutil
+        import tempfile
+
+        original, scratch = self.path, tempfile.mkdtemp()
+        try:
+            self.path, self.read_only = os.path.join(scratch, DATABASE), True
+            for ending in ("", "-wal"):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(original + ending, self.path + ending)
+            self._open(key)
+            self.execute("PRAGMA journal_mode=MEMORY")
+        except StoreError as error:
+            raise StoreError(str(error).replace(self.path, original)) from None
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        self.path, self._inode = original, os.stat(original).st_ino
 
     def _open(self, key: str | None) -> None:
         # Never open a file that exists: closing it would drop this process's SQLite locks.

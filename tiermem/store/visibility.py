@@ -20,11 +20,8 @@ def _holds(column: str) -> str:
 
 
 def of_project(names: tuple[str, ...]) -> Clause:
-    """A name may end in classes of characters, as in a glob."""
-    clauses = ("tags GLOB ?" if name.endswith("]") else _holds("tags") for name in names)
     tags = [pack((PROJECT_TAG + name,)) for name in names]
-    values = [f"*{tag.replace('_', '[_]')}*" if tag.endswith("]\n") else tag for tag in tags]
-    return " OR ".join(clauses) or "1 = 0", values
+    return " OR ".join([_holds("tags")] * len(tags)) or "1 = 0", tags
 
 
 def where(scope: Scope, wanted: Filter) -> Clause:

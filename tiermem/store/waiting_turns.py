@@ -3,6 +3,7 @@
 The files are SQLite's, so that an encrypted folder's key covers them too.
 """
 
+import glob
 import json
 import os
 import time
@@ -17,24 +18,38 @@ from tiermem.records import Memory
 from tiermem.store.sqlite import key_literal
 from tiermem.system import files
 
+_LOCK = "waiting-turns.lock"
 
-def put(folder: Folder, key: str | None, turns: list[Memory]) -> None:
+
+def put(folder: Folder, key: str | None, turn: Memory) -> None:
     folder.make(folder.runtime(WAITING_TURNS))
     name = f"{time.time_ns()}-{os.getpid()}" + (".sealed" if key else ".plain")
     path = os.path.join(folder.runtime(WAITING_TURNS), name)
-    files.create(draft := f"{path}.tmp").close()
+    draft, lock = f"{path}.tmp", files.lock(folder.runtime(_LOCK), wait=1)
     try:
+        files.create(draft).close()
         with closing(sqlite.connect(draft, isolation_level=None)) as connection:
             if key:
                 connection.execute(f"PRAGMA key={key_literal(key)}")
             connection.execute("PRAGMA journal_mode=OFF")
-            body = json.dumps([turn._asdict() for turn in turns])
+            body = json.dumps([turn._asdict()])
             connection.execute("CREATE TABLE turns AS SELECT ? AS body", [body])
         os.replace(draft, path)
     except sqlite.Error as error:
         raise StoreError(f"The turn could not be kept in {path}: {error}.") from error
     finally:
         files.remove(draft)
+        if lock is not None:
+            os.close(lock)
+
+
+def _remove_drafts(folder: Folder) -> None:
+    """Those that a killed hook has left. A living one holds the lock."""
+    drafts = glob.glob(os.path.join(glob.escape(folder.runtime(WAITING_TURNS)), "*.tmp"))
+    if drafts and (lock := files.lock(folder.runtime(_LOCK))) is not None:
+        for draft in drafts:
+            files.remove(draft)
+        os.close(lock)
 
 
 def paths(folder: Folder) -> list[str]:
@@ -46,6 +61,7 @@ def paths(folder: Folder) -> list[str]:
 
 def readable(folder: Folder, key: str | None) -> Iterator[tuple[str, list[Memory]]]:
     """Each file with its turns. One that needs another key stays for a caller who has that."""
+    _remove_drafts(folder)
     for path in paths(folder):
         try:
             with closing(sqlite.connect(path)) as connection:

@@ -64,23 +64,23 @@ def without(text: str, statement: str, quote: str = "") -> str:
     return _less(text, statement, lambda sentence: repeats(sentence, statement))
 
 
-def without_echo(reply: str, statement: str, *, direct: bool) -> str:
-    """An assistant's text less what it says back of the statement.
-
-    In the `direct` reply, a part of it is enough: "Noted, sertraline."
-    """
+def without_echo(reply: str, statement: str) -> str:
+    """A reply less what it says back of the statement. A part is enough: "Noted, sertraline."."""
     wanted = set(_words(statement))
     codes = {word for word in wanted if len(word) >= 6 and any(map(str.isdigit, word))}
 
     def is_echo(sentence: str) -> bool:
         said = set(_words(sentence))
-        if direct:
-            return (
-                bool(said and said <= wanted) or bool(said & codes) or repeats(sentence, statement)
-            )
-        return lexicon.has("addresses", sentence) and repeats(sentence, statement)
+        return bool(said & codes) or bool(
+            said & wanted and (said <= wanted or repeats(sentence, statement))
+        )
 
     return _less(reply, statement, is_echo)
+
+
+def has_words_only_from(statement: str, text: str, others: str) -> bool:
+    """Whether the text has given the statement a word that the other texts lack."""
+    return bool(set(_words(statement)) & set(_words(text)) - set(_words(others)))
 
 
 def _less(text: str, statement: str, holds: Callable[[str], bool]) -> str:

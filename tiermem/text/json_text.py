@@ -1,6 +1,7 @@
 """JSON from outside, within limits that keep its time and memory in proportion to its size."""
 
 import json
+import re
 from typing import Any
 
 LARGEST = 64 * 2**20  # bytes in one line, event or conversation
@@ -22,7 +23,9 @@ def loads(data: bytes) -> Any:
         raise LimitError(TOO_LARGE)
     brackets = data.count(b"[") + data.count(b"{")
     if brackets + data.count(b",") > MOST_VALUES:
-        raise LimitError(TOO_MANY)
+        bare = re.sub(rb'(?s)"(?:[^"\\]++|\\.)*+"?', b"", data)  # most may be in a pasted table
+        if sum(map(bare.count, b"[{,")) > MOST_VALUES:
+            raise LimitError(TOO_MANY)
     try:
         value = json.loads(data.decode("utf-8-sig"))
     except RecursionError:

@@ -8,13 +8,13 @@ from tiermem.text.terms import content_terms, fold, is_word, terms
 
 _FENCED = re.compile(r"(?s)(```|~~~|\"\"\").*?(?:\1|\Z)")
 _NOT_PROSE = re.compile(
-    r"\s*(?:[>|│$#/]{1,3}(?: |$)|at \S+.*[:(]\d+|File \"|Traceback |Caused by|[\w.]+(?:Error"
-    r"|Exception)\b:"
+    r"\s*+(?:[>|│$#/]{1,3}(?: |$)|at \S.*?[:(]\d|File \"|Traceback |Caused by"
+    r"|[\w.]+(?:Error|Exception)\b:"
     r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d|(?:INFO|WARN|ERROR|DEBUG|FAIL|panic:|npm ERR)\b"
-    r"|(?:def|class|import|const|let|func|return) .*[=(:;]|[-=*_|: ]{3,}$)|.*[;{}]\s*$"
-    r"| {4,}[^\s*\d-]|\t"
+    r"|(?:def|class|import|const|let|func|return) .*[=(:;]|[-=*_|: ]{3,}+$)|.*[;{}]\s*+$"
+    r"| {4,}+[^\s*\d-]|\t"
 )
-_MARKUP = re.compile(r"(?m)^\s*(?:#{1,6}|[-*+•]|\d{1,2}[.)、]) +|\*\*")
+_MARKUP = re.compile(r"^\s*+(?:#{1,6}|[-*+•]|\d{1,2}[.)、]) +|\*\*")
 _FILLER = frozenset(terms(lexicon.words("filler")))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 
 class Looks(IntEnum):
@@ -34,6 +35,7 @@ _WORD = re.compile(r"[A-Za-z][a-z'/-]+!?|[A-Z]+|[一-鿿]+")
 _LABEL = re.compile(r"(?:[a-z]++|[A-Z]++)\d*+(?:[-./_][a-z]*+\d*+)++")
 
 
+@lru_cache(1024)
 def looks(value: str, *, may_be_code: bool) -> Looks:
     value = value[:200]
     if len(value) < 3 or _PLACEHOLDER.fullmatch(value) or _NO_SECRET.fullmatch(value):

@@ -68,7 +68,7 @@ def find(text: str) -> Iterator[tuple[int, int]]:
     shapes = [shape for words, shape in _shapes() if any(word in long_words for word in words)]
     for shape in [_TOKENS, *shapes] if long_words else ():
         for match in re.finditer(token_pattern(shape), text):
-            if len(set(match[0][-12:])) > 2:  # and not xxxxxxxx
+            if len(set(match[0][-12:])) > 1:  # and not xxxxxxxx
                 yield match.span()
     for match in re.finditer(_PRIVATE_KEY, text) if "-----BEGIN" in text else ():
         yield match.span()

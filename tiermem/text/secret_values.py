@@ -71,7 +71,7 @@ _VALUE = re.compile(
     r"|(?!\d{1,5}[- ]?(?:(?:char|character|digit|bit|byte|day)s?\b|[位个個天]))"  # a length
     rf"(?:[\"']|\((?=[^\s)]{{1,40}}\)))?(?P<bare>{_BARE_CHARACTER}{{1,{_LONG}}}|[一-鿿]{{2,12}}))"
 )
-_WORD_START = re.compile(r"(?<![!-~])[!-~]")
+_WORD = re.compile("[!-~]+")
 _OTHER = re.compile(
     r"(?=\d{0,40}[a-f])(?:[0-9a-f]{7,12}|[0-9a-f]{40})|-.*|[\w-]+=[^=].*"
 )  # a commit, a flag, a setting
@@ -198,15 +198,15 @@ def _plain_words(text: str, start: int) -> Span | None:
 def _in_sentence(text: str, name: re.Match[str], start: int, kind: _Kind) -> Iterator[Span]:
     """Words near the name that look like a secret, and that the sentence leads to or calls one."""
     sentence = _SENTENCE.match(text, start)
-    after = _WORD_START.finditer(text, start, sentence.end() + 1 if sentence else start)
-    before = _WORD_START.finditer(text, max(0, name.start() - 60), name.start())
+    after = _WORD.finditer(text, start, sentence.end() + 20 if sentence else start)
+    before = _WORD.finditer(text, max(0, name.start() - 60), name.start())
     for word in [*before, *after]:
-        if not (found := _read(text, word.start())):
+        if not re.search(r"[\d.]", word[0]) or not (found := _read(text, word.start())):
             continue
         (first, last), value, is_bare = found
         seen, gap = looks(value, may_be_code=is_bare and first > start), text[start : word.start()]
         least = Looks.MIXED if kind == "vague" else Looks.LIKELY
-        if kind == "password" and first < name.start() and re.search(r"[\d.]", value):
+        if kind == "password" and first < name.start():
             least = Looks.LABEL  # "sunflower_1974 is my password" leaves no doubt
         if seen < least or _OTHER.fullmatch(value):
             continue

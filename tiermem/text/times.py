@@ -96,8 +96,8 @@ def _spelled(text: str) -> datetime:
 
     if half := re.search("[上下]午", text):
         text = text.replace(half[0], " ") + (" am" if half[0] == "上午" else " pm")
-    text = re.sub(r"\s*[年月]\s*", "-", text[:100]).replace("日", " ")
-    text = re.sub(r"(GMT|UTC)(?=[+-])|\(.*\)", "", text)  # dateutil reads GMT+8 as eight behind
+    text = re.sub(r"\s{0,3}[年月]\s{0,3}", "-", text[:100]).replace("日", " ")
+    text = re.sub(r"(GMT|UTC)(?=[+-])|\([^()]*\)", "", text)  # dateutil reads GMT+8 as eight behind
 
     def zone(name: str | None, offset: int | None) -> int | None:
         if name and offset is None:

@@ -22,8 +22,8 @@ _SYSTEM_LINES = (
     r"(?:System(?: \(untrusted\))?: \[(?:[^\]\n]{0,40}\d:\d\d|[^\]\n]{1,60}\] \w+\[).*\s*"
     r"(?:System:.*\s*)*)+"
 )
-_AFTER_NOTICE = r"(?:\s*(?:Read the output file to retrieve|Full transcript available).*)?"
-_ANNOUNCED = r"System: \[[^\]\n]{1,60}\] \S+ DM from [^\s:]+(?: \([^)\n]*\))?:? (.+)\s*"
+_AFTER_NOTICE = r"(?:\s{0,9}(?:Read the output file to retrieve|Full transcript available).*)?"
+_ANNOUNCED = r"System: \[[^\]\n]{1,60}\] \S+ DM from [^\s:]+(?: \([^)\n]*\))?:? (.++)\s*"
 _STAMP = r"^\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]*\] *|^\[\[\s*reply_to[^\]]*\]\] *"
 _NOT_TALK = (
     r"(?s)\W*+(?:HEARTBEAT_OK|NO_REPLY)\W*+|\w+ hook feedback:.*"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tiermem.errors import InputError, TiermemError
 from tiermem.lifecycle import building, fields, sameness
 from tiermem.lifecycle.intake import MASKED, Intake
+from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import (
     DEFAULT,
@@ -22,7 +23,6 @@ from tiermem.records import (
     derived_id,
 )
 from tiermem.text.quoting import without_own_block
-from tiermem.text.secrets import fingerprints, mask_echoes
 from tiermem.transfer.chats import Chats
 from tiermem.transfer.edited_notes import EditedNotes
 from tiermem.transfer.readers import folders, formats, markdown
@@ -33,6 +33,7 @@ _BATCH = 500  # other writers get their turn between batches
 _LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
 _REORDERED = 64  # fewer are indexed in one batch
 _STORED, _FORGOTTEN = "already stored", "forgotten earlier"
+_NOTHING_LEFT = "nothing left of its text"
 
 
 class Options(NamedTuple):
@@ -59,7 +60,6 @@ class Import:
         self._cleaned: Counter[str] = Counter()
         self._chats = Chats(writer.store)
         self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
-        self._secrets: list[str] = []  # of the last prompt
         self._has_turns = False
         self._now = writer.clock()
 
@@ -87,8 +87,11 @@ class Import:
             try:
                 with self._writer.transaction():
                     for path, memory, item in batch:
+                        withheld = Withheld(
+                            self._writer.config.folder, memory.scope, memory.session
+                        )
                         memory = self._chats.placed(path, memory) if item.unnamed else memory
-                        imported += self._store(memory, item, owed)
+                        imported += self._store(memory, item, owed, withheld)
             except TiermemError as error:
                 hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
                 raise type(error)(f"{error}{hint if imported else ''}") from error
@@ -134,7 +137,7 @@ class Import:
                 "Keywords find it all now, and meaning the newest first. `status` tells how far."
             )
 
-    def _store(self, memory: Memory, item: Item, owed: int) -> bool:
+    def _store(self, memory: Memory, item: Item, owed: int, withheld: Withheld) -> bool:
         has_id = building.is_id(item.record.get("id"))
         holder = next(iter(self._writer.store.memories.by_ids([memory.id])), None)
         if holder and holder.scope != memory.scope:
@@ -144,6 +147,13 @@ class Import:
         is_fact = memory.type in FACT_TIERS and not has_id
         key = (memory.scope, sameness.identity(memory)) if is_fact else memory.id
         reason = self._settled.get(key) or self._known(memory, item)
+        if not reason and memory.role and not has_id and not self._options.keep_secrets:
+            cleaned = withheld.cleaned(
+                memory, self._writer.store, lambda n: self._cleaned.update([n])
+            )
+            if cleaned != memory:  # and a hook may have stored it so
+                reason = self._known(cleaned, item) if cleaned else _NOTHING_LEFT
+                memory = cleaned or memory
         if is_fact or self._options.dry_run:  # which has no store to remember what came before
             self._settled[key] = reason or _STORED
         if reason:
@@ -160,7 +170,7 @@ class Import:
     def _known(self, memory: Memory, item: Item) -> str | None:
         """Why it is not to be stored, if the store has it or has had it."""
         store, original = self._writer.store, str(item.record.get("id"))
-        fate = self._recorded.fate(memory) if item.hooked else None
+        fate = self._recorded.fate(memory, item.record.get("cwd")) if item.hooked else None
         if fate == "paused":
             return "said while memory was paused"
         if fate == "stored" or store.memories.by_ids([memory.id]):
@@ -208,23 +218,19 @@ class Import:
                             self._skipped[item.reason] += 1
                             continue
                         where = f", {item.where}"
-                        memories, where = self._memories(item, repeats), ""
+                        memories, where = self._memories(item, repeats, task == "Importing"), ""
                         yield from ((path, memory, item) for memory in memories)
                 except TiermemError as error:
                     outcome = " Nothing was imported." if task == "Checking" else ""
                     raise InputError(f"{path}{where}: {error}{outcome}") from None
             done += os.path.getsize(path)
 
-    def _memories(self, item: Item, repeats: Counter[str]) -> list[Memory]:
+    def _memories(self, item: Item, repeats: Counter[str], is_writing: bool) -> list[Memory]:
         """As a rule one. A very long turn makes several."""
         intake = Intake(self._options.keep_secrets or item.record.get("keep_secrets") is True)
         if item.is_turn:
-            said = item.record["content"]
-            if item.record["role"] == "user" and not self._options.keep_secrets:
-                self._secrets = fingerprints(said)
-            elif (safe := mask_echoes(said, self._secrets)) != said:
-                said, intake.notices[MASKED] = safe, None
-            pieces = enumerate(intake.turn(said))
+            said, role = item.record["content"], item.record["role"]
+            pieces = enumerate(intake.turn(said, role, is_live=item.hooked))
             parts = [
                 item._replace(record=item.record | {"content": p}, key=(item.key, n))
                 for n, p in pieces
@@ -232,16 +238,26 @@ class Import:
         else:
             parts = [item]
         memories = list(filter(None, (self._memory(part, intake, repeats) for part in parts)))
+        if is_writing and not self._options.dry_run and (intake.private or intake.secrets):
+            session = fields.name(item.record.get("session") or DEFAULT, "session")
+            withheld = Withheld(self._writer.config.folder, self._scopes(item.record)[1], session)
+            withheld.add(intake.private, intake.secrets)
         if memories:
             self._cleaned.update(intake.notices.keys())
         else:
-            self._skipped["no text" if item.is_turn else "nothing left of its text"] += 1
+            self._skipped["no text" if item.is_turn else _NOTHING_LEFT] += 1
         return memories
+
+    def _scopes(self, record: Json) -> tuple[Scope, Scope]:
+        """The owner that it names, and the one that it goes to."""
+        written = Scope(*(fields.name(_or(record.get(f), DEFAULT), f) for f in Scope._fields))
+        return written, Scope(
+            self._options.agent or written.agent, self._options.user or written.user
+        )
 
     def _memory(self, item: Item, intake: Intake, repeats: Counter[str]) -> Memory | None:
         record, options = dict(item.record), self._options
-        written = Scope(*(fields.name(_or(record.get(f), DEFAULT), f) for f in Scope._fields))
-        scope = Scope(options.agent or written.agent, options.user or written.user)
+        written, scope = self._scopes(record)
         if not record.get("type") and (options.type or record.get("importance") in (None, "")):
             record["type"] = options.type
         has_id = building.is_id(record.get("id"))

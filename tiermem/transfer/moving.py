@@ -23,7 +23,8 @@ def require_owner(environ: Mapping[str, str]) -> None:
 
 def _require_whole_store(writer: Writer) -> None:
     require_owner(writer.config.environ)
-    refresh_all(writer)
+    if not writer.store.db.read_only:
+        refresh_all(writer)
 
 
 def migrate(writer: Writer, to: str, progress: Progress) -> Json:
@@ -58,6 +59,8 @@ def backup(writer: Writer, path: str) -> str:
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. Give the backup a new name.")
     draft = files.unused_name(f"{path}.tmp")
-    snapshots.copy(db, draft, writer.key if db.encrypted else None)
+    snapshots.copy(
+        db, draft, writer.key if db.encrypted else None, snapshots.packed_runtime(db.folder)
+    )
     os.replace(draft, path)
     return path

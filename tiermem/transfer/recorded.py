@@ -7,10 +7,11 @@ parent's turns under another session's name.
 from functools import cache, lru_cache
 from typing import Literal
 
+from tiermem.folder import projects
 from tiermem.folder.pauses import Pause, Pauses
 from tiermem.lifecycle import sameness
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DAY, EVERY_VERSION, Memory, Scope, project_of
+from tiermem.records import DAY, EVERY_VERSION, Memory, Scope
 from tiermem.text.transcript_lines import squeezed
 
 _HOOK_DELAY = 3600.0
@@ -28,19 +29,19 @@ class Recorded:
         self._prompt_paused = False
         self._has_own_turn = False  # after which nothing is its parent's
 
-    def fate(self, turn: Memory) -> Literal["paused", "stored"] | None:
+    def fate(self, turn: Memory, cwd: str | None) -> Literal["paused", "stored"] | None:
         """Call it for each turn in order."""
-        if self._is_paused(turn):
+        if self._is_paused(turn, cwd):
             return "paused"
         return "stored" if self._has(turn) else None
 
-    def _is_paused(self, turn: Memory) -> bool:
+    def _is_paused(self, turn: Memory, cwd: str | None) -> bool:
         if turn.session != self._session:
             self._session = self._home = turn.session
             self._has_own_turn = self._prompt_paused = False
         elif turn.role == "user":
             self._prompt_paused = False
-        covered = any(self._covers(pause, turn) for pause in self._pauses(turn.user))
+        covered = any(self._covers(pause, turn, cwd) for pause in self._pauses(turn.user))
         self._prompt_paused = self._prompt_paused or covered
         return self._prompt_paused
 
@@ -72,8 +73,8 @@ class Recorded:
         versions = self._store.memories.by_chains([message.chain for message in hooked])
         return [(version.at, squeezed(version.content)) for version in versions]
 
-    def _covers(self, pause: Pause, turn: Memory) -> bool:
+    def _covers(self, pause: Pause, turn: Memory, cwd: str | None) -> bool:
         if not pause.since <= turn.at <= (pause.until or turn.at):
             return False
         is_known = Pauses(self._folder, turn.user).has_covered(turn.session)
-        return is_known or pause.covers([*filter(None, [project_of(turn.tags)])])
+        return is_known or pause.covers(projects.at(cwd, mark=False) if cwd else None)

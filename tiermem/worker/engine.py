@@ -1,20 +1,21 @@
 """Answering requests. The same code runs in the resident process and within a single call."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tiermem.errors import TiermemError, WorkerError
+from tiermem.errors import ConfigError, TiermemError, WorkerError
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
 from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
+from tiermem.pipeline.attempt import llm_setting
 from tiermem.pipeline.node import Memories
 from tiermem.records import Clock
 from tiermem.store.tables import open_store
-from tiermem.worker import protocol
+from tiermem.worker import embedding, protocol
 from tiermem.worker.background import Background
 from tiermem.worker.protocol import Caller
 from tiermem.worker.searching import Searching
@@ -43,6 +44,7 @@ class Engine:
             locked=locked,
         )
         self._searching = Searching(work)
+        self._failed_keys: set[str] = set()
         work.start()
 
     @property
@@ -72,17 +74,34 @@ class Engine:
     def _answering(self, caller: Caller) -> Iterator[Writer]:
         """Background work gains the keys and the trust that a caller brings, and loses none."""
         known = self._writers.config
-        environ = {
-            **known.environ,
-            **{name: value for name, value in caller.environ.items() if value},
-        }
         folder = Folder(known.folder.path, caller.chosen or known.folder.chosen)
         with self._writers.borrow(caller.notify) as writer:
+            given = {name: value for name, value in caller.environ.items() if value}
+            environ = {**known.environ, **given}
+            if environ != known.environ:
+                environ |= self._keys_to_keep(writer, environ)
             if writer.store.db.encrypted and caller.key != self._writers.key:
                 open_store(known, caller.key).db.close()  # raises if it is not the key
             if known.ignored or (folder, environ) != (known.folder, known.environ):
                 self._writers.config = writer.config = Config(folder, environ)
             yield writer
+
+    def _keys_to_keep(self, writer: Writer, offered: Mapping[str, str]) -> dict[str, str]:
+        """A key that is not failing gives way to none that has failed."""
+        kept, config = {}, writer.config
+        with suppress(ConfigError):
+            for service, endpoint, setting in (
+                ("llm", config.llm(), llm_setting(config.llm())),
+                ("embedder", config.embedding_endpoint(), embedding.setting(config)),
+            ):
+                if not (endpoint and endpoint.key and (name := endpoint.key_name)):
+                    continue
+                trouble = writer.store.troubles.get(service)
+                if trouble and trouble.setting == setting:
+                    self._failed_keys.add(endpoint.key)
+                elif offered.get(name) in self._failed_keys:
+                    kept[name] = endpoint.key
+        return kept
 
     def ask(self, caller: Caller, method: str, *arguments: Any) -> Any:
         if method in protocol.SEARCHING:

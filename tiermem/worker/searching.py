@@ -1,5 +1,6 @@
 """Answering the requests that read memories, inside the worker."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +12,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
 from tiermem.notes import explicit, news, reading
-from tiermem.recall import profile
+from tiermem.recall import gate, profile
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.retrieve import Meaning
@@ -26,6 +27,7 @@ from tiermem.worker.protocol import Caller, OnTopic
 
 _SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
 _BACKLOG_SECONDS, _LOAD_SECONDS, _DOWNLOAD_SECONDS = 6.0, 15.0, 8.0
+_PASTE = 3000  # tokens. One session's long paste is not to hold up the prompts of all
 _READING_SECONDS = 1.0
 
 
@@ -62,9 +64,10 @@ class Searching:
             return None
         return loaded
 
-    def _await_small_backlog(self, writer: Writer) -> None:
+    def _await_small_backlog(self, writer: Writer, longest: float) -> None:
+        """But for no text of more than `longest` tokens."""
         config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
-        if backlog := jobs.backlog(INDEX, _SMALL_BACKLOG):
+        if backlog := [job for job in jobs.backlog(INDEX, _SMALL_BACKLOG) if job[1] <= longest]:
             self._wake()
             seqs = [seq for seq, _, _ in backlog]
             size = sum(tokens for _, tokens, _ in backlog)
@@ -84,6 +87,7 @@ class Searching:
         writer: Writer,
         passages: dict[str, float],
         meanwhile: Callable[[], None] = lambda: None,
+        longest: float = math.inf,
     ) -> Callable[[], Meaning | None]:
         """The embedder works outside the interpreter, and so beside all that needs no vector."""
         if not (loaded := self._embedder(writer)):
@@ -91,7 +95,7 @@ class Searching:
             return lambda: None
         embedding = Task(partial(loaded.embedder.embed, list(passages), urgent=True))
         meanwhile()
-        self._await_small_backlog(writer)
+        self._await_small_backlog(writer, longest)
         return partial(self._meaning, writer, loaded, embedding, passages)
 
     def _meaning(
@@ -118,7 +122,8 @@ class Searching:
     def _find(
         self, writer: Writer, finding: Finding, meanwhile: Callable[[], None] = lambda: None
     ) -> list[Memory]:
-        begin = partial(self._begin, writer, meanwhile=meanwhile)
+        longest = _PASTE if finding.mode == gate.PROMPT else math.inf
+        begin = partial(self._begin, writer, meanwhile=meanwhile, longest=longest)
         found = search(writer.store, self._rarity, finding, begin)
         if failure := self._follower.failure:
             writer.notify(f"{failure}. It is being built anew.")

@@ -33,7 +33,7 @@ def first_object(file: BinaryIO) -> Json | None:
 
 
 def is_geminis_document(head: bytes) -> bool:
-    return re.match(rb'\W*\{\s*[\r\n]\s*"sessionId"[^{]*"projectHash"', head) is not None
+    return re.match(rb'\W{0,9}\{[ \t]*+[\r\n]\s*+"sessionId"[^{]*"projectHash"', head) is not None
 
 
 def is_export(first: Json) -> bool:

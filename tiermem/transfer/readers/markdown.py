@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from tiermem.errors import InputError
-from tiermem.text.quoting import without_private
+from tiermem.text.quoting import split_private
 from tiermem.text.sentences import parts
 from tiermem.text.wrappers import without_inline_files
 from tiermem.transfer.readers.items import Item, Items
@@ -68,7 +68,7 @@ def read(path: str, file: IO[bytes], tier: str | None) -> Items:
     try:
         # The intake sees one paragraph at a time, and these may run over several.
         text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
-        text = without_inline_files(without_private(text))
+        text = without_inline_files(split_private(text)[0])
     except UnicodeError:
         raise InputError("it is not UTF-8 text, nor any format that can be imported.") from None
     if text.count("\n") > _MOST_LINES:

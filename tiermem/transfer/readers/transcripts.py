@@ -39,8 +39,11 @@ def read(host: str, lines: Lines, path: str) -> Items:
     return {"claude-code": _claude_code, "codex": _codex, "openclaw": _openclaw}[host](lines, name)
 
 
-def _tags(cwd: Any) -> list[str]:
-    return [PROJECT_TAG + at(cwd, mark=False).name] if isinstance(cwd, str) and cwd else []
+def _place(cwd: Any) -> Json:
+    """The fields of a turn that was said in that working folder."""
+    if not isinstance(cwd, str) or not cwd:
+        return {}
+    return {"cwd": cwd, "tags": [PROJECT_TAG + at(cwd, mark=False).name]}
 
 
 def _turn(where: str, said: Said | None, line: Json, fields: Json) -> Items:
@@ -53,13 +56,13 @@ def _turn(where: str, said: Said | None, line: Json, fields: Json) -> Items:
 
 
 def _claude_code(lines: Lines, name: str) -> Items:
-    tags: dict[str, list[str]] = {}
+    places: dict[str, Json] = {}
     for where, line in lines:
         session = str(line.get("sessionId") or name)
         # The first folder of a session is its project; the shell may move on from there.
-        tags[session] = tags.get(session) or _tags(line.get("cwd"))
-        fields: Json = {"source": "claude-code", "session": session}
-        fields["tags"] = tags[session] + [AUTOMATED] * (line.get("entrypoint") in SDKS)
+        places[session] = places.get(session) or _place(line.get("cwd"))
+        fields: Json = places[session] | {"source": "claude-code", "session": session}
+        fields["tags"] = fields.get("tags", []) + [AUTOMATED] * (line.get("entrypoint") in SDKS)
         yield from _turn(where, transcript_lines.claude_code(line), line, fields)
 
 
@@ -68,7 +71,7 @@ def _codex(lines: Lines, name: str) -> Items:
     is_delegated = False
     for number, (where, line) in enumerate(lines):
         if not number and isinstance(about := line.get("payload"), dict) and "cwd" in about:
-            fields |= {"session": str(about.get("id") or name), "tags": _tags(about["cwd"])}
+            fields |= {"session": str(about.get("id") or name)} | _place(about["cwd"])
             is_delegated = isinstance(about.get("source"), dict) and "subagent" in about["source"]
         said = transcript_lines.codex(line)
         yield from _turn(where, Said(OWN) if said and is_delegated else said, line, fields)
@@ -79,7 +82,7 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
     fields: Json = {"source": "gemini", "session": name}
     with suppress(OSError, ValueError):
         beside = os.path.join(os.path.dirname(os.path.abspath(path)), "..", ".project_root")
-        fields["tags"] = _tags(files.read_text(beside).strip())
+        fields |= _place(files.read_text(beside).strip())
     is_delegated, latest = False, dict[object, tuple[str, Said, Json]]()
     for where, line in lines:
         if "projectHash" in line:

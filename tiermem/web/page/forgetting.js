@@ -3,7 +3,7 @@
 const LISTED = 300;
 
 function previewLine(memory, box) {
-  const notes = [minute(memory.timestamp), memory.speaker ?? memory.role ?? memory.kind, memory.state !== "active" && "no longer current"];
+  const notes = [minute(memory.timestamp), memory.speaker ?? memory.role ?? memory.kind, memory.project && `in ${memory.project}`, memory.state !== "active" && "no longer current"];
   const text = memory.content.length > 400 ? `${memory.content.slice(0, 400)}…` : memory.content;
   return h("li", {}, h("label", {}, box, h("span", { lang: language(text) }, h("span", { class: "faint" }, `${notes.filter(Boolean).join(" · ")} `), text)));
 }

@@ -1,0 +1,68 @@
+"""Where else forgotten words stand: in the replies that repeat them, and in other memories."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from tiermem.records import Filter, Memory, Scope
+from tiermem.store.tables import Store
+from tiermem.text import excision, phrases
+from tiermem.text.sentences import is_question, sentences
+from tiermem.text.terms import content_terms
+
+_SEARCHED = 200  # keyword matches that are read for one text
+_READ = 20_000  # characters of a text
+_SENTENCES = 50  # of a forgotten text, that are compared with its reply one by one
+
+
+def matching(store: Store, scope: Scope, wanted: Filter, text: str, more: int = 0) -> list[Memory]:
+    weights = dict.fromkeys(content_terms(text[:_READ])[:200], 1.0)
+    return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED + more))
+
+
+def replies(store: Store, messages: Sequence[Memory]) -> list[Memory]:
+    around = store.messages.neighbours([message.seq for message in messages])
+    following = store.memories.by_seqs([row[2] for row in around.values() if row[2]])
+    return [message for message in following if message.role == "assistant"]
+
+
+def in_session(
+    store: Store, prompts: Sequence[Memory], words: str, changed: dict[int, str]
+) -> Iterator[tuple[Memory, str, set[str]]]:
+    """Each reply that repeats words which these prompts of one session lose, with what is left
+    of it and the phrases that it may not have.
+
+    `changed` has the new text of each message that loses words, which may be empty. A prompt's own
+    reply loses any echo, and a later one only quotations, numbers and codes. What another message
+    has brought into the session stays.
+    """
+    first, wanted = prompts[0], Filter(session=prompts[0].session, shared=False)
+    direct = replies(store, prompts)
+    found = {m.seq: m for m in direct + matching(store, first.scope, wanted, words, len(prompts))}
+    left = [m._replace(content=changed.get(seq, m.content)) for seq, m in found.items() if m.role]
+    later = [m for m in left if m.content and m.role == "assistant" and _is_after(m, first)]
+    if not later:
+        return
+    statements = [said for said in sentences(words[:_READ]) if not is_question(said)]
+    exact = phrases.runs("".join(statements)) | phrases.codes(words[:_READ])
+    hidden = exact | phrases.names(words[:_READ])
+    for other in (message for message in left if message not in later):
+        hidden -= {place.phrase for place in phrases.among(other.content[:_READ], hidden)}
+    for reply in later:
+        rest, is_direct = reply.content, found[reply.seq] in direct
+        for statement in statements[:_SENTENCES] if is_direct else ():
+            rest = excision.without_echo(rest, statement)
+        rest = phrases.without(rest, phrases.among(rest, hidden if is_direct else hidden & exact))
+        if rest != reply.content:
+            yield found[reply.seq], rest, hidden
+
+
+def _is_after(message: Memory, other: Memory) -> bool:
+    return (message.at, message.seq) > (other.at, other.seq)
+
+
+def elsewhere(store: Store, forgotten: Memory, gone: Collection[int]) -> list[Memory]:
+    """The owner's current memories that quote it, or have one of its numbers, codes or names."""
+    text = forgotten.content[:2000]
+    found = matching(store, forgotten.scope, Filter(shared=False), text)
+    others = [memory for memory in found if memory.seq not in gone]
+    known = phrases.runs(text) | phrases.codes(text) | phrases.names(text) if others else set()
+    return [memory for memory in others if phrases.among(memory.content[:_READ], known)]

@@ -9,7 +9,7 @@ import pytest
 from hosts import claude, said
 from support import files_holding, read_json, write_lines
 
-from tiermem.hosts.replies import whole_reply
+from tiermem.hosts.transcript import last_turns, whole_reply
 
 SETTINGS = {"codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 EVENTS = {
@@ -164,8 +164,9 @@ def test_a_transcript_that_is_behind_or_broken_costs_no_reply():
         ([], "A typo.", "A typo."),
         ([[1], *lines, "x"], "", "Let me look.\n\nA typo."),
     ]:
-        assert whole_reply("claude-code", str(write_lines("t.jsonl", written)), given) == whole
-    assert {whole_reply("codex", path, "x") for path in (None, ".", "no\0file", 7)} == {"x"}
+        last = last_turns("claude-code", str(write_lines("t.jsonl", written)), 2)
+        assert whole_reply("claude-code", last, given) == whole
+    assert not any(last_turns("codex", path, 2) for path in (None, ".", "no\0file", 7))
 
 
 def test_a_fork_goes_on_from_its_parent(warm):

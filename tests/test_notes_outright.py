@@ -107,8 +107,8 @@ def test_pastes_other_peoples_words_and_orders_for_now_give_no_note(memory, cloc
 def test_a_reply_never_stands_in_the_brief_without_its_prompt(warm):
     claude(warm, "UserPromptSubmit", "a", prompt="帮我翻译：I am allergic to penicillin")
     claude(warm, "Stop", "a", last_assistant_message="我对青霉素过敏")
-    brief = claude(warm, "SessionStart", "b", source="startup")
-    assert under(brief, "Where the last session stopped:") == ["帮我翻译", "我对青霉素过敏"]
+    brief = claude(warm, "SessionStart", "a", source="compact")
+    assert under(brief, "This session so far:") == ["帮我翻译", "我对青霉素过敏"]
     claude(warm, "Stop", "c", last_assistant_message="我对头孢过敏")
     assert "头孢" not in claude(warm, "SessionStart", "d", source="startup")
 
@@ -183,6 +183,7 @@ def test_what_a_program_asked_gives_no_note_and_no_last_session(warm, entry, is_
     claude(warm, "UserPromptSubmit", "person", prompt="rework the invoice page")
     claude(warm, "UserPromptSubmit", "bot", prompt=rule, env=env)
     claude(warm, "Stop", "bot", last_assistant_message="Will do.", env=env)
+    claude(warm, "UserPromptSubmit", "bot", prompt="list the open tickets", env=env)
     line = {"type": "user", "sessionId": "old", "cwd": "/projects/shop", "entrypoint": entry}
     line |= {"timestamp": "2026-01-01T10:00:00Z", "message": {"content": "Never use prose."}}
     warm("import", write_lines("old.jsonl", [line]))

@@ -35,5 +35,5 @@ def test_what_was_said_once_opens_the_later_sessions(warm, llm):
     assert "CHANGES.md" in rules and "billing@" not in rules and "lint" not in rules
     (port,) = [fact for fact in under(brief, render.WORK) if "staging" in fact]
     assert "6432" in port and "POOL_SIZE=2" in under(brief, render.LESSONS)[0]
-    assert "Open:" in under(brief, render.LAST)[0]
+    assert "Open:" in under(brief, render.OPEN)[0]
     assert "cents" not in claude(warm, "SessionStart", "other", "/projects/blog", source="startup")

@@ -236,9 +236,9 @@ def test_chromadb_itself_answers_a_search(memory, mm, clock, notices, monkeypatc
         worker.ask(caller, "sync")
         monkeypatch.setattr(Collection, "query", ask_chromadb)
         monkeypatch.setattr(ExactIndex, "cosines", compare_exactly)
-        assert texts(worker.ask(caller, "search", request, False)) == ["The kettle is broken"]
+        assert texts(worker.ask(caller, "search", request, False)[0]) == ["The kettle is broken"]
         assert (answers[-1]["ids"][0], compared) == (["1:0", "2:0"], [])
 
         monkeypatch.setattr(Collection, "query", lambda *_, **__: 1 / 0)
-        assert texts(worker.ask(caller, "search", request, False)) == ["The kettle is broken"]
+        assert texts(worker.ask(caller, "search", request, False)[0]) == ["The kettle is broken"]
         assert "did without the vector index" in notices[-1]

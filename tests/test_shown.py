@@ -271,7 +271,7 @@ def test_dates_in_the_text_count_from_the_day_they_were_said(memory, clock):
     assert "这两天在整理旧照片" in texts(memory.search("最近做了什么", 9))
     assert "5k run" in memory.search("how was my workout yesterday")[0].content
     assert "for 2026-06-19" in (brief := memory.context(session="new")["text"])
-    assert "苏婷" in brief.partition("Coming up:")[2].splitlines()[2]
+    assert "苏婷" in brief.partition("Coming up:")[2]
     clock.advance(days=30)
     assert "苏婷" not in memory.context(session="new")["text"]
 

@@ -88,7 +88,8 @@ def test_only_the_users_own_tag_hides_text(memory):
     assert talk(memory, prompt, reply) == [prompt, reply]
     memory.record_compaction("They asked about <private> tags. The port is 8443.", "s")
     assert (
-        memory.context()["text"].count("8443") and "8443" in memory.list(type="medium")[0].content
+        memory.context(session="s")["text"].count("8443")
+        and "8443" in memory.list(type="medium")[0].content
     )
 
 

@@ -15,11 +15,21 @@ from tiermem.folder.layout import HAS_DATABASE
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writers import Writers
-from tiermem.recall.request import Block, Context, Filters, Search, make_filter, make_search
+from tiermem.recall.request import (
+    OCCASIONS,
+    START,
+    Block,
+    Context,
+    Filters,
+    Search,
+    make_filter,
+    make_search,
+)
 from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
     FACT_TIERS,
+    NO_END,
     NOTE_KINDS,
     ONLY_THERE,
     PROJECT_TAG,
@@ -33,6 +43,7 @@ from tiermem.records import (
     Notify,
     Owed,
     Progress,
+    Results,
     Scope,
     Time,
 )
@@ -173,6 +184,7 @@ class MemoryManager:
         supersedes: str | None = None,
         project: str | None = None,
         expires: Time | None = None,
+        repeats: str | None = None,
         keep_secrets: bool = False,
         by_agent: bool = False,
         quote: str | None = None,
@@ -182,11 +194,18 @@ class MemoryManager:
         `by_agent` says that a working agent adds it, and not the user. Its rule is then kept as a
         fact, unless `quote` or the text itself has words that the user has typed.
         """
-        given = self._in_project(_given(locals(), "keep_secrets", "by_agent", "quote"))
+        given = self._in_project(_given(locals(), "keep_secrets", "by_agent", "quote", "repeats"))
         from tiermem.lifecycle import adding
 
+        if repeats is not None:
+            given = adding.as_repeating(given, repeats, self._writers.clock())
         quote = None if quote is None else fields.text(quote, "quote")
-        if kind in NOTE_KINDS and not given.keys() & {"type", "importance", "supersedes", "role"}:
+        if given.get("kind") in NOTE_KINDS and not given.keys() & {
+            "type",
+            "importance",
+            "supersedes",
+            "role",
+        }:
             given["type"] = "long"
         if os.environ.get("MEMORY_MANAGER_INCOGNITO") and not self._in_pipeline:
             raise InputError("This conversation is incognito, so nothing is stored.")
@@ -238,6 +257,22 @@ class MemoryManager:
 
         if "medium" in self._writers.config.enabled_tiers():
             self._record(given | turns.AS_COMPACTION, None, patience)
+
+    def record_failure(
+        self,
+        content: str,
+        session: str,
+        turn: str,
+        *,
+        project: str | None = None,
+        source: str | None = None,
+        patience: float | None = None,
+    ) -> None:
+        """Store the record of a failed command. `turn` is the host's id for that call."""
+        given = self._in_project(_given(locals(), "turn", "patience"))
+        from tiermem.lifecycle import turns
+
+        self._record(given | turns.AS_FAILURE, turn, patience)
 
     def drop_turn(self, id: str) -> None:
         """Erase a turn that nobody typed. Unlike after `forget`, later replies may repeat it."""
@@ -374,15 +409,17 @@ class MemoryManager:
         min_relevance: float | None = None,
         mode: str = "semantic",
         explain: bool = False,
+        all: bool = False,
         **filters: Unpack[Filters],
-    ) -> Memories:
+    ) -> Results:
         """The best matches, or with `mode="episodic"` the same in time order.
 
-        With `explain`, the dropped candidates come too, and each has its `explanation`.
+        With `explain`, the dropped candidates come too, and each has its `explanation`. With `all`,
+        it is every memory that has the query's words, newest first. Else `more` counts those.
         """
         wanted, text = self._filter(**filters), fields.text(query, "The query")
         request = make_search(self._writers.config, text, wanted, top_k, min_relevance, explain)
-        return self._search(request, mode, strengthen=False)
+        return self._search(request._replace(all=bool(all)), mode, strengthen=False)
 
     def recall(
         self,
@@ -486,11 +523,15 @@ class MemoryManager:
         shown_since: float = 0,
         shown: dict[str, int] | None = None,
         inherited: dict[str, Sequence[float]] | None = None,
+        *,
+        occasion: str = START,
+        briefed_to: int | None = None,
     ) -> Block:
         """The matches for a prompt or, without one, the brief; less what the host's prompt holds.
 
         That is the session from `shown_since` on, and the `shown` of the blocks that it has kept.
-        A fork also holds other sessions, each `inherited` from one time to another.
+        A fork also holds other sessions, each `inherited` from one time to another. A prompt also
+        gets the rules that were made after the brief, whose `newest` is `briefed_to`.
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
         known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
@@ -498,7 +539,26 @@ class MemoryManager:
         search = make_search(config, query, self._filter(project=project))
         budget = fields.count(config["context.budget"], "budget", 10**6)
         request = Context(search, budget, _session(session), query is not None, since, *known)
+        request = request._replace(occasion=fields.choice(occasion, "occasion", OCCASIONS))
+        if briefed_to is not None:
+            request = request._replace(
+                briefed_to=int(fields.number(briefed_to, "briefed_to", 0, 1e18))
+            )
         return cast(Block, self._ask("context", request))
+
+    def context_for_failure(
+        self, command: str, output: str, project: str | None = None, shown: Sequence[str] = ()
+    ) -> Block:
+        """What worked when a command failed like this before, unless its id is among `shown`.
+
+        It needs no worker.
+        """
+        from tiermem.recall.fixes import block
+
+        wanted, seen = self._filter(project=project), fields.names(shown, "shown", 10**6)
+        with self._writer(views=False) as writer:
+            failed = fields.text(command, "command"), fields.text(output, "output")
+            return block(writer.store, self.scope, wanted, *failed, seen)
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
@@ -803,6 +863,11 @@ class MemoryManager:
 
     def _shown(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()
+        if any(memory.about_until == NO_END for memory in memories):
+            from tiermem.recall.dating import resolved
+            from tiermem.text.times import local
+
+            memories = [resolved(memory, local(now).date()) for memory in memories]
         return [with_retention(memory, now) for memory in memories]
 
     def _filter(self, **filters: Unpack[Filters]) -> Filter:
@@ -843,10 +908,14 @@ class MemoryManager:
         is_core = given.get("type") == "core" or given.get("importance") == 1
         return given | {"tags": [*tags, ONLY_THERE] if is_core else tags}
 
-    def _search(self, request: Search, mode: str, *, strengthen: bool) -> Memories:
+    def _search(self, request: Search, mode: str, *, strengthen: bool) -> Results:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
-        found = self._shown(self._ask("search", request, strengthen))
-        return sorted(found, key=lambda memory: (memory.at, memory.seq)) if by_time else found
+        memories, more, elsewhere = self._ask("search", request, strengthen)
+        found = Results(self._shown(memories))
+        found.more, found.elsewhere = more, elsewhere
+        if by_time:
+            found.sort(key=lambda memory: (memory.at, memory.seq))
+        return found
 
     def _convert(self, encrypt: bool) -> None:
         from tiermem.transfer.encryption import convert

@@ -29,6 +29,9 @@ NOTE_KINDS = ("rule", "fact", "plan", "lesson")
 BY_USER, BY_AGENT, BY_MODEL = "reflex", "agent", "distilled"
 STATEMENT = "statement"  # the `source` of a sentence that format 2 picked, and nobody has confirmed
 AUTOMATED = "automated"  # the tag of a turn in which a program or another agent did the asking
+FAILURE = "failure"  # the `kind` of the record of a failed command
+REPEATS = ("yearly", "monthly", "weekly")
+NO_END = "9999-12-31"  # the `about_until` of a date that comes round
 COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
 ONLY_THERE = "only-in-project"  # the tag of a core memory that does not hold everywhere
 PROJECT_TAG = "project:"
@@ -138,6 +141,16 @@ class Memory(NamedTuple):
         return self.is_message or self.source == STATEMENT
 
     @property
+    def is_failure(self) -> bool:
+        return self.kind == FAILURE and self.type == "archive" and self.role is None
+
+    @property
+    def due(self) -> str | None:
+        """The day that it names, if that lay ahead: "next Friday" as a date."""
+        is_ahead = self.about_until == NO_END or (self.about_from or "") > self.day
+        return self.about_from if is_ahead else None
+
+    @property
     def who(self) -> str | None:
         """Who said it. A turn keeps that in whatever tier it is."""
         return self.speaker or self.role
@@ -155,7 +168,7 @@ class Memory(NamedTuple):
 
     def to_json(self) -> Json:
         shown = {name: getattr(self, name) for name in (*PUBLIC_FIELDS, "retention")}
-        for name in ("relevance", "excerpt", "group", "expires", "explanation"):
+        for name in ("relevance", "excerpt", "group", "expires", "due", "explanation"):
             if (value := getattr(self, name)) is not None:
                 shown[name] = value
         others = {"later": self.later or None, "before": self.before, "after": self.after}
@@ -168,6 +181,13 @@ class Memory(NamedTuple):
 PUBLIC_FIELDS = Memory._fields[: Memory._fields.index("chain")]
 EXPORTED_FIELDS = Memory._fields[: Memory._fields.index("at")]
 STORED_FIELDS = Memory._fields[: Memory._fields.index("retention")]
+
+
+class Results(list[Memory]):
+    """What a search has found, and what it has left out."""
+
+    more: int = 0  # other memories that have the query's words
+    elsewhere: int = 0  # matches in other projects
 
 
 class Filter(NamedTuple):
@@ -216,6 +236,11 @@ def project_tags(tags: Iterable[str]) -> list[str]:
 
 def new_id() -> str:
     return os.urandom(8).hex()
+
+
+def item_id(scope: Scope, key: object, repeat: int = 1) -> str:
+    """For what a file or a host offers under that key, for the first or a later time."""
+    return derived_id(derived_id(*scope, key), repeat)
 
 
 def derived_id(*parts: object) -> str:

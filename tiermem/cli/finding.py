@@ -1,10 +1,10 @@
 """Commands that read memories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch
-from tiermem.records import Json, Memory
+from tiermem.records import Json, Memory, Results
 
 _SEARCH = (
     *flags.QUERY,
@@ -33,17 +33,43 @@ def show_all(call: Call, memories: Sequence[Memory], none: str, key: str = "resu
         call.notify(none)
 
 
-@command("search", 'search "用户的偏好" --top-k 5', *_SEARCH, _EXPLAIN)
+@command(
+    "search",
+    'search "用户的偏好" --top-k 5',
+    *_SEARCH,
+    switch("--all", "every memory that has the query's words, to count or list them"),
+    _EXPLAIN,
+)
 def search(call: Call) -> None:
     """Find memories by meaning and keywords, in every tier and both languages."""
     if (query := _query(call)) is None:
         raise UsageError("Say what to search for.")
-    found = call.memory.search(query, explain=call.args.explain, **_options(call))
-    if not call.args.explain:
-        return show_all(call, found, "Nothing relevant.")
-    candidates = render.listed(found)
-    results = [memory for memory in candidates if memory["explanation"]["shown"]]
-    call.show({"results": results, "candidates": candidates}, render.explanations(candidates))
+    if call.args.all and (call.args.explain or call.args.top_k is not None):
+        raise UsageError("--all lists every match, so it takes neither --top-k nor --explain.")
+    found = call.memory.search(query, **call.given("explain", "all"), **_options(call))
+    counts = {"more": found.more, "elsewhere": found.elsewhere}
+    if call.args.explain:
+        candidates = render.listed(found)
+        results = [memory for memory in candidates if memory["explanation"]["shown"]]
+        shown = {"results": results, "candidates": candidates}
+        return call.show(shown | counts, render.explanations(candidates))
+    lines = (
+        line for memory in found for line in render.with_later(memory, call.memory.scope.agent)
+    )
+    call.show({"results": render.listed(found)} | counts, lines)
+    for notice in () if call.args.json else _left_out(found, call.args.all):
+        call.notify(notice)
+
+
+def _left_out(found: Results, is_all: bool) -> Iterator[str]:
+    if is_all and found:
+        yield f"{len(found):,} in all."
+    if not found:
+        yield "Nothing relevant in this project." if found.elsewhere else "Nothing relevant."
+    if found.more:
+        yield f"{found.more:,} more with these words. --all lists them."
+    if found.elsewhere:
+        yield f"{found.elsewhere:,} in other projects. --everywhere searches those too."
 
 
 @command("recall", 'recall "architecture decisions"', *_SEARCH)

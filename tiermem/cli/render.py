@@ -21,7 +21,7 @@ def line(memory: Memory, viewer: str | None = None) -> str:
     who = memory.who
     notes = [memory.id[:8], memory.type, memory.day]
     notes += [memory.state] * (memory.state != "active")
-    notes += _expiry(memory)
+    notes += [*_due(memory), *_expiry(memory)]
     notes += [f"from {memory.agent}"] * (viewer not in (None, memory.agent))
     notes += [] if memory.relevance is None else [f"{memory.relevance:.2f}"]
     return f"[{' '.join(notes)}] {who + ': ' if who else ''}{text}"
@@ -29,6 +29,10 @@ def line(memory: Memory, viewer: str | None = None) -> str:
 
 def _cut(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[:size]}…"
+
+
+def _due(memory: Memory) -> list[str]:
+    return [f"for {memory.due}"] if memory.due and memory.label != "rule" else []
 
 
 def _expiry(memory: Memory) -> list[str]:
@@ -87,6 +91,7 @@ def profile(held: Sequence[Memory], viewer: str, dir: str) -> Iterator[str]:
             notes = [
                 _origin(memory, viewer),
                 *_project(project_of(memory.tags), dir),
+                *_due(memory),
                 *_expiry(memory),
             ]
             yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"

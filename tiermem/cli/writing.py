@@ -9,7 +9,7 @@ from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch, text
 from tiermem.errors import InputError
 from tiermem.folder.layout import Folder
-from tiermem.records import Json
+from tiermem.records import REPEATS, Json
 from tiermem.system import files
 from tiermem.text.json_text import LARGEST
 
@@ -56,6 +56,7 @@ def _stdin() -> str:
     flag("--source", metavar="TEXT", help="where it comes from"),
     flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
     flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
+    flag("--repeats", choices=REPEATS, help="a plan that comes round on the day that it names"),
     flag("--quote", type=text, metavar="WORDS", help="for an agent's rule: what the user typed"),
     flags.PROJECT,
     flags.EVERYWHERE,
@@ -72,7 +73,7 @@ def add(call: Call) -> None:
     if (content is None) != call.args.stdin:
         raise UsageError("Give the text once: as an argument, after --content, or with --stdin.")
     names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
-    given = call.given(*names, "quote") | _fields(call)
+    given = call.given(*names, "quote", "repeats") | _fields(call)
     content = _stdin() if content is None else content
     project = flags.project_in_use(call)
     if project and call.args.project is None:

@@ -21,6 +21,7 @@ from tiermem.text import json_text
 
 _DEADLINE = 3.0  # until the config has been read
 _MARGIN = 0.25  # for starting Python and for recording the call
+_AFTER_ANY_COMMAND = ("PostToolUse", "AfterTool")  # most have passed, so little is loaded for them
 _WITH_VALUE = ("--dir", "--agent", "--user", "--key-file")
 
 
@@ -66,7 +67,6 @@ class Call:
         if self.host not in HOSTS:
             raise InputError(f"The host must be one of {', '.join(HOSTS)}.")
         from tiermem.folder.config import Config
-        from tiermem.hosts.turns import Turns
 
         self.deadline = Config(self.folder())["hooks.deadline"]
         try:
@@ -77,6 +77,13 @@ class Call:
             event = None
         if not isinstance(event, dict):
             raise InputError("Standard input is not a JSON object.")
+        if event.get("hook_event_name") in _AFTER_ANY_COMMAND:
+            from tiermem.hosts.commands import failed_command
+
+            if not failed_command(self.host, event):
+                return None
+        from tiermem.hosts.turns import Turns
+
         turns = Turns(self.host, self.folder().path, self._dir, self._options, self.deadline / 4)
         self.masked = turns.masked
         if self.host == "openclaw":

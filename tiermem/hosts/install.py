@@ -100,10 +100,12 @@ class CodingAgent(Host):
         # Python exits 2 if the program is gone, and on that status the hosts erase the prompt.
         ours = {"type": "command", "command": f"{shlex.join(self.hook_command())} || true"}
         hooks, events = section(config, "hooks", dict), self._agent.events
-        if not all({"hooks": [ours]} in section(hooks, event, list) for event in events):
+        groups: dict[str, Json] = {event: {"hooks": [ours]} for event in events}
+        groups[self._agent.on_command]["matcher"] = self._agent.shells
+        if not all(group in section(hooks, event, list) for event, group in groups.items()):
             self._unhook(config)
-            for event in events:
-                section(section(config, "hooks", dict), event, list).append({"hooks": [ours]})
+            for event, group in groups.items():
+                section(section(config, "hooks", dict), event, list).append(group)
         if rules := self._rules():
             allowed = section(section(config, "permissions", dict), "allow", list)
             allowed += [rule for rule in rules if rule not in allowed]

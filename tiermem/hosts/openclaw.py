@@ -1,4 +1,4 @@
-"""OpenClaw's hook events, as the plug-in relays them: {hook, event, ctx, owners}."""
+"""OpenClaw's hook events, as the plug-in relays them: {hook, event, ctx, owners, requester}."""
 
 import re
 from typing import Any
@@ -54,11 +54,25 @@ def user_of(ctx: Json, owners: list[Any], groups_apart: bool = False) -> str | N
     return f"{channel}:{sender or ctx.get('chatId') or ctx.get('channelId') or NOBODY}"
 
 
+def _asking(ctx: Json, requester: Any, is_scheduled: bool) -> Json:
+    """A subagent works for whoever asked for it, and a scheduled turn for whom it reports to."""
+    if ":subagent:" in str(ctx.get("sessionKey")) and isinstance(requester, dict):
+        return requester
+    if is_scheduled and not ctx.get("senderId") and ctx.get("channel") not in (None, *_INTERNAL):
+        return ctx | {"senderId": str(ctx.get("chatId") or "").rpartition(":")[2]}
+    return ctx
+
+
 def answer(relayed: Json, turns: Turns) -> Json | None:
     hook = field(relayed, "hook")
     event, ctx = field(relayed, "event", dict, {}), field(relayed, "ctx", dict, {})
-    user = user_of(ctx, field(relayed, "owners", list, []), relayed.get("groupsApart") is True)
-    incognito = ":incognito-" in str(ctx.get("sessionKey")).lower()
+    key, trigger = str(ctx.get("sessionKey")), str(ctx.get("trigger") or "")
+    is_scheduled, is_subagent = bool(re.search("cron|heartbeat", trigger)), ":subagent:" in key
+    asking = (
+        _asking(ctx, relayed.get("requester"), is_scheduled) if hook != "resolve_exec_env" else ctx
+    )
+    user = user_of(asking, field(relayed, "owners", list, []), relayed.get("groupsApart") is True)
+    incognito = ":incognito-" in key.lower()
     agent = str(ctx.get("agentId") or "main")
     scope = {
         "agent": turns.options.get("agent", DEFAULT) if agent == "main" else agent,
@@ -68,11 +82,19 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
         given = scope | {"dir": turns.folder.path, "fixed_scope": "1"}
         given |= {"incognito": "1"} if incognito else {}
         return {f"MEMORY_MANAGER_{name.upper()}": value for name, value in given.items()}
-    automatic = re.search("cron|heartbeat|memory", str(ctx.get("trigger") or ""))
+    session = str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT)
     relay = _get(ctx, "inputProvenance", "kind") not in (None, "external_user")
-    if automatic or relay or ":subagent:" in str(ctx.get("sessionKey")):
+    is_typed = not (is_scheduled or is_subagent or relay or "memory" in trigger)
+    # Nobody has typed these, so they are not recorded. They are still told what they need.
+    is_briefed = (is_scheduled and user is None) or (is_subagent and asking is not ctx)
+    if not is_typed and not (is_briefed and hook in ("before_prompt_build", "command_failed")):
         return None
-    turns.open(str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT), **scope)
+    turns.open(session, None, subagent=key * is_subagent, **scope)
+    if hook == "command_failed":
+        text = turns.failed(field(event, "command"), field(event, "output"))
+        return {"text": text} if text else None
+    if not is_typed:
+        return {"appendSystemContext": text} if (text := turns.brief(lasting=False)) else None
     messages = [m for m in field(event, "messages", list, []) if isinstance(m, dict)]
     run = str(ctx.get("runId") or event.get("runId") or "") or None
     if hook == "after_compaction":
@@ -93,4 +115,6 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
                 text_of(m.get("content")) for m in messages[asked[-1] :] if m.get("role") == role
             )
             turns.record(role, "\n\n".join(filter(None, said)), run)
+            if role == "user":
+                turns.record_work([{"message": message} for message in messages[asked[-1] :]])
     return None

@@ -12,13 +12,16 @@ from tiermem.folder.layout import Folder
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.manager import MemoryManager
-from tiermem.recall.request import Block
+from tiermem.recall.request import RESUME, START, SUBAGENT, Block
 from tiermem.records import AUTOMATED, DAY, DEFAULT, Json, derived_id
 from tiermem.system import files
 from tiermem.system.threads import Task
+from tiermem.text.transcript_lines import READERS
 from tiermem.text.wrappers import is_automatic
 
 _REMEMBERED_IDS = 300
+_LAST_PROMPTS = 20
+_NEVER = 1e12
 _KEPT_DAYS = 30
 _HEAD_START = 0.008  # seconds, in which the request leaves and the worker wants two cores
 _STATE = {
@@ -26,7 +29,9 @@ _STATE = {
     "shown": dict,
     "inherited": dict,  # the sessions that it was forked from, each with the span that it shows
     "scheduled": list,
+    "prompts": list,  # a few digits of a hash of each of the last, too few to confirm a guess
     "brief_owed": bool,
+    "briefed_to": int,  # the key of the store's newest memory at its brief
     "skipped_turn": str,  # one that began in a pause: the host's id for it, or "" if it has none
 }
 _MASKED = "memory-manager masked a secret in what it stored of this turn."
@@ -38,6 +43,18 @@ def field(event: Json, name: str, kind: type = str, default: Any = None) -> Any:
     if not isinstance(value, kind):
         raise InputError(f"The event has no {name}, or it is not of the usual type.")
     return value
+
+
+def _mark(prompt: str) -> str:
+    return derived_id(prompt.strip()[:1000])[:5]
+
+
+def _is_after(line: Json, moment: float) -> bool:
+    if not moment or "timestamp" not in line:
+        return True
+    from tiermem.text import times
+
+    return times.parse(line["timestamp"]).timestamp() > moment
 
 
 class Turns:
@@ -58,13 +75,20 @@ class Turns:
         if notice == MASKED:
             self.masked.append(_MASKED)
 
-    def open(self, session: str, project: str | None = None, **scope: str) -> None:
-        """`project` is the working folder."""
+    def open(
+        self, session: str, project: str | None = None, *, subagent: str = "", **scope: str
+    ) -> None:
+        """`project` is the working folder. A `subagent` sees nothing of its session's talk."""
         options: Json = self.options | scope
         self._memory = MemoryManager(self._named_dir, notify=self._notify, **options)
         self._session, self._project = session or DEFAULT, project
         self._path = self._state_path(session)
         self._state = files.read_state(self._path, **_STATE)
+        if subagent:
+            skipped = {"skipped_turn": self._state.get("skipped_turn"), "since": _NEVER}
+            self._path = self._state_path(f"{session} {subagent}")
+            self._state = files.read_state(self._path, **_STATE) | skipped
+        self._is_subagent = bool(subagent)
         self._is_paused = self._memory.is_paused(project)
         self._pauses = Pauses(self.folder, self._memory.scope.user)
 
@@ -73,6 +97,8 @@ class Turns:
         return self.folder.runtime(os.path.join("sessions", name))
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
+        if role == "user" and self._host == "claude-code":  # its queue may tell of this again
+            self._save(prompts=[*self._state.get("prompts", []), _mark(text)][-_LAST_PROMPTS:])
         skipped = self._state.get("skipped_turn")
         goes_on = role != "user" or (bool(turn) and turn == skipped)
         if self._is_paused or (skipped is not None and goes_on):
@@ -89,6 +115,43 @@ class Turns:
             "tags": [AUTOMATED] * self.is_automated,
         }
         self._memory.record_turn(text, role, self._session, turn, **given)
+
+    def may_look_back(self) -> bool:
+        """Whether earlier turns may be read, as none of them can have been in a pause."""
+        return not self._pauses.has_covered(self._session)
+
+    def record_work(self, lines: Sequence[Json]) -> None:
+        """The failed commands in these lines of a transcript, and what the user typed into them."""
+        if self._is_paused or self._state.get("skipped_turn") is not None:
+            return
+        from tiermem.text.work import Work
+
+        work, resumed = Work(self._host), max((p.until or 0 for p in self._pauses.all()), default=0)
+        lines = [line for line in lines if _is_after(line, resumed)]
+        typed = [said for line in lines for said in work.read(line)]
+        typed += [said for said, _ in work.queued(is_over=False)]
+        typed += (said for said in map(READERS[self._host], lines) if said and said.is_mid_turn)
+        end = time.monotonic() + self._patience  # for all together, as the reply is still to come
+
+        def given() -> Json:
+            left = max(0, end - time.monotonic())
+            return {"project": self._project, "source": f"{self._host} hook", "patience": left}
+
+        for said in () if self.is_automated else typed:
+            if _mark(said.text) not in self._state.get("prompts", []):
+                self._memory.record_turn(said.text, "user", self._session, str(said.id), **given())
+        for failed in work.failures():
+            self._memory.record_failure(failed.text, self._session, failed.key, **given())
+
+    def failed(self, command: str, output: str) -> str:
+        """What worked when a command failed like this before."""
+        if self._is_paused or not command.strip() or not output.strip():
+            return ""
+        shown = [*self._state.get("shown", {})]
+        block = self._memory.context_for_failure(command[:2000], output, self._project, shown)
+        if block.shown:
+            self._remember(block)
+        return block.text
 
     def expect_scheduled(self, prompts: list[str]) -> None:
         """These come from a timer. One that has just come unannounced is taken back."""
@@ -142,14 +205,16 @@ class Turns:
             return self._memory.new_notes() if self._has_news and not self.is_automated else []
         return []
 
-    def brief(self, *, lasting: bool) -> str:
+    def brief(self, *, lasting: bool, occasion: str = START) -> str:
         """`lasting` says that the host keeps a block in its conversation for later turns."""
         if lasting:
             self._save(brief_owed=True)
         if self._is_paused:
             return ""
-        block = self._block(None, self._state.get("shown", {}) if lasting else {})
+        block = self._block(None, self._state.get("shown", {}) if lasting else {}, occasion)
         self._brief = block.shown
+        if lasting and (occasion != RESUME or "briefed_to" not in self._state):
+            self._state["briefed_to"] = block.newest
         self._note(block, lasting)
         return block.text
 
@@ -181,22 +246,29 @@ class Turns:
     def _matches(self, prompt: str) -> Block:
         shown = self._state.get("shown", {}) | self._brief
         blocks = [self._block(None, shown)] if self._state.get("brief_owed") else []
-        shown |= blocks[0].shown if blocks else {}
+        for brief in blocks:
+            shown |= brief.shown
+            self._state["briefed_to"] = brief.newest
         if (query := Intake().query(prompt)) and not is_automatic(query):
             blocks.append(self._block(query, shown))
         text = "\n".join(block.text for block in blocks if block.text)
         return Block(text, 0, {id: key for block in blocks for id, key in block.shown.items()})
 
-    def _block(self, query: str | None, shown: dict[str, int]) -> Block:
+    def _block(self, query: str | None, shown: dict[str, int], occasion: str = START) -> Block:
         known = self._state.get("since", 0), shown, self._state.get("inherited")
-        block = self._memory.context_for_host(query, self._session, self._project, *known)
+        state: Json = {"occasion": occasion, "briefed_to": self._state.get("briefed_to")}
+        state |= {"occasion": SUBAGENT} if self._is_subagent else {}
+        block = self._memory.context_for_host(query, self._session, self._project, *known, **state)
         self._has_news |= block.has_news
         return block
 
     def _note(self, block: Block, lasting: bool) -> None:
         if lasting and (block.shown or self._state.get("brief_owed")):
-            shown = [*(self._state.get("shown", {}) | block.shown).items()]
-            self._save(shown=dict(shown[-_REMEMBERED_IDS:]), brief_owed=False)
+            self._remember(block, brief_owed=False)
+
+    def _remember(self, block: Block, **changes: Any) -> None:
+        shown = [*(self._state.get("shown", {}) | block.shown).items()]
+        self._save(shown=dict(shown[-_REMEMBERED_IDS:]), **changes)
 
     def _save(self, **changes: Any) -> None:
         self._state.update(changes)

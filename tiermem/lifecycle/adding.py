@@ -8,7 +8,7 @@ from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DEFAULT, STATEMENT, Json, Memory, Owed, Scope
+from tiermem.records import DEFAULT, REPEATS, STATEMENT, Json, Memory, Owed, Scope
 
 CountTokens = Callable[[list[str]], Sequence[int] | None]
 
@@ -36,6 +36,20 @@ def prepare(
     else:
         writer.notify("Not stored: nothing is left of the text.")
     return memory
+
+
+def as_repeating(given: Json, repeats: str, now: float) -> Json:
+    """The fields of a plan that comes round."""
+    from tiermem.text import recurrence, times
+
+    repeats, text = fields.choice(repeats, "repeats", REPEATS), fields.text(given["content"])
+    day = (times.parse(given["timestamp"]) if "timestamp" in given else times.local(now)).date()
+    if not recurrence.next_day(text, day, day, repeats):
+        raise InputError(
+            "Name the day in the text, as in 'on Saturday', '20 December' or 12月20号."
+        )
+    metadata = fields.mapping(given.get("metadata") or {}, "metadata") | {"repeats": repeats}
+    return {"kind": "plan"} | given | {"metadata": metadata}
 
 
 def refuse_if_withheld(writer: Writer, memory: Memory) -> None:

@@ -59,6 +59,7 @@ def _promotion(memory: Memory, enabled: tuple[str, ...]) -> tuple[Memory, str] |
     by_importance = 0 if memory.demoted else 2 if importance > 0.7 else int(importance > 0.5)
     # What an assistant said does not become true by being asked for.
     steps = memory.rehearsals // _REHEARSALS if memory.role in (None, "user") else 0
+    steps *= not memory.is_failure
     by_use = min(2, rank + steps)
     if max(by_importance, by_use) <= rank:
         return None

@@ -12,7 +12,17 @@ from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
-from tiermem.records import COMPACTION, Json, Memory, Notify, Owed, Scope, derived_id
+from tiermem.records import (
+    COMPACTION,
+    FAILURE,
+    Json,
+    Memory,
+    Notify,
+    Owed,
+    Scope,
+    derived_id,
+    item_id,
+)
 from tiermem.store import waiting_turns
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import is_encrypted
@@ -20,6 +30,7 @@ from tiermem.system.threads import Task
 
 AS_MESSAGE = {"type": "short"}
 AS_COMPACTION = {"type": "medium", "kind": "summary", "metadata": {"method": COMPACTION}}
+AS_FAILURE = {"type": "archive", "kind": FAILURE, "demoted": 1}
 
 
 def prepare(
@@ -43,6 +54,8 @@ def prepare(
     if memory.kind == "summary":
         id = derived_id(*scope, session, text)
         return memory._replace(id=id, chain=id)
+    if memory.is_failure:  # a fork and an import know it by the same key
+        return memory._replace(id=item_id(scope, turn), chain=item_id(scope, turn))
     id = derived_id(*scope, session, f"{turn}/0", memory.role) if turn else memory.id
     return memory._replace(id=id, chain=id if turn else "", owed=Owed.LIVE)
 
@@ -55,6 +68,8 @@ def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
     )
     with writer.transaction(wait):
         cleaned = withheld.cleaned(turn, writer.store, writer.notify)
+        if cleaned and turn.is_failure:
+            add_fix(writer, cleaned)
         if not cleaned or writer.store.memories.is_taken(turn.id):
             return
         if turn.kind == "summary":  # it goes with any of the messages, as one of ours would
@@ -66,6 +81,13 @@ def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
             if last and (last.role, last.content) == (turn.role, cleaned.content):
                 return
         writer.insert(placed_last(writer, cleaned._replace(chain=turn.id)))
+
+
+def add_fix(writer: Writer, failure: Memory) -> None:
+    """What worked may only be found in the turn after the one that recorded the failure."""
+    for known in writer.store.memories.by_ids([failure.id]):
+        if known.state == "active" and failure.content.startswith(f"{known.content}\n"):
+            writer.revise(known, failure.content)
 
 
 def store_or_keep(

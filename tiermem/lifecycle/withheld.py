@@ -83,7 +83,7 @@ class Withheld:
             text = secrets.masked(text, [(place.start, place.end) for place in found])
             notify(MASKED)
         if not memory.is_typed and (found := self._find(text, lines, _WORDS, store)):
-            text = phrases.without(text, found)
+            text = "" if memory.is_failure else phrases.without(text, found)
             notify(LEFT_OUT)
         return with_text(memory, text) if text else None
 

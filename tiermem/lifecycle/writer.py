@@ -10,7 +10,7 @@ from tiermem.folder.config import Config
 from tiermem.lifecycle import window
 from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
-from tiermem.records import DEFAULT, Clock, Memory, Notify, Owed, Scope, label_for, new_id
+from tiermem.records import DEFAULT, FAILURE, Clock, Memory, Notify, Owed, Scope, label_for, new_id
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
@@ -95,7 +95,7 @@ class Writer:
         self.store.keywords.add(stored)
         self.store.jobs.owe(INDEX, stored.seq, backlog=backlog)
         self.store.jobs.owe(CONCEPTS, stored.seq)
-        if stored.role in (None, "user") and stored.kind != "summary":
+        if stored.role in (None, "user") and stored.kind not in ("summary", FAILURE):
             self.store.jobs.owe(READ, stored.seq, backlog=backlog)
         self._note(stored)
         return stored
@@ -134,7 +134,8 @@ class Writer:
             self.store.jobs.owe(INDEX, memory.seq)
         if changed.is_said and not memory.is_said:
             self.store.meta.set("index_erasure", new_id())
-        if changed.label != memory.label and changed.role is None:
+        is_dated_anew = changed.metadata.get("repeats") != memory.metadata.get("repeats")
+        if (changed.label != memory.label or is_dated_anew) and changed.role is None:
             self.store.jobs.owe(READ, memory.seq)
         if changed.entities != memory.entities:
             self.store.jobs.owe(CONCEPTS, memory.seq)

@@ -6,9 +6,11 @@ from datetime import date
 from typing import NamedTuple
 
 from tiermem.lifecycle.intake import Intake
+from tiermem.notes import lessons
 from tiermem.notes.typed import own_words
 from tiermem.records import AUTOMATED, NOTE_KINDS, Filter, Memory, project_of, project_tags
 from tiermem.store.tables import Store
+from tiermem.text.failures import Failure, error_message
 from tiermem.text.prose import is_filler, prose, shortened
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import sentences
@@ -18,12 +20,14 @@ _TYPED, _PASTED, _REPLY = 700, 120, 300  # bytes that are shown of each
 _WEIGHTIEST, _MATCHING = 60, 15  # notes
 _EARLIER_TURNS = 30  # that are compared with one clause
 _CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
+_FAILURES, _MOST_FAILURES = 3, 100  # shown of one turn, and read of one stretch
 _ALIKE = 0.5  # Dice's coefficient of two clauses' words
 
 
 class Turn(NamedTuple):
     stretch: int  # its place in the batch
     messages: list[Memory]  # a prompt and its replies. Either may be missing
+    failures: Sequence[Memory] = ()  # the records of its failed commands
 
 
 def size(messages: Sequence[Memory]) -> int:
@@ -40,6 +44,26 @@ def turns(stretches: Sequence[Sequence[Memory]]) -> list[Turn]:
                 found.append(Turn(number, []))
             found[-1].messages.append(message)
     return [turn for turn in found if AUTOMATED not in turn.messages[0].tags]
+
+
+def failures_in(store: Store, stretch: Sequence[Memory]) -> list[Memory]:
+    """The records of the commands that failed during some messages of one session, oldest first."""
+    during = Filter(session=stretch[0].session, since=stretch[0].at, until=stretch[-1].at)
+    return store.memories.failures(stretch[0].scope, during, ":", _MOST_FAILURES)[::-1]
+
+
+def with_failures(found: Sequence[Turn], records: Sequence[Memory]) -> list[Turn]:
+    """Each error is shown once: by a record that has a fix, if any has."""
+    by_error: dict[str, Memory] = {}
+    for record in sorted(records, key=lambda record: not Failure.parse(record.content).fix):
+        by_error.setdefault(error_message(Failure.parse(record.content).error), record)
+    left, placed = list(by_error.values()), []
+    for turn in found:
+        last = turn.messages[-1]
+        own = [m for m in left if m.session == last.session and m.at <= last.at]
+        left = [record for record in left if record not in own]
+        placed.append(turn._replace(failures=own[:_FAILURES]))
+    return placed
 
 
 def _seen_from(message: Memory) -> Filter:
@@ -82,7 +106,17 @@ def conversation_text(store: Store, shown: Sequence[Turn]) -> str:
                 lines += _prompt_lines(store, message, recurring)
             elif message is turn.messages[-1]:
                 lines.append(f"{quote(message.who or '')[1:-1]}: {_reply(message)}")
+        lines += (_failure_line(store, record) for record in turn.failures)
     return "\n".join([*lines, "</conversation>"])
+
+
+def _failure_line(store: Store, record: Memory) -> str:
+    failure, wanted = Failure.parse(record.content), _seen_from(record)
+    alike = lessons.with_error(store, record.scope, wanted, failure.error)
+    sessions = len({other.session for other in alike} - {record.session})
+    fixes = (Failure.parse(other.content) for other in [record, *alike])
+    told = next((other for other in fixes if other.fix), failure).text().replace("\n", "; ")
+    return f"command{f', as in {sessions} other sessions' * bool(sessions)}: {quote(told)}"
 
 
 def _reply(message: Memory) -> str:
@@ -98,6 +132,10 @@ def _prompt_lines(store: Store, message: Memory, recurring: set[str]) -> Iterato
     """`recurring` has the clauses whose recurrence has been shown, and gains this turn's."""
     text = Intake().text(message.content, message.role)
     typed = own_words(text)
+    if text.startswith("> "):  # answers, each under its question
+        asked = (shortened(x, _PASTED) if x.startswith("> ") else x for x in text.split("\n"))
+        yield f"user, in answer: {quote(shortened(' '.join(asked), _TYPED))}"
+        return
     yield f"{quote(message.who or '')[1:-1]}: {quote(shortened(typed, _TYPED))}"
     if len(text) > len(typed) + _PASTED:
         rest = (line for line in text[:4000].splitlines() if line.strip()[-20:] not in typed)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
 from tiermem import lexicon
 from tiermem.notes.typed import QUOTATION_MARK, own_words
+from tiermem.text.recurrence import next_day
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, content_terms, fold, is_chinese
 
@@ -22,7 +24,7 @@ class Said(NamedTuple):
 
 
 def find(message: str) -> list[Said]:
-    """Standing rules, requests to remember, and what is said of the household's health."""
+    """Standing rules, requests to remember, and the household's health and anniversaries."""
     found: list[Said] = []
     before = ""
     for sentence in typed_sentences(message):
@@ -63,9 +65,16 @@ def _outright(sentence: str) -> Said | None:
         if request:
             is_personal = lexicon.has("illness", request)
             return Said(request, "fact", is_personal or _holds_everywhere(request, "about_self"))
-        if lexicon.has("health", text) and not lexicon.has("hypothetical", text):
+        if (lexicon.has("health", text) or _is_own_anniversary(text)) and not lexicon.has(
+            "hypothetical", text
+        ):
             return Said(text, "fact", everywhere=True)
     return None
+
+
+def _is_own_anniversary(text: str) -> bool:
+    today = date.today()
+    return lexicon.has("own_anniversary", text) and bool(next_day(text, today, today))
 
 
 def _without_questions(sentence: str) -> list[str]:

@@ -11,9 +11,10 @@ from tiermem import lexicon
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking, explicit, news, recurring
-from tiermem.records import BY_USER, STATEMENT, Json, Memory, new_id, project_tags
+from tiermem.records import BY_USER, NO_END, STATEMENT, Json, Memory, new_id, project_tags
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import FRESH, READ, UPGRADED
+from tiermem.text import recurrence
 from tiermem.text.dates import named_days
 from tiermem.text.excision import overlap
 
@@ -54,11 +55,13 @@ def _read(writer: Writer, memory: Memory, *, is_fresh: bool) -> None:
 
 def _days_named(memory: Memory) -> Json:
     """The last days that it names, as in "moved from the 3rd to the 10th"."""
-    text = memory.content[:_START]
-    spans = named_days(text, date.fromisoformat(memory.day), ahead=True)[0]
+    text, day = memory.content[:_START], date.fromisoformat(memory.day)
+    if first := recurrence.next_day(text, day, day, memory.metadata.get("repeats")):
+        return {"about_from": first.isoformat(), "about_until": NO_END}
+    spans = named_days(text, day, ahead=True)[0]
     spans = [span for span in spans if (span.end - span.start).days <= 31]
     if not spans or lexicon.has("recurs", text):
-        return {}
+        return {"about_from": None, "about_until": None} if memory.about_from else {}
     return {"about_from": max(spans).start.isoformat(), "about_until": max(spans).end.isoformat()}
 
 
@@ -88,7 +91,8 @@ def _note_outright(writer: Writer, message: Memory, is_fresh: bool) -> None:
     for text, kind, everywhere in found:
         if not any(overlap(words, text) for words in known):
             named = _days_named(message._replace(content=text))
-            is_plan = kind == "fact" and named.get("about_from", "") > message.day
+            is_ahead = named.get("about_from", "") > message.day
+            is_plan = kind == "fact" and (is_ahead or named.get("about_until") == NO_END)
             claim = checking.Claim(BY_USER, text, "plan" if is_plan else kind, message, text)
             with suppress(checking.UnfoundedError):
                 checking.keep(writer, message.scope, claim._replace(everywhere=everywhere))

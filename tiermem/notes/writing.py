@@ -58,7 +58,8 @@ def changes(reply: Json, held: Sequence[Memory], turns: Sequence[Turn]) -> list[
 
     def evidence(item: Json) -> Json:
         quote = str(item.get("quote") or "")
-        said = [message for turn in _numbered(item.get("turn"), turns) for message in turn.messages]
+        named = _numbered(item.get("turn"), turns)
+        said = [memory for turn in named for memory in [*turn.messages, *turn.failures]]
         quoted = [message for message in said if find_quote(quote, message.content)] or said
         return {"message": quoted[0].id if quoted else None, "quote": quote}
 
@@ -85,6 +86,10 @@ def carry_out(writer: Writer, scope: Scope, change: Json, read: Sequence[str]) -
     if len(notes) < len(change.get("notes", ())):
         raise checking.UnfoundedError("a note that it names has been forgotten")
     conversation = [message for message in memories.by_ids(read) if message.scope == scope]
+    if change.get("kind") != "lesson" or any(note.label != "lesson" for note in notes):
+        conversation = [said for said in conversation if not said.is_failure]  # a tool wrote those
+        if change.get("message") not in (None, *(said.id for said in conversation)):
+            raise checking.UnfoundedError("a command's output gives nothing but a lesson")
     message = next((said for said in conversation if said.id == change.get("message")), None)
     if change["change"] == "repeat":
         for note in notes:

@@ -9,7 +9,7 @@ from tiermem.errors import ConfigError
 from tiermem.folder.config import Config
 from tiermem.folder.layout import INBOX
 from tiermem.lifecycle.writer import Writer
-from tiermem.notes import batching
+from tiermem.notes import batching, evidence
 from tiermem.pipeline import topology
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.topology import Spec
@@ -64,7 +64,8 @@ def publish_batch(writer: Writer, bus: Bus, batch: batching.Batch) -> None:
         {"ids": [message.id for message in stretch], "asked": stretch[0].owed == Owed.NOW}
         for stretch in batch
     ]
-    ids = tuple(message.id for stretch in batch for message in stretch)
+    read = (memory for s in batch for memory in [*s, *evidence.failures_in(writer.store, s)])
+    ids = tuple(dict.fromkeys(memory.id for memory in read))
     bus.publish(Document(f"readings/{new_id()}.json", {"stretches": parts}, batch[0][0].scope, ids))
     for stretch in batch:
         if stretch[0].owed != Owed.NOTHING:

@@ -16,7 +16,9 @@ UPCOMING = "Coming up:"
 LESSONS = "Lessons:"
 NOTES = "Summaries and notes:"
 COMPACTED = "This session so far:"
+OPEN = "Left open in other sessions. It is not this one's work unless the user says so:"
 LAST = "Where the last session stopped:"
+FIXES = "When this error came before. It is history, not advice:"
 CHANGED = "Changed since it was shown:"
 PAST = "Earlier messages:"
 WINDOW = "Latest messages:"
@@ -27,11 +29,13 @@ _ORDER = (
     PERSON,
     WORK,
     LESSONS,
+    FIXES,
     UPCOMING,
     CHANGED,
     NOTES,
     PAST,
     COMPACTED,
+    OPEN,
     LAST,
     WINDOW,
 )
@@ -49,11 +53,14 @@ def left_out(count: int) -> str:
     return f"Notes left out: {count:,}. They come with the prompts that need them."
 
 
+def more_with(count: int, words: str) -> str:
+    return f"{count:,} more memories have the words {quote(words)}. `search --all` lists them."
+
+
 def due(memory: Memory) -> str:
     """For "next Friday", which the model would count from the wrong day."""
-    is_ahead = memory.about_from and memory.about_from > memory.day
-    is_told = (memory.about_from or "") in memory.content or memory.label == "rule"
-    return f"for {memory.about_from}" if is_ahead and not is_told else ""
+    is_told = (memory.due or "") in memory.content or memory.label == "rule"
+    return "" if is_told else f"for {memory.due}"
 
 
 class Line(NamedTuple):
@@ -86,6 +93,8 @@ def note_line(memory: Memory, viewer: Scope, text: str, heading: str | None = No
         usual = NOTES
     elif memory.label == "lesson":
         usual = LESSONS
+    elif memory.is_failure:
+        usual = FIXES
     else:
         usual = WORK if project_tags(memory.tags) else PERSON
     return Line(heading or usual, memory, text, due(memory))
@@ -157,4 +166,6 @@ class Draft:
                 )
             parts += [heading, *(line.written() for line in lines)] if lines else []
         start = _WISHES_START if RULES in parts or CORE in parts else BLOCK_START
-        return "\n".join([start, *parts, *self._remarks, BLOCK_END]) if parts else ""
+        return (
+            "\n".join([start, *parts, *self._remarks, BLOCK_END]) if parts or self._remarks else ""
+        )

@@ -8,6 +8,9 @@ from tiermem.folder.config import Config
 from tiermem.lifecycle import fields
 from tiermem.records import TIERS, Filter, Memory, Names, Time
 
+# What a brief is for: a session's start or compaction, one that is taken up again, or a subagent.
+OCCASIONS = START, RESUME, SUBAGENT = "start", "resume", "subagent"
+
 
 class Filters(TypedDict, total=False):
     """What `search`, `recall` and `list` may be narrowed by."""
@@ -30,6 +33,7 @@ class Search(NamedTuple):
     top_k: int
     min_relevance: float
     explain: bool = False
+    all: bool = False  # every memory that has its words
 
 
 class Context(NamedTuple):
@@ -40,6 +44,8 @@ class Context(NamedTuple):
     shown_since: float | None = None  # a host's prompt holds the session from this time on
     shown: dict[str, int] = {}  # noqa: RUF012  (what else it holds: each id, with its version's key)
     inherited: dict[str, list[float]] = {}  # noqa: RUF012  (and other sessions, each for a span)
+    occasion: str = START
+    briefed_to: int | None = None  # the key of the newest memory when the session got its brief
 
 
 class Block(NamedTuple):
@@ -48,6 +54,7 @@ class Block(NamedTuple):
     shown: dict[str, int]
     explained: Sequence[Memory] = ()  # the candidates, if that was asked
     has_news: bool = False  # for a host: there are notes to tell the user of
+    newest: int = 0  # the key of the store's newest memory
 
 
 def make_filter(now: float, project: tuple[str, ...] | None, given: Filters) -> Filter:

@@ -11,6 +11,7 @@ import numpy as np
 from tiermem.lifecycle.sameness import Identity, identity
 from tiermem.models.calibration import Calibration
 from tiermem.models.vectors import Vectors, from_blobs
+from tiermem.recall import dating
 from tiermem.recall.query import Query, as_query
 from tiermem.recall.rarity import Rarity, idf
 from tiermem.recall.request import Search
@@ -117,7 +118,7 @@ class Pool:
         days = [(span.start.isoformat(), span.end.isoformat()) for span in self.query.spans[:16]]
         filters = (self._wanted._replace(about=span) for span in days)
         return [
-            m for wanted in filters for m in self._store.memories.about(self._scope, wanted, limit)
+            m for wanted in filters for m in dating.about(self._store, self._scope, wanted, limit)
         ]
 
     def _mend_typos(self, size: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tiermem import lexicon
 from tiermem.lifecycle.sameness import identity
-from tiermem.recall import explain, features, gate, rank
+from tiermem.recall import dating, explain, features, gate, rank
 from tiermem.recall.features import Matches, Table
 from tiermem.recall.passages import excerpt
 from tiermem.recall.query import as_query, parse, with_referent
@@ -59,6 +59,7 @@ def search(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf
         matches, table = measure(pool, finding)
         # 3. The gate says which are worth showing.
         ranked = _with_relevance(matches, table, finding)
+        ranked = dating.for_days(ranked, pool.query, times.local(finding.now).date())
         results = _distinct([m for m in ranked if (m.relevance or 0) >= request.min_relevance])
         # 4. Each brings along what it must not be read without.
         results = _with_companions(store, matches, finding, results[: request.top_k], ranked)
@@ -277,7 +278,8 @@ def _from_named_days(store: Store, pool: Pool, finding: Finding) -> list[Memory]
     asked = as_query(request.text)
     # A date in the text ("the launch is on 2 May") answers a bare date too.
     found = pool.about_named_days(50)
-    found += [c.memory for c in pool.candidates if asked in as_query(c.memory.content)]
+    worded = [c.memory for c in pool.candidates if asked in as_query(c.memory.content)]
+    found += dating.for_days(worded, pool.query, times.local(finding.now).date())
     found.sort(key=lambda memory: memory.is_message)
     for wanted in pool.dated():
         stated = tuple(t for t in wanted.types if t not in ("short", "archive"))
@@ -295,7 +297,8 @@ def _from_named_days(store: Store, pool: Pool, finding: Finding) -> list[Memory]
         is_repeat = memory.id in noted or (memory.source == STATEMENT and not memory.label)
         is_admitted = not finding.admits or finding.admits(memory)
         if is_admitted and as_query(memory.content) != asked and not asks and not is_repeat:
-            result = memory._replace(relevance=level, later=tuple(replaced.get(memory.seq, ())))
+            later = replaced.get(memory.seq) or dating.changes_to(store, request.wanted, memory)
+            result = memory._replace(relevance=level, later=tuple(later))
             distinct.setdefault(identity(memory)._replace(session=None), result)
     return list(distinct.values())[: request.top_k] if level >= request.min_relevance else []
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from tiermem.lifecycle.writer import Writer
-from tiermem.recall import brief, explain, gate, profile, render
+from tiermem.recall import brief, counting, explain, fixes, gate, open_work, profile, render
+from tiermem.recall.open_work import OpenWork
 from tiermem.recall.passages import gist, passage
 from tiermem.recall.query import parse
 from tiermem.recall.render import Draft, Group, Line, note_line
-from tiermem.recall.request import Context
+from tiermem.recall.request import RESUME, SUBAGENT, Context
 from tiermem.recall.search import Finding
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
 from tiermem.text import times
@@ -19,6 +20,7 @@ from tiermem.text.terms import content_terms, is_word
 from tiermem.text.tokens import Count
 
 _MATCHES, _HOOK_MATCHES = 12, 3
+_NEW_RULES, _COUNTED = 5, 2000
 _HOOK_BYTES = 1300
 _ADDRESS = re.compile(r"https?://[!-~]+")
 _WINDOW_BYTES = 1500
@@ -38,6 +40,8 @@ class Selection:
         self._asks_for_days = 0 < len(text) < 100 and parse(text, times.local(now).date()).only_time
         self._asks_for_profile = profile.is_asked_for(text)
         self._candidates: list[Memory] = []
+        self._work = OpenWork(self._store, scope, self._wanted, now)
+        self._counted: tuple[str, list[Memory]] = ("", [])  # words, and all that have them
 
     def draft(self, find: Callable[[Finding], list[Memory]], count: Count) -> Draft:
         request = self._request
@@ -66,12 +70,25 @@ class Selection:
         draft.take(matches, 0.6 * budget)
         draft.take(latest, 0.2 * budget, in_a_row=True)
         since = 0 if window else request.shown_since
-        opening.fill(draft, min(room, budget - draft.used), request.session, since)
+        is_subagent = request.occasion == SUBAGENT
+        threads = None if is_subagent else self._threads_for_brief(since)
+        opening.fill(draft, min(room, budget - draft.used), threads)
         draft.take(matches, budget)
         draft.take(latest, budget, in_a_row=True)
-        if is_hosts and draft.lines and not request.shown:
+        if is_hosts and draft.lines and not request.shown and not is_subagent:
             draft.add_remark(render.ASK_TO_ADD)
         return draft
+
+    def _threads_for_brief(self, since: float | None) -> list[Group]:
+        """`since` is the time from which the model sees its session for itself."""
+        session = self._request.session
+        own = self._work.own(session, None if self._request.occasion == RESUME else since)
+        if own:
+            return [[line for line in group if not self._was_shown(line.memory)] for group in own]
+        return self._unseen(self._work.elsewhere(session))
+
+    def _unseen(self, groups: list[Group]) -> list[Group]:
+        return [[line for line in group if self._is_new(line.memory)] for group in groups]
 
     def explained(self, draft: Draft) -> Iterator[Memory]:
         """The search's candidates, each with what has become of it."""
@@ -90,8 +107,18 @@ class Selection:
             draft = Draft(budget, count)
         else:
             draft = Draft(budget := _HOOK_BYTES, lambda text: len(text.encode()))
-        draft.take([*self._changed(), *matches], budget)
+        words, counted = self._counted
+        room = budget - draft.used - bool(counted) * draft.cost(render.more_with(10**6, words))
+        draft.take([*self._new_rules(), *self._changed(), *matches], room)
+        if more := sum(not draft.has(memory) for memory in counted):
+            draft.add_remark(render.more_with(more, words))
         return draft
+
+    def _new_rules(self) -> Iterator[Group]:
+        """Those that were made since the session's brief, as in another session."""
+        if (newest := self._request.briefed_to) is not None:
+            made = self._store.memories.rules_after(self._scope, self._wanted, newest, _NEW_RULES)
+            yield from ([self._line(rule, rule.content)] for rule in made if self._is_new(rule))
 
     def _changed(self) -> Iterator[Group]:
         """The session has been shown an earlier version of these. A mere merger is no change."""
@@ -108,6 +135,13 @@ class Selection:
             held = profile.held(self._store, self._scope, self._wanted, self._now, _PROFILE)
             yield from ([self._line(m, passage(m, {}))] for m in held if self._is_new(m))
             return
+        if open_work.is_asked_for(request.search.text):
+            own = self._work.own(request.session, request.shown_since)
+            yield from self._unseen(own + self._work.elsewhere(request.session, is_asked=True))
+            return
+        pasted = fixes.known(self._store, self._scope, self._wanted, None, request.search.text)
+        if not any(map(self._was_shown, pasted)):
+            yield from ([line] for line in fixes.lines(pasted, self._scope))
         recent = self._store.messages.windowed(self._scope, request.session)[-6:]
         mode = gate.PROMPT if request.matches_only else gate.SEARCH
         most = _HOOK_MATCHES if request.matches_only and not self._asks_for_days else _MATCHES
@@ -116,14 +150,26 @@ class Selection:
             search = search._replace(text=_ADDRESS.sub("", search.text).strip())
         if not search.text:
             return
-        self._candidates = find(Finding(search, self._scope, self._now, mode, self._admits, recent))
+        finding = Finding(search, self._scope, self._now, mode, self._admits, recent)
+        self._candidates = find(finding)
         weights = {term: 1.0 + is_word(term) for term in content_terms(search.text[-1000:])}
+        if request.matches_only and counting.is_asked_for(search.text):
+            yield from self._to_count(finding, weights)
         for memory in self._candidates:
             if not memory.explanation or memory.explanation["shown"]:
                 # What the session has seen is dropped only now, or the next best would be offered.
                 lines = [] if self._is_known(memory) else self._lines(memory, weights)
                 later = [m for m in memory.later if lines or not self._is_known(m)]
                 yield lines + [self._line(m, passage(m, weights)) for m in later]
+
+    def _to_count(self, finding: Finding, weights: dict[str, float]) -> Iterator[Group]:
+        """For "how many times": the model must not count just the few best matches."""
+        words, seqs = counting.having_words(self._store, finding, self._candidates)
+        having = self._store.memories.by_seqs(sorted(seqs)[-_COUNTED:])
+        counted = [m for m in having if self._admits(m) and not counting.is_asked_for(m.content)]
+        self._counted = counting.as_typed(words, finding.search.text), counted
+        told = [memory for memory in counted if memory.role != "assistant"][-_MATCHES:]
+        yield from ([self._line(memory, passage(memory, weights))] for memory in told[::-1])
 
     def _is_in_conversation(self, memory: Memory) -> bool:
         """Whether the host's own conversation shows it, or the turn that it was drawn from."""
@@ -149,15 +195,19 @@ class Selection:
         return self._was_shown(memory) or noted >= 0.5 * len(memory.content)
 
     def _admits(self, memory: Memory) -> bool:
-        """An extract and an unconfirmed statement only repeat their messages."""
+        """An extract and an unconfirmed statement only repeat their messages.
+
+        A failed command is no help with a prompt, unless that has its error.
+        """
         is_extract = memory.metadata.get("method") == "extractive" and not self._asks_for_days
         is_unconfirmed = memory.source == STATEMENT and not memory.label
         is_repeat = is_unconfirmed or (is_extract and self._request.matches_only)
+        is_repeat = is_repeat or (memory.is_failure and self._request.matches_only)
         return not is_repeat and not self._is_in_conversation(memory)
 
     def _line(self, memory: Memory, text: str) -> Line:
         if memory.role and (memory.is_message or memory.role != "user"):
-            return Line(render.PAST, memory, text)
+            return Line(render.PAST, memory, text, render.due(memory))
         return note_line(memory, self._scope, memory.content if memory.type == "core" else text)
 
     def _lines(self, memory: Memory, weights: dict[str, float]) -> list[Line]:

@@ -79,6 +79,10 @@ class Database(ABC):
     def matching(self, weights: dict[str, float], where: Clause, limit: int) -> list[int]:
         """The memories that satisfy `where` and best match any of the weighted terms."""
 
+    @abstractmethod
+    def having_all(self, terms: Sequence[str]) -> Clause:
+        """A condition on memories."""
+
     @contextmanager
     def unflushed(self) -> Iterator[None]:
         """Commits inside do not wait for the disk. A power cut may undo them, but harms nothing."""

@@ -51,6 +51,15 @@ class Keywords:
         stored = {prefix + term: weight for term, weight in weights.items()}
         return self._db.matching(stored, (unindexed(where), values), limit)
 
+    def having_all(self, scope: Scope, wanted: Filter, terms: Sequence[str]) -> list[int]:
+        """The keys of the visible memories that have each of the terms."""
+        if not terms:
+            return []
+        having, query = self._db.having_all([_prefix(scope.user) + term for term in terms])
+        where, values = visibility.where(scope, wanted)
+        sql = f"SELECT seq FROM memories WHERE {having} AND {unindexed(where)}"
+        return self._db.column(sql, [*query, *values])
+
     def of(self, user: str, seqs: Sequence[int]) -> dict[int, list[str]]:
         """The terms of each of the user's given memories, with repeats."""
         start = " " + _prefix(user)

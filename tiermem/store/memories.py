@@ -158,6 +158,26 @@ class Memories:
         tail = f'"user" = ? AND about_until > ? AND {unindexed(where)} ORDER BY about_until LIMIT ?'
         return self.select(tail, [scope.user, (wanted.about or ("",))[0], *values, limit])
 
+    def failures(self, scope: Scope, wanted: Filter, word: str, limit: int) -> list[Memory]:
+        """The records of failed commands that hold the word. Newest first."""
+        where, values = visibility.where(scope, wanted._replace(types=("archive",)))
+        return self.select(
+            "kind = 'failure' AND \"user\" = ? AND "
+            f"replace(lower(content), ?, '') <> lower(content) AND {unindexed(where)} "
+            "ORDER BY at DESC LIMIT ?",
+            [scope.user, word, *values, limit],
+        )
+
+    def rules_after(self, scope: Scope, wanted: Filter, seq: int, limit: int) -> list[Memory]:
+        """The rules and core memories that are new since that key, and no new version of one."""
+        where, values = visibility.where(scope, wanted)
+        is_first = (
+            "NOT EXISTS (SELECT 1 FROM memories m WHERE m.chain = memories.chain AND m.seq <= ?)"
+        )
+        is_rule = unindexed(f"(label = 'rule' OR type = 'core') AND {where}")
+        tail = f"seq > ? AND {is_rule} AND {is_first} ORDER BY seq DESC LIMIT ?"
+        return self.select(tail, [seq, *values, seq, limit])
+
     def seqs(self, scope: Scope, wanted: Filter, limit: int = 2**31) -> list[int]:
         where, values = visibility.where(scope, wanted)
         return self._db.column(f"SELECT seq FROM memories WHERE {where} LIMIT ?", [*values, limit])

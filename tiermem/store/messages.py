@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiermem.records import AUTOMATED, Filter, Memory, Owed, Scope
+from tiermem.records import Filter, Memory, Owed, Scope
 from tiermem.store import visibility
 from tiermem.store.database import Clause, Database, Row, marks, unindexed
 from tiermem.store.memories import Memories
@@ -40,23 +40,6 @@ class Messages:
         """The message that was stored last, whatever the clock said."""
         newest = f"SELECT max(seq + 0) FROM memories WHERE {_SAID_IN_SESSION}"
         found = self._memories.select(f"seq = ({newest})", [scope.user, scope.agent, session])
-        return found[0] if found else None
-
-    def latest(
-        self, scope: Scope, wanted: Filter, session: str, since: float | None
-    ) -> Memory | None:
-        """A person's last message in the filter's project, but not `session`'s from `since` on."""
-        where, values = visibility.where(scope, wanted._replace(types=(), project=None))
-        own, names = visibility.of_project(wanted.project) if wanted.project else ("1 = 1", [])
-        others = unindexed(
-            f"role IS NOT NULL AND type IN ({marks(wanted.types)}) AND ({own}) "
-            "AND (session <> ? OR stated_at < ?) AND replace(tags, ?, '') = tags"
-        )
-        since, automated = 1e12 if since is None else since, visibility.pack((AUTOMATED,))
-        found = self._memories.select(
-            f"{where} AND {others} ORDER BY at DESC, seq DESC LIMIT 1",
-            [*values, *wanted.types, *names, session, since, automated],
-        )
         return found[0] if found else None
 
     def ending(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:

@@ -142,5 +142,8 @@ class Postgres(Database):
             [list(weights), [float(weight) for weight in weights.values()], *where[1], limit],
         )
 
+    def having_all(self, terms: Sequence[str]) -> Clause:
+        return f"seq IN (SELECT rowid FROM keywords WHERE {_TERMS} @> ?::text[])", [list(terms)]
+
     def close(self) -> None:
         self._connection.close()

@@ -219,6 +219,7 @@ MIGRATIONS = (
         WHEN label IN ('rule', 'plan') THEN label ELSE 'fact' END;
     CREATE INDEX memories_unconfirmed ON memories ("user", agent)
         WHERE source = 'statement' AND state = 'active';
+    CREATE INDEX memories_failures ON memories ("user", at) WHERE kind = 'failure';
     DELETE FROM changes WHERE chance < 1;
     ALTER TABLE changes DROP COLUMN chance;
     INSERT INTO jobs (node, memory, backlog)

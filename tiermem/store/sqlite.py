@@ -194,6 +194,10 @@ class Sqlite(Database):
             [query, *where[1], limit],
         )
 
+    def having_all(self, terms: Sequence[str]) -> Clause:
+        query = " AND ".join(f'"{term}"' for term in terms)
+        return "seq IN (SELECT rowid FROM keywords WHERE keywords MATCH ?)", [query]
+
     @contextmanager
     def unflushed(self) -> Iterator[None]:
         self.execute("PRAGMA synchronous=NORMAL")

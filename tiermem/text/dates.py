@@ -36,6 +36,17 @@ _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple of|(?:a )?few|{'|'.join(_COUNT
 _UNIT = "(?P<unit>day|weekend|week|month|quarter|year)s?"
 _HAN_NUMBER = r"(?:\d{1,3}|[一二两三四五六七八九十几]{1,3})"
 _HAN_UNIT = "个?(?P<unit>天|周|星期|礼拜|月|年)"
+_NO_AMOUNT = r"(?<=\d)(?![\d个次天元块万千百点:%人岁周年a-z]|\.\d)"  # 11月18, but not 3月5天
+_LUNAR_MONTHS = {"正": 1, "冬": 11, "腊": 12}
+_LUNAR_MONTH, _LUNAR_DAY = (
+    rf"(?P<month>[正冬腊]|{_HAN_NUMBER})月",
+    rf"(?P<day>[初廿]?{_HAN_NUMBER})",
+)
+LUNAR = (
+    rf"[农阴旧]历[的是 ]?{_LUNAR_MONTH}{_LUNAR_DAY}[日号]?",
+    rf"(?=[正冬腊]|.{{1,2}}月[初廿]){_LUNAR_MONTH}{_LUNAR_DAY}(?![日号])",
+    rf"\b{_DAY}(?: day)? of the (?P<month>\d\d?)(?:st|nd|rd|th) lunar month",
+)
 
 _Fields = dict[str, str]
 
@@ -83,6 +94,22 @@ def _calendar(found: _Fields, today: date) -> list[Span]:
     if "ahead" in found and len(spans) > 1:  # the nearest, and rather the coming one
         return [min(spans, key=lambda span: abs((span.start - today).days - 100))]
     return spans
+
+
+def _lunar(found: _Fields, today: date) -> list[Span]:
+    """The next such day. In a month of 29 days, the 29th stands for the 30th."""
+    from lunar_python import LunarMonth, Solar
+
+    month = _LUNAR_MONTHS.get(found["month"]) or _number(found["month"])
+    day = _number(found["day"].lstrip("初").replace("廿", "二十"))
+    if not (1 <= month <= 12 and 1 <= day <= 30):
+        raise ValueError(month, day)
+    days = []
+    for year in (today.year - 1, today.year, today.year + 1):
+        lunar = LunarMonth.fromYm(year, month)
+        solar = Solar.fromJulianDay(lunar.getFirstJulianDay() + min(day, lunar.getDayCount()) - 1)
+        days.append(date(solar.getYear(), solar.getMonth(), solar.getDay()))
+    return [_unit(min(day for day in days if day >= today), "day", 0)]
 
 
 def _day_of_month(found: _Fields, today: date) -> list[Span]:
@@ -137,6 +164,7 @@ def _weekday(found: _Fields, today: date) -> list[Span]:
 
 # The more specific forms come first, and each uses up the words it matches.
 _FORMS: list[tuple[str, Callable[[_Fields, date], list[Span]]]] = [
+    *((pattern, _lunar) for pattern in LUNAR),
     (rf"(?<!\d){_YEAR}[-/.](?P<month>\d\d?)(?:[-/.](?P<day>\d\d?))?(?!\d)", _calendar),
     (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR}\b)?", _calendar),
     (rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR}\b)?", _calendar),
@@ -145,7 +173,7 @@ _FORMS: list[tuple[str, Callable[[_Fields, date], list[Span]]]] = [
     (rf"\b(?:in|during|of|last|early|late|mid)[ -]{_MONTH}", _calendar),
     (
         rf"(?:{_YEAR} ?年|(?P<shift>前|去|今|明)年)? ?(?P<month>{_HAN_NUMBER}) ?月份?"
-        rf"(?: ?(?P<day>{_HAN_NUMBER}) ?[日号])?",
+        rf"(?: ?(?P<day>{_HAN_NUMBER})(?: ?[日号]|{_NO_AMOUNT}))?",
         _calendar,
     ),
     (

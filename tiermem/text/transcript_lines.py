@@ -22,17 +22,26 @@ class Said(NamedTuple):
     id: Any = None
     is_mid_turn: bool = False  # typed while the agent was at work
 
+    @property
+    def is_prompt(self) -> bool:
+        return self.role == "user" and bool(self.text.strip()) and not self.is_mid_turn
 
-def _field(line: Line, name: str) -> Line:
+
+def part(line: Line, name: str) -> Line:
     return found if isinstance(found := line.get(name), dict) else {}
 
 
+def items(line: Line, name: str) -> list[Line]:
+    found = line.get(name)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
 def claude_code(line: Line) -> Said | None:
-    kind, queued = str(line.get("type")).strip().lower(), _field(line, "attachment")
+    kind, queued = str(line.get("type")).strip().lower(), part(line, "attachment")
     if kind == "system" and line.get("subtype") in ("stop_hook_summary", "turn_duration"):
         return Said(END)
     is_queued = (queued.get("type"), queued.get("commandMode")) == ("queued_command", "prompt")
-    if not is_queued and not (kind in ("user", "assistant") and _field(line, "message")):
+    if not is_queued and not (kind in ("user", "assistant") and part(line, "message")):
         return None
     if any(line.get(mark) or queued.get(mark) for mark in _CLAUDES_OWN):
         return Said(OWN)
@@ -47,13 +56,13 @@ def claude_code(line: Line) -> Said | None:
 
 
 def codex(line: Line) -> Said | None:
-    item = _field(line, "payload")
+    item = part(line, "payload")
     if item.get("type") == "task_complete":
         return Said(END)
     if (line.get("type"), item.get("type")) != ("response_item", "message"):
         return None
     role, text = item.get("role"), text_of(item.get("content"))
-    kinds = _field(item, "internal_chat_message_metadata_passthrough").get("content_item_kinds")
+    kinds = part(item, "internal_chat_message_metadata_passthrough").get("content_item_kinds")
     is_typed = "user." in str(kinds) if kinds else not re.match(_CODEX_OWN, text)
     if role != "assistant" and not (role == "user" and is_typed):
         return Said(OWN)
@@ -71,10 +80,17 @@ def gemini(line: Line) -> Said | None:
     return Said(role, text_of(spoken), line.get("id"))
 
 
+def openclaw(line: Line) -> Said | None:
+    message = part(line, "message")
+    role, text = str(message.get("role")), text_of(message.get("content"))
+    return Said(role, text, line.get("id")) if role in ("user", "assistant") else None
+
+
 READERS: dict[str, Callable[[Line], Said | None]] = {
     "claude-code": claude_code,
     "codex": codex,
     "gemini": gemini,
+    "openclaw": openclaw,
 }
 
 

@@ -21,6 +21,7 @@ from tiermem.records import (
     Progress,
     Scope,
     derived_id,
+    item_id,
 )
 from tiermem.text.quoting import without_own_block
 from tiermem.transfer.chats import Chats
@@ -147,7 +148,8 @@ class Import:
         is_fact = memory.type in FACT_TIERS and not has_id
         key = (memory.scope, sameness.identity(memory)) if is_fact else memory.id
         reason = self._settled.get(key) or self._known(memory, item)
-        if not reason and memory.role and not has_id and not self._options.keep_secrets:
+        is_spoken = memory.role or memory.is_failure
+        if not reason and is_spoken and not has_id and not self._options.keep_secrets:
             cleaned = withheld.cleaned(
                 memory, self._writer.store, lambda n: self._cleaned.update([n])
             )
@@ -170,7 +172,7 @@ class Import:
     def _known(self, memory: Memory, item: Item) -> str | None:
         """Why it is not to be stored, if the store has it or has had it."""
         store, original = self._writer.store, str(item.record.get("id"))
-        fate = self._recorded.fate(memory, item.record.get("cwd")) if item.hooked else None
+        fate = self._recorded.fate(memory, item.record) if item.hooked else None
         if fate == "paused":
             return "said while memory was paused"
         if fate == "stored" or store.memories.by_ids([memory.id]):
@@ -282,9 +284,9 @@ class Import:
             memory.speaker,
             record.get("metadata") or {},
         )
-        key = derived_id(*scope, said if item.key is None else item.key)
-        repeats[key] += 1
-        id = derived_id(key, repeats[key])
+        key = said if item.key is None else item.key
+        repeats[item_id(scope, key)] += 1
+        id = item_id(scope, key, repeats[item_id(scope, key)])
         return memory._replace(id=id, chain=id)
 
 

@@ -11,7 +11,8 @@ from tiermem.folder import projects
 from tiermem.folder.pauses import Pause, Pauses
 from tiermem.lifecycle import sameness
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DAY, EVERY_VERSION, Memory, Scope
+from tiermem.records import DAY, EVERY_VERSION, Json, Memory, Scope
+from tiermem.text import times
 from tiermem.text.transcript_lines import squeezed
 
 _HOOK_DELAY = 3600.0
@@ -29,8 +30,17 @@ class Recorded:
         self._prompt_paused = False
         self._has_own_turn = False  # after which nothing is its parent's
 
-    def fate(self, turn: Memory, cwd: str | None) -> Literal["paused", "stored"] | None:
-        """Call it for each turn in order."""
+    def fate(self, turn: Memory, record: Json) -> Literal["paused", "stored"] | None:
+        """Call it for each turn in order. `record` is what its reader has made."""
+        cwd = record.get("cwd")
+        if turn.is_failure:
+            end = turn._replace(at=times.parse(record.get("until") or turn.timestamp).timestamp())
+            pauses = self._pauses(turn.user)
+            return (
+                "paused"
+                if any(self._covers(p, t, cwd) for p in pauses for t in (turn, end))
+                else None
+            )
         if self._is_paused(turn, cwd):
             return "paused"
         return "stored" if self._has(turn) else None

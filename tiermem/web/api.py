@@ -81,7 +81,8 @@ def profile(call: Call, project: str | None = None, limit: int | None = None) ->
 def search(call: Call, wanted: Annotated[shapes.Search, Query()]) -> Any:
     """The best matches, with highlights."""
     found = call.memory.search(**wanted.model_dump(by_alias=True))
-    return call.answer({"results": [listed(hit, wanted.q) for hit in found]})
+    counts = {"more": found.more, "elsewhere": found.elsewhere}
+    return call.answer({"results": [listed(hit, wanted.q) for hit in found]} | counts)
 
 
 @api.get("/memories")

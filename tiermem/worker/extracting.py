@@ -36,7 +36,7 @@ def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)
 
-    if memory.kind == "summary" or (memory.is_said and not memory.is_message):
+    if memory.kind == "summary" or memory.is_failure or (memory.is_said and not memory.is_message):
         return stated(memory)
     if not memory.speaker:
         return stated(memory) + extract(memory.content, is_known)

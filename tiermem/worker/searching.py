@@ -12,7 +12,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
 from tiermem.notes import explicit, news, reading
-from tiermem.recall import gate, profile
+from tiermem.recall import counting, gate, profile
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.retrieve import Meaning
@@ -131,21 +131,42 @@ class Searching:
 
     def search(
         self, writer: Writer, caller: Caller, request: Search, strengthen: bool
-    ) -> list[Memory]:
+    ) -> tuple[list[Memory], int, int]:
+        """The results, how many more have the query's words, and how many other projects have."""
         if profile.is_asked_for(request.text):
             writer.notify("Showing the most important notes. `profile` shows all.")
             held = self.profile(writer, caller, request.wanted, request.top_k)
-            return [memory._replace(relevance=1.0) for memory in held]
+            return [memory._replace(relevance=1.0) for memory in held], 0, 0
         finding = Finding(request, caller.scope, caller.now)
         results = self._find(writer, finding, meanwhile=partial(_refresh, writer, caller))
+        shown = [m for m in results if not m.explanation or m.explanation["shown"]]
+        words, having = counting.having_words(writer.store, finding, shown)
+        elsewhere = self._in_other_projects(writer, finding, words, having, bool(shown))
+        if request.all:
+            return writer.store.memories.by_seqs(list(having))[::-1], 0, elsewhere
+        counts = len(having - {memory.seq for memory in shown}), elsewhere
         if request.explain:
-            return results
+            return results, *counts
         if strengthen:
-            return writer.strengthen(results, caller.now, deliberate=True, wait=10)
+            return writer.strengthen(results, caller.now, deliberate=True, wait=10), *counts
         if unseen := [m.seq for m in results if caller.now - (m.seen_at or 0) > DAY]:
             with suppress(StoreError), writer.store.db.unflushed(), writer.transaction(wait=0.2):
                 writer.store.memories.change(unseen, seen_at=caller.now)
-        return results
+        return results, *counts
+
+    def _in_other_projects(
+        self, writer: Writer, finding: Finding, words: list[str], here: set[int], has_results: bool
+    ) -> int:
+        """Those with the query's words. If this project has no results, other matches too."""
+        store, scope, request = writer.store, finding.scope, finding.search
+        if request.wanted.project is None:
+            return 0
+        anywhere = request._replace(wanted=request.wanted._replace(project=None), explain=False)
+        seqs = set(store.keywords.having_all(scope, anywhere.wanted, words)) - here
+        if not has_results and not seqs and not request.all:
+            found = [memory.seq for memory in self._find(writer, finding._replace(search=anywhere))]
+            seqs = set(found) - set(store.memories.admitted(scope, request.wanted, found))
+        return len(seqs)
 
     def context(self, writer: Writer, caller: Caller, request: Context) -> Block:
         def count(text: str) -> int:
@@ -154,6 +175,7 @@ class Searching:
         _refresh(writer, caller)
         if not tokens.is_downloaded():
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
+        newest = writer.store.memories.newest_seq()
         selection = Selection(writer, caller.scope, caller.now, request)
         made = selection.draft(partial(self._find, writer), count)
         text, is_hosts = made.text(), request.shown_since is not None
@@ -169,7 +191,7 @@ class Searching:
             news.waiting(writer.store, caller.scope) or explicit.find(request.search.text)
         )
         size, keys = 0 if is_hosts else count(text), {m.id: m.seq for m in shown}
-        return Block(text, size, keys, list(selection.explained(made)), has_news)
+        return Block(text, size, keys, list(selection.explained(made)), has_news, newest)
 
     def profile(self, writer: Writer, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
         _refresh(writer, caller)

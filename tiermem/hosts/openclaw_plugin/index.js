@@ -46,6 +46,8 @@ async function complete(api) {
 
 // Only the prompt's context is sure to name the sender. A session runs one turn at a time.
 const turns = new Map();
+// For each subagent's session, the context of the turn that asked for it.
+const requesters = new Map();
 
 export default {
   id: "memory-manager",
@@ -59,7 +61,8 @@ export default {
       const owners = config?.commands?.ownerAllowFrom ?? [];
       // Globally or in a binding, this setting gives a group the direct messages' session key.
       const groupsApart = Boolean(config) && !JSON.stringify(config).includes('"groupScope":"main"');
-      return relay({ hook, event, ctx, owners, groupsApart });
+      const requester = requesters.get(ctx.sessionKey);
+      return relay({ hook, event, ctx, owners, groupsApart, requester });
     };
     const inTurn = (ctx) => ({ ...turns.get(ctx.sessionKey), ...JSON.parse(JSON.stringify(ctx)) });
 
@@ -74,6 +77,20 @@ export default {
     api.on("after_compaction", async (_event, ctx) => {
       await send("after_compaction", {}, inTurn(ctx));
     });
+    api.on("subagent_spawned", (event, ctx) => {
+      const parent = ctx.requesterSessionKey;
+      requesters.set(event.childSessionKey, requesters.get(parent) ?? turns.get(parent));
+    });
+    api.on("subagent_ended", (event) => void requesters.delete(event.targetSessionKey));
+    // A command that passes starts no process.
+    const withFix = async ({ args, result }, ctx) => {
+      if (!result.details?.exitCode || !turns.has(ctx.sessionKey)) return undefined;
+      const output = result.content.map((block) => block.text ?? "").join("\n");
+      const fix = await send("command_failed", { command: args.command, output }, inTurn(ctx));
+      if (!fix?.text) return undefined;
+      return { result: { ...result, content: [...result.content, { type: "text", text: fix.text }] } };
+    };
+    api.registerAgentToolResultMiddleware?.(withFix, { runtimes: ["openclaw"], matcher: ["exec"] });
     api.on("resolve_exec_env", async (event, ctx) => {
       return (await send("resolve_exec_env", event, inTurn(ctx))) ?? NOBODY;
     });

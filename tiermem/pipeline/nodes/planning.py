@@ -27,8 +27,10 @@ class Planner(Agent):
         self._plan: Json = {"changes": [], "read": [], "stretches": self.input.body["stretches"]}
         memories = self.run.writer.store.memories
         turns = evidence.turns([memories.by_ids(s["ids"]) for s in self._plan["stretches"]])
+        records = [memory for memory in memories.by_ids(self.input.sources) if memory.is_failure]
+        turns = evidence.with_failures(turns, records)
         said = [message for turn in turns for message in turn.messages]
-        if all(map(_is_small_talk, said)):
+        if not records and all(map(_is_small_talk, said)):
             self._plan["read"] = [message.id for message in said]
         elif self.can_think:
             await self._read(turns)

@@ -1,6 +1,7 @@
 """The transcripts of Claude Code, Codex, Gemini CLI and OpenClaw."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -8,13 +9,16 @@ from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.folder.projects import at
+from tiermem.lifecycle.turns import AS_FAILURE
 from tiermem.records import AUTOMATED, NOBODY, PROJECT_TAG, SDKS, Json
 from tiermem.store.foreign import openclaw_events
 from tiermem.system import files
 from tiermem.text import json_text, transcript_lines
+from tiermem.text.tool_calls import as_object
 from tiermem.text.transcript_lines import END, OWN, Said
+from tiermem.text.work import Work
 from tiermem.text.wrappers import text_of
-from tiermem.transfer.readers.items import Items, Skipped, turn
+from tiermem.transfer.readers.items import Item, Items, Skipped, turn
 
 Lines = Iterable[tuple[str, Json]]
 
@@ -55,26 +59,40 @@ def _turn(where: str, said: Said | None, line: Json, fields: Json) -> Items:
     yield from turn(where, key, said.role, said.text, hooked=True, **fields)
 
 
+def _work(work: Work, fields: Json) -> Items:
+    """The failed commands of a whole session, and what only its queue has."""
+    for said, timestamp in work.queued(is_over=True):
+        yield from _turn("its queue", said, {"timestamp": timestamp}, fields)
+    for failed in work.failures():
+        record = {"content": failed.text, "timestamp": failed.timestamp, "until": failed.until}
+        yield Item("a failed command", fields | AS_FAILURE | record, failed.key, hooked=True)
+
+
 def _claude_code(lines: Lines, name: str) -> Items:
     places: dict[str, Json] = {}
+    work, own = Work("claude-code"), Json()
     for where, line in lines:
         session = str(line.get("sessionId") or name)
         # The first folder of a session is its project; the shell may move on from there.
         places[session] = places.get(session) or _place(line.get("cwd"))
         fields: Json = places[session] | {"source": "claude-code", "session": session}
         fields["tags"] = fields.get("tags", []) + [AUTOMATED] * (line.get("entrypoint") in SDKS)
-        yield from _turn(where, transcript_lines.claude_code(line), line, fields)
+        own = fields if "cwd" in line or not own else own
+        for said in [*work.read(line), transcript_lines.claude_code(line)]:
+            yield from _turn(where, said, line, fields)
+    yield from _work(work, own)
 
 
 def _codex(lines: Lines, name: str) -> Items:
     fields: Json = {"source": "codex", "session": name}
-    is_delegated = False
+    work, is_delegated = Work("codex"), False
     for number, (where, line) in enumerate(lines):
         if not number and isinstance(about := line.get("payload"), dict) and "cwd" in about:
             fields |= {"session": str(about.get("id") or name)} | _place(about["cwd"])
             is_delegated = isinstance(about.get("source"), dict) and "subagent" in about["source"]
-        said = transcript_lines.codex(line)
-        yield from _turn(where, Said(OWN) if said and is_delegated else said, line, fields)
+        for said in [*work.read(line), transcript_lines.codex(line)]:
+            yield from _turn(where, Said(OWN) if said and is_delegated else said, line, fields)
+    yield from () if is_delegated else _work(work, fields)
 
 
 def _gemini(lines: Lines, name: str, path: str) -> Items:
@@ -84,24 +102,26 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
         beside = os.path.join(os.path.dirname(os.path.abspath(path)), "..", ".project_root")
         fields |= _place(files.read_text(beside).strip())
     is_delegated, latest = False, dict[object, tuple[str, Said, Json]]()
+    work = Work("gemini")
     for where, line in lines:
         if "projectHash" in line:
             fields["session"] = str(line.get("sessionId") or name)
             is_delegated = line.get("kind") == "subagent"
         listed = line.get("messages")
-        for message in listed if isinstance(listed, list) else [line]:
-            said = transcript_lines.gemini(message) if isinstance(message, dict) else None
-            if said and said.text.strip() and not is_delegated:
-                time = {"timestamp": message.get("timestamp")}
-                latest[str(said.id) if said.id else len(latest)] = where, said, time
-            else:
-                yield Skipped(OWN if said else "not a message")
+        for message in map(as_object, listed if isinstance(listed, list) else [line]):
+            for said in [transcript_lines.gemini(message), *work.read(message)]:
+                if said and said.text.strip() and not is_delegated:
+                    time = {"timestamp": message.get("timestamp")}
+                    latest[str(said.id) if said.id else len(latest)] = where, said, time
+                else:
+                    yield Skipped(OWN if said else "not a message")
     for where, said, time in latest.values():
         yield from _turn(where, said, time, fields)
+    yield from () if is_delegated else _work(work, fields)
 
 
 def _openclaw(lines: Lines, session: str) -> Items:
-    user = None
+    user, works = None, defaultdict[str | None, Work](lambda: Work("openclaw"))
     for where, line in lines:
         kind, message = str(line.get("type")).strip().lower(), line.get("message")
         if kind == "session":
@@ -115,6 +135,9 @@ def _openclaw(lines: Lines, session: str) -> Items:
         fields["timestamp"] = line.get("timestamp") or message.get("timestamp")
         key = (session, line.get("id") or (role, text))
         yield from turn(where, key, role, text, hooked=True, **fields)
+        works[user].read(line)
+    for user, work in works.items():
+        yield from _work(work, {"source": "openclaw", "session": session, "user": user})
 
 
 def _sender(message: Json, session: str) -> str | None:

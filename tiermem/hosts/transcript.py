@@ -1,0 +1,62 @@
+"""The end of a host's transcript. An event may have only a reply's last block, and no tool call."""
+
+import json
+import mmap
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tiermem.text.transcript_lines import END, READERS, Line, squeezed
+from tiermem.text.wrappers import is_automatic
+
+_READ = 32 * 2**20  # bytes at a transcript's end
+_LONGEST_LINE = 2**21  # a longer one is a tool's output
+
+
+def last_turns(host: str, path: object, count: int) -> list[Line]:
+    """The lines from the last but so many prompts on."""
+    lines = []
+    for line in backwards(path):
+        lines.append(line)
+        said = READERS[host](line)
+        count -= bool(said and said.is_prompt and not is_automatic(said.text[:1000]))
+        if not count:
+            break
+    return lines[::-1]
+
+
+def whole_reply(host: str, lines: Sequence[Line], given: str) -> str:
+    """`given` is what the event has. It stands alone if the transcript is missing or behind."""
+    blocks: dict[object, str] = {}
+    is_closed = False
+    for number, said in enumerate(filter(None, map(READERS[host], reversed(lines)))):
+        if said.is_prompt or (said.role == END and blocks):
+            break
+        is_closed = is_closed or said.role == END
+        if said.role == "assistant" and said.text.strip():
+            blocks.setdefault(said.id or number, said.text.strip())
+    written = "\n\n".join(reversed(blocks.values()))
+    if squeezed(written).endswith(squeezed(given)) and (given or not is_closed):
+        return written or given
+    if is_closed or squeezed(written) in squeezed(given):  # those were an earlier reply's
+        return given
+    return f"{written}\n\n{given}"
+
+
+def backwards(path: object) -> Iterator[Line]:
+    if not isinstance(path, str) or not os.path.isfile(path):
+        return
+    with (
+        suppress(OSError, ValueError),
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        end = len(data)
+        while end > max(0, len(data) - _READ):
+            start = data.rfind(b"\n", 0, end - 1) + 1
+            line = None
+            with suppress(ValueError, RecursionError):
+                line = json.loads(data[start:end]) if end - start < _LONGEST_LINE else None
+            if isinstance(line, dict):
+                yield line
+            end = start

@@ -1,0 +1,202 @@
+"""Failed commands: the line that tells why, and the like command that then passed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from tiermem import lexicon
+from tiermem.text.quoting import without_own_block
+from tiermem.text.secrets import mask
+from tiermem.text.terms import fold
+from tiermem.text.tool_calls import Call, ends
+
+_COMMAND, _ERROR, _FIX = 90, 130, 150  # characters that are kept of each
+_READ, _COMPARED = 2000, 200  # characters of a command
+_LINES = 150  # at either end of an output
+_SHORT_OUTPUT = 12  # lines
+_LATER_COMMANDS = 8  # among which a fix is looked for
+_ALIKE, _NEARLY_ALL = 0.6, 0.85  # shares of a command's words
+_LABELS = ("Failed: ", "Error: ", "Worked: ")
+_NOT_PRINTED = r"(?m)\x1b\[[0-9;?]{0,20}[A-Za-z]|^Output: "  # colours, and Gemini's label
+_LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its line
+_REDIRECTION = r"\d?>&\d|\d>/dev/null"
+_MARKS = "\"'`‘’“”()[]{}<>,.:;!"
+_NOT_RUN = ("<tool_use_error>", "The user doesn't want", "Permission ", "[Request interrupted")
+_CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
+
+
+class Failure(NamedTuple):
+    command: str
+    error: str
+    fix: str = ""
+
+    def text(self) -> str:
+        return "\n".join(label + part for label, part in zip(_LABELS, self, strict=True) if part)
+
+    @classmethod
+    def parse(cls, text: str) -> "Failure":
+        lines = text.split("\n")
+        found = (next((x for x in lines if x.startswith(label)), label) for label in _LABELS)
+        return cls(*(line.partition(": ")[2] for line in found))
+
+
+class Record(NamedTuple):
+    key: str  # the same wherever its transcript is read
+    text: str
+    timestamp: Any
+    until: Any  # the time of the last call that it tells of
+
+
+class Step(NamedTuple):
+    """A tool call, with the number of the user's turn that it serves."""
+
+    turn: int
+    call: Call
+
+
+def error_lines(output: str) -> list[str]:
+    """The lines that may tell why a command has failed, the likeliest first."""
+    output = without_own_block(ends(output))
+    lines = [line.strip()[:400] for line in re.split(_LINE_END, re.sub(_NOT_PRINTED, "", output))]
+    lines = list(dict.fromkeys(filter(None, lines[:_LINES] + lines[_LINES:][-_LINES:])))
+    if len(lines) > _SHORT_OUTPUT or "Traceback" in output:
+        lines.reverse()
+    telling = [x for x in lines if " " in signature(x) and not lexicon.has("error_noise", x)]
+    found = [x for cue in ("error_label", "error_words") for x in telling if lexicon.has(cue, x)]
+    if not found and len(lines) > _SHORT_OUTPUT and lexicon.has("error_words", lines[0]):
+        return telling[:1]  # a wrapper says that it failed, and the line before says why
+    return list(dict.fromkeys(found))
+
+
+def signature(text: str) -> str:
+    """Its plain words, less the paths and numbers in which an error differs from time to time."""
+    words = (word.strip(_MARKS) for word in fold(text).split())
+    return " ".join(word for word in words if word and not re.search(r"[/\\.*\d…]", word))
+
+
+def error_message(error: str) -> str:
+    """The signature of an error line, without the name of the program that printed it."""
+    name, _, rest = error.partition(": ")
+    return signature(rest if " " not in name and len(signature(rest).split()) > 2 else error)
+
+
+def program(command: str) -> str:
+    words = _bare(command).split()
+    return next((word for word in words if "=" not in word), "")
+
+
+def find(steps: Sequence[Step]) -> Iterator[Record]:
+    steps = [step for step in steps if step.call.command or step.call.is_edit]
+    for place, (turn, call) in enumerate(steps):
+        if not call.has_failed or call.is_edit or call.output.startswith(_NOT_RUN):
+            continue
+        if not (errors := error_lines(call.output)):
+            continue
+        command, later = _one_line(call.command), steps[place + 1 : place + 1 + _LATER_COMMANDS]
+        *between, passed = _way_out(turn, call, errors[0], later) or [call]
+        fix = "" if passed is call else _one_line(passed.command)
+        if any(_gets_round(command, other.command) for other in [*between, passed]):
+            continue
+        # Other tests may pass, or mended ones. Only another setting for the same is a lesson.
+        if lexicon.has("failed_test", call.output) and not fix.endswith(f" {_bare(command)}"):
+            continue
+        told = _told(command, fix, between, call.output)
+        failure = Failure(_cut(command, _COMMAND), _cut(mask(errors[0]), _ERROR), told)
+        yield Record(
+            f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
+        )
+
+
+def _way_out(turn: int, failed: Call, error: str, later: Sequence[Step]) -> list[Call]:
+    """The commands that passed after it, up to a like one. Empty if an edit may be the cause."""
+    passed = []
+    for later_turn, call in later:
+        if call.is_edit or later_turn > turn + 1:
+            break
+        if _has_passed(call, failed, error):
+            passed.append(call)
+            if _is_like(failed, error, call.command):
+                is_same = _one_line(call.command) == _one_line(failed.command)
+                return (
+                    [] if is_same and later_turn > turn else passed
+                )  # the user may have mended it
+    return []
+
+
+def _has_passed(call: Call, failed: Call, error: str) -> bool:
+    """By its output too, as a pipe hides the status of all but its last command."""
+    if call.has_failed or lexicon.has("failed_test", call.output):
+        return False
+    lines = error_lines(call.output)
+    if "|" in call.command and any(lexicon.has("error_label", line) for line in lines):
+        return False
+    hides_failure = call.command.count("||") > failed.command.count("||")
+    return not hides_failure and error_message(error) not in map(error_message, lines)
+
+
+def _is_like(failed: Call, error: str, command: str) -> bool:
+    """Whether it does the same job: it adds words, drops those at fault, or changes a few."""
+    if _only_looks(command) and not _only_looks(failed.command):
+        return False
+    before, after = _words(failed.command), _words(command)
+    shared, dropped = before & after, before - after
+    if len(shared) >= _NEARLY_ALL * len(before):
+        return True
+    if len(shared) >= max(2, _NEARLY_ALL * len(after)):
+        is_first_part = failed.command.startswith(f"{command} &&")
+        return not is_first_part and not dropped.isdisjoint(re.findall(r"\w+", failed.output))
+    is_at_fault = not dropped.isdisjoint(re.findall(r"\w+", error))
+    return len(shared) >= _ALIKE * len(before) and (len(shared) > 2 or is_at_fault)
+
+
+def _told(command: str, fix: str, between: Sequence[Call], output: str) -> str:
+    """The command that passed or, if it is long, the change to what the output finds fault with."""
+    if fix != command and len(fix) <= _FIX:
+        return fix
+    old, new = command.split(), fix.split()
+    named = {*re.findall(r"['\"]([^\s'\"]{2,200})['\"]", output), *filter(_is_path, output.split())}
+    for kind, i, j, k, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        at_fault = [n - i for n in range(i, j) if any(name in old[n] for name in named)]
+        if kind != "equal" and at_fault:
+            skip = at_fault[0] if at_fault[0] < end - k else 0
+            was, now = (_cut(" ".join(w[skip:]), _FIX // 2) for w in (old[i:j], new[k:end]))
+            return f"a like command, {f'with {now} in place of' if now else 'without'} {was}"
+    steps = [_bare(_one_line(call.command)) for call in between]
+    if steps := [_cut(step, _FIX // 2) for step in steps if not _only_looks(step)]:
+        return (
+            f"{'the same' if fix == command else 'a like command'}, after {' and '.join(steps[:2])}"
+        )
+    return "the same, run again" if fix == command else _cut(fix, _FIX)
+
+
+def _is_path(word: str) -> bool:
+    return "/" in word.strip("/")
+
+
+def _only_looks(command: str) -> bool:
+    return lexicon.has("only_looks", _bare(command[:_READ]))
+
+
+def _gets_round(command: str, later: str) -> bool:
+    added = set(later[:_READ].split()) - set(command.split())
+    return any(lexicon.has("gets_round", word) for word in added)
+
+
+def _one_line(command: str) -> str:
+    """Masked before anything is cut, as half a secret would not be known for one."""
+    return " ".join(mask(command[: 2 * _READ]).replace("\\\n", " ").split())[:_READ]
+
+
+def _bare(command: str) -> str:
+    return re.sub(_CHANGE_OF_FOLDER, "", command)
+
+
+def _words(command: str) -> set[str]:
+    """Of its start, as a long script or message would outweigh what is run."""
+    return set(re.findall(r"\w+", re.sub(_REDIRECTION, "", _bare(command[:_READ])[:_COMPARED])))
+
+
+def _cut(text: str, size: int) -> str:
+    """Between words, as a part of a withheld word would not be known for one."""
+    return text if len(text) <= size else f"{text[:size].rpartition(' ')[0]} …".strip()

@@ -7,7 +7,7 @@ usage: check_claude_code.py PATH_TO_CLAUDE
 import json
 import time
 
-from host_checks import QUESTION, Claims, Home, common, main
+from host_checks import QUESTION, SUBTASK, Claims, Home, at_work, common, delegating, main
 from loopback import Reply
 
 QUIET = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING
@@ -105,7 +105,21 @@ def check(home: Home) -> Claims:
     home.env |= dict.fromkeys(QUIET, "1")
     looking = Reply("Let me look.", "Bash", {"command": "ls"})
     claims = common(home, "claude-code", ["-p"], looking, TRANSCRIPTS)
-    return claims | fork(home) | skill(home) | as_the_llm(home) | corrected(home)
+    claims |= fork(home) | skill(home)
+    ask = ["--allowedTools", "Bash", "-p"]
+    claims |= at_work(
+        home,
+        ask,
+        lambda command: Reply("On it.", "Bash", {"command": command}),
+        lambda name: ["--resume", name, "-p"],
+    )
+    task = {"description": "Look", "prompt": SUBTASK, "subagent_type": "general-purpose"}
+    return (
+        claims
+        | delegating(home, ask, Reply("On it.", "Agent", task))
+        | as_the_llm(home)
+        | corrected(home)
+    )
 
 
 if __name__ == "__main__":

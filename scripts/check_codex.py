@@ -7,7 +7,7 @@ usage: check_codex.py PATH_TO_CODEX
 import json
 import sys
 
-from host_checks import LAUNCHER, Claims, Home, common, main
+from host_checks import LAUNCHER, SUBTASK, Claims, Home, at_work, common, delegating, main
 from loopback import Reply
 
 SETTINGS = """
@@ -70,6 +70,14 @@ def check(home: Home) -> Claims:
     request = home.turn(*ASK, *sandbox, "-c", roots, "Use your memory.", first=searching)
     output = json.loads(request)["input"][-1]["output"]
     claims["the skill works in the sandbox, set as advised"] = "kettle is blue" in output
+    claims |= at_work(
+        home,
+        ASK,
+        lambda command: Reply("On it.", "exec_command", {"cmd": command}),
+        lambda name: [*ASK, "resume", name],
+    )
+    spawning = Reply("On it.", "multi_agent_v1.spawn_agent", {"message": SUBTASK})
+    claims |= delegating(home, ASK, spawning, Reply("Waiting.", "exec_command", {"cmd": "sleep 8"}))
     return claims | as_the_llm(home)
 
 

@@ -4,7 +4,7 @@
 usage: check_gemini.py PATH_TO_GEMINI
 """
 
-from host_checks import Claims, Home, common, main
+from host_checks import Claims, Home, at_work, common, main
 from loopback import Reply
 
 SETTINGS = {
@@ -19,7 +19,13 @@ def check(home: Home) -> Claims:
     home.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": home.model.url}
     home.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
     looking = Reply("Let me look.", "list_directory", {"dir_path": "."})
-    return common(home, "gemini", ["-m", "gemini-2.5-flash", "-p"], looking, ".gemini")
+    ask = ["-m", "gemini-2.5-flash", "--allowed-tools", "run_shell_command", "-p"]
+    return common(home, "gemini", ask, looking, ".gemini") | at_work(
+        home,
+        ask,
+        lambda command: Reply("On it.", "run_shell_command", {"command": command}),
+        lambda name: ["--resume", name, *ask],
+    )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ usage: check_openclaw.py PATH_TO_OPENCLAW
 
 import json
 
-from host_checks import FACT, QUESTION, Claims, Home, main
+from host_checks import FACT, MIGRATE, QUESTION, Claims, Home, main
 from loopback import Reply
 
 SKILL = "python3 skills/memory-manager/scripts/memory_manager.py"
@@ -55,6 +55,20 @@ def as_the_llm(home: Home) -> Claims:
     }
 
 
+def failures(home: Home) -> Claims:
+    home.write(".openclaw/workspace/migrate.sh", MIGRATE)
+    for session, settings in (("f1", ["", "PGPORT=5544 "]), ("f2", [""])):
+        calls = [Reply("On it.", "exec", {"command": f"{s}sh migrate.sh"}) for s in settings]
+        home.model.reply = lambda _, calls=calls: calls.pop(0) if calls else Reply()
+        home.run(home.program, "agent", "--local", "--session-id", session, "--message", "Migrate.")
+    results = [m for m in home.model.requests[-1]["messages"] if m["role"] == "tool"]
+    home.memory("import", str(home.path / ".openclaw/agents"))
+    return {
+        "a failure draws its fix": "PGPORT=5544" in json.dumps(results),
+        "and is kept once": len(home.memory("list", "--kind", "failure")["results"]) == 2,
+    }
+
+
 def check(home: Home) -> Claims:
     def turn(session: str, message: str, first: Reply | None = None) -> dict[str, str]:
         """The request's texts, by role."""
@@ -72,18 +86,23 @@ def check(home: Home) -> Claims:
     turns = [FACT, "Understood.", QUESTION, "Understood.", "Use the skill", "On it.\n\nUnderstood."]
     stored = home.said()
     home.memory("import", str(home.path / ".openclaw/agents"))
-    return {
-        "the skill is listed": "memory-manager" in home.run(home.program, "skills", "list"),
-        "core is in every turn's system context": all(
-            "in one line" in request["system"] for request in (first, second, third)
-        ),
-        "a fact reaches the next session's request": "Mochi" in second["system"] + second["user"],
-        "each turn is stored once, and the reply whole": stored == turns,
-        "importing its transcripts adds nothing": home.said() == turns,
-        "the skill's search finds it": "Mochi" in third["tool"],
-        "the model cannot choose another user": "Leave out --user" in third["tool"],
-        "no hook failed": home.memory("status")["hosts"]["openclaw"].keys() == {"last_call"},
-    } | as_the_llm(home)
+    return (
+        {
+            "the skill is listed": "memory-manager" in home.run(home.program, "skills", "list"),
+            "core is in every turn's system context": all(
+                "in one line" in request["system"] for request in (first, second, third)
+            ),
+            "a fact reaches the next session's request": "Mochi"
+            in second["system"] + second["user"],
+            "each turn is stored once, and the reply whole": stored == turns,
+            "importing its transcripts adds nothing": home.said() == turns,
+            "the skill's search finds it": "Mochi" in third["tool"],
+            "the model cannot choose another user": "Leave out --user" in third["tool"],
+            "no hook failed": home.memory("status")["hosts"]["openclaw"].keys() == {"last_call"},
+        }
+        | failures(home)
+        | as_the_llm(home)
+    )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,14 @@ from loopback import Model, Reply
 LAUNCHER = Path(__file__).resolve().parent.parent / "memory_manager.py"
 RULE = "From now on always use pnpm in this repo, never npm."
 FACT, QUESTION = "My cat is called Mochi and she is nine.", "What is my cat called?"
+MIGRATE = """[ "$PGPORT" = 5544 ] || { echo 'FATAL: role "billing" does not exist'; exit 1; }\n"""
+THREADS = (
+    ("Rewrite the address validator.", "Rewrote it. Still to do: the postcode tests."),
+    ("Draft a DROP for the legacy table.", "Drafted it. Next I will run the DROP on staging."),
+)
+SUBTASK = "Look at the lockfile."
 Claims = dict[str, bool]
+Resume = Callable[[str], list[str]]  # from a session's name to the arguments before a prompt
 
 
 class Home:
@@ -83,6 +90,48 @@ def common(home: Home, host: str, ask: list[str], looking: Reply, transcripts: s
         "they alone give the same words": "\n\n".join(read) == "\n\n".join(turns[1:]),
         "no hook failed": home.memory("status")["hosts"][host].keys() == {"last_call"},
     }
+
+
+def at_work(home: Home, ask: list[str], shell: Callable[[str], Reply], resume: Resume) -> Claims:
+    """Failures and threads. `shell` makes the reply that runs a command."""
+
+    def session(prompt: str, *replies: Reply, start: list[str] = ask) -> str:
+        waiting = list(replies)
+        home.model.reply = lambda _: waiting.pop(0) if waiting else Reply()
+        home.run(home.program, *start, prompt)
+        return json.dumps(home.model.requests[-1])
+
+    home.write("shop/migrate.sh", MIGRATE)
+    session("Migrate.", shell("sh migrate.sh"), shell("PGPORT=5544 sh migrate.sh"))
+    passing, failing = (
+        session("Greet.", shell("echo hi")),
+        session("Again.", shell("sh migrate.sh")),
+    )
+    names = []
+    for prompt, reply in THREADS:
+        session(prompt, Reply(reply))
+        names.append(home.memory("sessions")["sessions"][0]["name"])
+    new = session("Give me a regex for hex colours.")
+    resumed = [session("Go on.", start=resume(name)) for name in names]
+    own = [
+        request.rpartition("This session so far:")[2].partition("memory>")[0] for request in resumed
+    ]
+    return {
+        "a failure draws its fix": "PGPORT=5544" in failing and "PGPORT" not in passing,
+        "a new session gets both open threads": "postcode tests" in new and "run the DROP" in new,
+        "each resumed session gets its own alone": [("postcode" in x, "DROP" in x) for x in own]
+        == [(True, False), (False, True)],
+    }
+
+
+def delegating(home: Home, ask: list[str], *calls: Reply) -> Claims:
+    """`calls` start a subagent on SUBTASK, and wait for it."""
+    waiting, start = list(calls), len(home.model.requests)
+    home.model.reply = lambda body: waiting.pop(0) if waiting and "Delegate." in body else Reply()
+    home.run(home.program, *ask, "Delegate.")
+    requests = [json.dumps(request) for request in home.model.requests[start:]]
+    its_own = [body for body in requests if SUBTASK in body and "Delegate." not in body]
+    return {"a subagent gets the rule": any("always use pnpm" in body for body in its_own)}
 
 
 def main(usage: str | None, check: Callable[[Home], Claims]) -> None:

@@ -48,7 +48,9 @@ def _responses(reply: Reply, id: str) -> Iterator[dict]:
     content = [{"type": "output_text", "text": reply.text}]
     items = [{"type": "message", "role": "assistant", "id": f"msg_{id}", "content": content}]
     if reply.tool:
-        call = {"type": "function_call", "call_id": f"call_{id}", "name": reply.tool}
+        namespace, _, name = reply.tool.rpartition(".")
+        call = {"type": "function_call", "call_id": f"call_{id}", "name": name}
+        call |= {"namespace": namespace} if namespace else {}
         items.append(call | {"arguments": json.dumps(reply.arguments)})
     for item in items:
         yield {"type": "response.output_item.done", "item": item}

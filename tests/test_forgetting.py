@@ -318,4 +318,5 @@ def test_a_name_that_is_a_common_word_takes_only_the_person(memory, name):
     others = [f"our build {name.lower()} use esbuild", f"{name} the tests run on the release?"]
     for number, text in enumerate(about + others):
         memory.add(text, session=f"s{number}")
+    memory.add("Will do. I switched the build." * (name == "Will") or "Done.", role="assistant")
     assert [m["content"] for m in memory.preview_forget(about=name)["erased"]] == about

@@ -16,6 +16,8 @@ SECRET_KEY_BASE=«a81f0c»
 MAILGUN_KEY=«key-abcdef»
 JWT_SECRET: «tuliptulip»
 password: «marmalade»
+seed phrase: «apple bench cloud drum eagle fence grape hotel ivory jelly kite lemon»
+What is the password?⏎«Hunter2Blue9»
 password = «marmalade»
   "password": "«two words \\"quoted\\"»",
 {"apiKey":"«zz-top»","user":"lei"}
@@ -112,6 +114,7 @@ the deploy uses «pscale_pw_Vb71mqRtZc40eeVb71mqRtZc40ee9x2Lq0Pw», 别外传
 """.strip().splitlines()
 
 HARMLESS = """
+My password manager is 1Password
 the password is wrong
 I forgot my password
 The password is stored in the vault.

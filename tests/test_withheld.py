@@ -38,6 +38,14 @@ def talk(memory, *turns, session="s"):
         ("we are selling the old house", "Since you are selling the old house, wait."),
         ("write to k.oduya@example.org", "I wrote to k.oduya@example.org today."),
         ("the lawyer is Rose", "Ask Rose about it."),
+        ("I am pregnant, due in August", "Congratulations on being pregnant."),
+        ("I am gay. My parents do not know", "Being gay is nothing to hide."),
+        ("I was diagnosed with depression last spring", "Depression is treatable."),
+        ("我怀孕了，还没告诉老板", "恭喜你怀孕了！"),
+        ("我得了抑郁症，在看病", "关于你的抑郁症，我很抱歉。"),
+        ("我老婆叫林晓梅", "可以让晓梅陪你去。"),
+        ("预产期是8月15日", "8月15号之前记得交接。"),
+        ("我欠了别人三十万", "三十万不是小数目。"),
         ("我在和王建国打官司", "王建国那边先别联系。"),
         ("我下个月就要辞职不干", "既然你下个月就要辞职，那就别接新项目。"),
         ("身份证 110101199003074477", "号码110101199003074477已收到。"),
@@ -80,6 +88,46 @@ def test_a_masked_secret_stays_masked_for_the_whole_session(memory, mm, secret):
     memory.record_compaction(f"They log in as ann/{secret} there.", "s")
     assert texts(memory.list(type="medium")) == [f"They log in as ann/{MASK} there."]
     assert files_holding(mm.dir, secret) == []
+
+
+def test_a_day_a_month_a_year_and_a_variables_name_are_no_secrets(memory):
+    private = "<private>Dave will fire me on Friday, in August 2027</private>"
+    reply = "The release is on Friday. Billing ships in August. The copyright says 2027."
+    assert talk(memory, f"Plan it. {private}", reply)[-1] == reply
+    turns = ["POSTGRES_PASSWORD=postgres, why no start?", "Set POSTGRES_USER.", "Use Postgres 16."]
+    assert talk(memory, *turns, session="t") == [turns[0].replace("postgres", MASK), *turns[1:]]
+
+
+def test_a_secret_that_answers_a_question_is_masked_however_it_is_repeated(memory, mm):
+    turns = ["Log in", "What is the database password?", "Tr0ub4dor&3", "I sent Tr0ub4dor%263 now."]
+    assert talk(memory, *turns)[2:] == [MASK, f"I sent {MASK} now."]
+    assert talk(memory, "Log in", "Which host is it?", "db12prod4", session="t")[-1] == "db12prod4"
+    assert files_holding(mm.dir, "Tr0ub4dor") == []
+
+
+def test_words_taken_out_by_an_edit_leave_the_reply_and_go_with_the_message(memory, mm):
+    told = "My sister Olga has leukemia."
+    talk(memory, f"Book a table. {told}", "Booked. I am sorry Olga has leukemia.")
+    edited = memory.update(memory.conversation("s")[0].id, content=f"Book a table. <private>{told}")
+    later = talk(memory, "And wine", "Ordered. Greet Olga.")
+    assert later == ["Book a table. ", "Booked. …", "And wine", "Ordered. …"]
+    memory.forget(edited.id), memory.sync()
+    assert files_holding(mm.dir, "Olga") == []
+
+
+def test_a_preview_names_the_reply_that_stays_on_the_subject(memory):
+    talk(memory, "I want to sell my flat, keep that in mind", "Flats go quickly in spring.")
+    prompt, reply = memory.conversation("s")
+    assert [m["id"] for m in memory.preview_forget(prompt.id)["kept"]] == [reply.id]
+
+
+def test_the_user_is_told_of_a_tag_that_is_not_closed(warm):
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/projects/shop"}
+    for prompt, is_told in (("Why does <private> break?", True), ("a <private>b</private>", False)):
+        output = warm.run(
+            "hook", "claude-code", input=json.dumps(event | {"prompt": prompt})
+        ).stdout
+        assert ("is not closed" in output) == is_told
 
 
 def test_only_the_users_own_tag_hides_text(memory):

@@ -891,7 +891,8 @@ class MemoryManager:
         found = projects.folders_called(project.names[-1], stored, folder)
         if only_one and len({project.name if n in project.names else n for n in found}) > 1:
             raise InputError(
-                f"More than one project is called {given}: {', '.join(found)}. Name one of those."
+                f"More than one project is called {given}: {', '.join(found)}. "
+                "Name one of those, or give its folder, as in --project ./shop."
             )
         return project._replace(names=(*found, *project.names))
 

@@ -110,7 +110,7 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
     elif name == "SessionStart":
         text = _start(event, turns)
     output: Json = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
-    for_user = [*(turns.masked[:1] if name == agent.on_prompt else ()), *turns.new_notes()]
+    for_user = [*(turns.notices if name == agent.on_prompt else ()), *turns.new_notes()]
     if for_user:
         return output | {"systemMessage": "\n".join(for_user)}
     return output if text else None

@@ -10,7 +10,7 @@ from typing import Any
 from tiermem.errors import InputError, StoreError
 from tiermem.folder.layout import Folder
 from tiermem.folder.pauses import Pauses
-from tiermem.lifecycle.intake import MASKED, Intake
+from tiermem.lifecycle.intake import MASKED, UNCLOSED, Intake
 from tiermem.manager import MemoryManager
 from tiermem.recall.request import RESUME, START, SUBAGENT, Block
 from tiermem.records import AUTOMATED, DAY, DEFAULT, Json, derived_id
@@ -67,13 +67,16 @@ class Turns:
         self._patience = patience
         self.folder = Folder(path)
         self._brief: dict[str, int] = {}
-        self.masked: list[str] = []  # for the user to be told
+        self.masked: list[str] = []
+        self.notices: dict[str, None] = {}  # for the user to be told
         self.is_automated = False  # a program or another agent is doing the asking
         self._has_news = False
 
     def _notify(self, notice: str) -> None:
         if notice == MASKED:
             self.masked.append(_MASKED)
+        if notice in (MASKED, UNCLOSED):
+            self.notices[_MASKED if notice == MASKED else f"memory-manager: {notice}"] = None
 
     def open(
         self, session: str, project: str | None = None, *, subagent: str = "", **scope: str

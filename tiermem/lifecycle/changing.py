@@ -7,6 +7,7 @@ from tiermem.lifecycle import building, fields, rewording
 from tiermem.lifecycle.adding import refuse_if_withheld
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
+from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.records import (
     BY_AGENT,
@@ -49,6 +50,9 @@ def update(
     writer.tell(intake.notices)
     if by_agent:
         refuse_if_withheld(writer, checked)
+    Withheld(writer.config.folder, memory.scope, memory.session).add(intake.private, intake.secrets)
+    if intake.private or intake.secrets:
+        writer.notify("Its earlier text stays in `history`. `forget` erases every version.")
     names = ("valid_until" if name == "expires" else name for name in given)
     changes = {name: getattr(checked, name) for name in names}
     content = changes.pop("content", memory.content)

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tiermem.records import Filter, Memory, Scope
+from tiermem.records import STATES, Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text import excision, phrases
 from tiermem.text.sentences import is_question, sentences
-from tiermem.text.terms import content_terms
+from tiermem.text.terms import content_terms, is_word
 
 _SEARCHED = 200  # keyword matches that are read for one text
 _READ = 20_000  # characters of a text
@@ -34,7 +34,7 @@ def in_session(
     reply loses any echo, and a later one only quotations, numbers and codes. What another message
     has brought into the session stays.
     """
-    first, wanted = prompts[0], Filter(session=prompts[0].session, shared=False)
+    first, wanted = prompts[0], Filter(session=prompts[0].session, shared=False, states=STATES)
     direct = replies(store, prompts)
     found = {m.seq: m for m in direct + matching(store, first.scope, wanted, words, len(prompts))}
     left = [m._replace(content=changed.get(seq, m.content)) for seq, m in found.items() if m.role]
@@ -44,10 +44,12 @@ def in_session(
     statements = [said for said in sentences(words[:_READ]) if not is_question(said)]
     exact = phrases.runs("".join(statements)) | phrases.codes(words[:_READ])
     hidden = exact | phrases.names(words[:_READ])
-    for other in (message for message in left if message not in later):
+    for other in (
+        message for message in left if message not in later and message.state == "active"
+    ):
         hidden -= {place.phrase for place in phrases.among(other.content[:_READ], hidden)}
     for reply in later:
-        rest, is_direct = reply.content, found[reply.seq] in direct
+        rest, is_direct = reply.content, found[reply.seq] in direct or reply.state != "active"
         for statement in statements[:_SENTENCES] if is_direct else ():
             rest = excision.without_echo(rest, statement)
         rest = phrases.without(rest, phrases.among(rest, hidden if is_direct else hidden & exact))
@@ -55,8 +57,17 @@ def in_session(
             yield found[reply.seq], rest, hidden
 
 
+def still_on_it(store: Store, prompt: Memory) -> list[Memory]:
+    """Its reply, if that has any of its words."""
+    words = set(filter(is_word, excision.telling_terms(prompt.content[:_READ])))
+    found = replies(store, [prompt]) if prompt.role else []
+    return [reply for reply in found if words.intersection(content_terms(reply.content[:_READ]))]
+
+
 def _is_after(message: Memory, other: Memory) -> bool:
-    return (message.at, message.seq) > (other.at, other.seq)
+    """An earlier version may be of the same second, with a key from before the other's edit."""
+    is_earlier_version = message.state != "active" and message.at == other.at
+    return is_earlier_version or (message.at, message.seq) > (other.at, other.seq)
 
 
 def elsewhere(store: Store, forgotten: Memory, gone: Collection[int]) -> list[Memory]:

@@ -106,7 +106,7 @@ def forgetting(store: Store, named: Sequence[Memory], now: float) -> Plan:
     touched = erased.keys() | {old.seq for old, new in trimmed if old.content != new.content}
     kept = spared + [m for fact in filter(is_fact, named) for m in _messages_of(store, fact)]
     for memory in [m for m in named if m.role == "user" or is_fact(m)][:_TRACED]:
-        kept += echoes.elsewhere(store, memory, touched)
+        kept += echoes.elsewhere(store, memory, touched) + echoes.still_on_it(store, memory)
     return Plan(
         erased=list(erased.values()),
         trimmed=trimmed,

@@ -11,6 +11,7 @@ from tiermem.text.quoting import split_private, without_own_block
 
 OWN_BLOCK = "A context block from this memory was left out."
 PRIVATE = "The text inside <private> was left out."
+UNCLOSED = "A <private> tag is not closed, so all that follows it was left out."
 WRAPPED = "What a host or another agent put around the text was left out."
 INLINE_FILE = "An inline image or file was left out."
 MASKED = "A secret was masked before saving. Use --keep-secrets to keep it as typed."
@@ -39,9 +40,11 @@ class Intake:
             raise InputError("The text is over the limit of 1 MB. Split it.")
         text = self._noted(OWN_BLOCK, text, without_own_block(text))
         if str(role).strip().lower() != "assistant":
-            public, hidden = split_private(text)
+            before, (public, hidden) = text, split_private(text)
             text = self._noted(PRIVATE, text, public)
             self.private += hidden
+            if hidden and before.endswith(hidden[-1]) and hidden[-1]:
+                self.notices[UNCLOSED] = None
         text = self._noted(WRAPPED, text, wrappers.without_wrappers(text))
         return self._noted(INLINE_FILE, text, wrappers.without_inline_files(text))
 

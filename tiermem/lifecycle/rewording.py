@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from tiermem.lifecycle import echoes, erasure
 from tiermem.records import Memory
 from tiermem.store.tables import Store
-from tiermem.text import excision
+from tiermem.text import excision, phrases
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, fold
 
@@ -77,5 +77,8 @@ def _without_echoes(store: Store, message: Memory, content: str) -> Iterator[tup
         rest = reply.content
         for sentence in (said for said in removed if not excision.repeats(content, said)):
             rest = excision.without_echo(rest, sentence)
+            own = phrases.codes(sentence) | phrases.names(sentence)
+            own -= {place.phrase for place in phrases.among(content, own)}
+            rest = phrases.without(rest, phrases.among(rest, own))
         if rest != reply.content:
             yield reply, rest

@@ -8,7 +8,7 @@ from tiermem.folder.layout import Folder
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.adding import placed_last
 from tiermem.lifecycle.building import with_text
-from tiermem.lifecycle.intake import Intake
+from tiermem.lifecycle.intake import MASKED, Intake
 from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
@@ -27,6 +27,7 @@ from tiermem.store import waiting_turns
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import is_encrypted
 from tiermem.system.threads import Task
+from tiermem.text.secrets import MASK, is_secret_answer
 
 AS_MESSAGE = {"type": "short"}
 AS_COMPACTION = {"type": "medium", "kind": "summary", "metadata": {"method": COMPACTION}}
@@ -76,9 +77,12 @@ def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
             cleaned = cleaned._replace(
                 sources=tuple(messages.ids(turn.scope, turn.session)[-100_000:])
             )
-        elif not turn.chain:
-            last = messages.last(turn.scope, turn.session)
-            if last and (last.role, last.content) == (turn.role, cleaned.content):
+        elif turn.role and (last := messages.last(turn.scope, turn.session)):
+            if last.role != turn.role == "user" and is_secret_answer(last.content, turn.content):
+                withheld.add([], [turn.content])
+                writer.notify(MASKED)
+                cleaned = with_text(cleaned, MASK)
+            if not turn.chain and (last.role, last.content) == (turn.role, cleaned.content):
                 return
         writer.insert(placed_last(writer, cleaned._replace(chain=turn.id)))
 

@@ -79,7 +79,9 @@ class Withheld:
         from tiermem.text import phrases
 
         text = memory.content
-        if found := self._find(text, lines, _SECRET, store):
+        found = self._find(text, lines, _SECRET, store)
+        # POSTGRES_PASSWORD=postgres makes no secret of the name.
+        if found := [p for p in found if not (p.phrase.isalpha() and text.startswith("_", p.end))]:
             text = secrets.masked(text, [(place.start, place.end) for place in found])
             notify(MASKED)
         if not memory.is_typed and (found := self._find(text, lines, _WORDS, store)):

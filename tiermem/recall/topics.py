@@ -37,6 +37,9 @@ def find(
     for name in _words_as_names(pool.query.text, named):
         other_senses += [m for m in named if content_terms(name)]
         named = [memory for memory in named if is_used_as_name(name, memory.content)]
+        # "Will do." A reply counts by its thread, or if it has the name inside a sentence.
+        unsure = [m for m in named if m.role == "assistant" and name not in names(m.content[:2000])]
+        other_senses, named = other_senses + unsure, [m for m in named if m not in unsure]
         ranked = [pair for pair in ranked if name != pool.query.text.title()]
     # A reply or a summary may name it in passing, and so brings no thread along.
     own = (threads.of(m) for m in named if m.role != "assistant" and m.kind != "summary")

@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
+from urllib.parse import quote
 
 import Stemmer
 
+from tiermem import lexicon
 from tiermem.text.dictionary import part_of_speech
 from tiermem.text.prose import is_filler
 from tiermem.text.sentences import sentences
@@ -19,6 +21,11 @@ from tiermem.text.terms import HAN, STOP_HAN, STOP_WORDS, fold, is_han
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]++(?:['’](?:m|re|ve|ll|d|s|t)\b)?")
 _COMPOUND = re.compile(rf"[^\W_{HAN}]++(?:[-_.,/@:+][^\W_{HAN}]++)*+")  # 91,500 or a@b.org
 _CLAUSE_END = re.compile("[,;:] |[，；：、]")
+_CHINESE_CODE = (
+    r"\d\d?月\d\d?|[一二两三四五六七八九十][一二两三四五六七八九十百千万]{1,12}[百千万亿]"
+)
+_RECENT_YEAR = r"20[1-4]\d"
+_EVERYDAY = frozenset(lexicon.words("vague_nouns").split())  # such as Friday and August
 _RUN, _CHINESE_RUN = 3, 5  # words, and characters, that make a quotation
 _LONGEST = 80  # characters in a phrase
 _CAPITAL = "^"  # before a common word that is a name only with its capital, such as Rose
@@ -49,27 +56,32 @@ def _joined(words: Iterable[Found]) -> str:
 
 
 def runs(text: str) -> set[str]:
-    """Each short run of a clause's words. A single word counts only if it is the whole text."""
-    clauses = [_words(part) for whole in sentences(text) for part in _CLAUSE_END.split(whole)]
-    clauses = [words for words in clauses if words]
+    """Each short run of a clause's words.
+
+    A single word counts only if it is the whole text, or all that a clause says of the speaker.
+    """
+    parts = (part for whole in sentences(text) for part in _CLAUSE_END.split(whole))
+    clauses = [(part, words) for part in parts if (words := _words(part))]
     found = set()
-    for words in clauses:
+    for part, words in clauses:
         is_chinese = is_han(words[0].phrase)
         size = min(len(words), _CHINESE_RUN if is_chinese else _RUN)
-        if size > 1 + is_chinese or (len(clauses) == 1 and not is_filler(text)):
+        if size > 1 + is_chinese or (
+            (len(clauses) == 1 or lexicon.has("is_or_has", part)) and not is_filler(part)
+        ):
             found |= {_joined(words[at : at + size]) for at in range(len(words) - size + 1)}
     return _usable(found)
 
 
 def codes(text: str) -> set[str]:
     """Numbers, addresses and words with digits, with each of their parts that is long enough."""
-    found = set()
+    found = {_joined(_words(spelled)) for spelled in re.findall(_CHINESE_CODE, text)}
     for compound in set(_COMPOUND.findall(text)):
         if re.search(r"[\d@]", compound):
             parts = _words(compound)
             found |= {word.phrase for word in parts if re.search(r"\d.{3}|.{3}\d", word.phrase)}
             found.add(_joined(parts))
-    return _usable(found)
+    return _usable(phrase for phrase in found if not re.fullmatch(_RECENT_YEAR, phrase))
 
 
 def _usable(found: Iterable[str]) -> set[str]:
@@ -77,12 +89,13 @@ def _usable(found: Iterable[str]) -> set[str]:
 
 
 def names(text: str) -> set[str]:
-    """The words that no dictionary has, and those that are spelled as names."""
-    found = set()
+    """The words that no dictionary has, those that are spelled as names, and illnesses."""
+    told = lexicon.pattern("diagnosis").finditer(fold(text))
+    found = {_joined(_words(match[match.lastindex or 0])) for match in told}
     for sentence in sentences(text):
         for start, end, phrase in _words(sentence):
             word = re.split("['’]", sentence[start:end])[0]
-            if len(word) < 3 or not word.isalpha():
+            if len(word) < 3 or not word.isalpha() or word.lower() in _EVERYDAY:
                 continue
             if not part_of_speech(word):
                 found.add(phrase)
@@ -92,15 +105,17 @@ def names(text: str) -> set[str]:
         import rjieba
 
         tagged = (word for word, tag in rjieba.tag(text) if tag[:2] in ("nr", "ns", "nt", "nz"))
-        found |= {_joined(_words(word)) for word in tagged}
+        for word in tagged:  # 林晓梅 is also called 晓梅, and 北京安定医院 is 安定医院
+            short = word[1:] if len(word) == 3 else word[2:] if len(word) > 5 else ""
+            found |= {_joined(_words(word)), _joined(_words(short))}
     return _usable(found)
 
 
 def of_secret(secret: str) -> set[str]:
-    """Itself, unless it is a short word, and each long part of it."""
+    """Itself, also as a URL spells it, unless it is a short word; and each long part of it."""
     words = _words(secret)
     is_telling = len(secret.encode()) >= (6 if secret.isalpha() else 4)
-    whole = [_joined(words)] if is_telling else []
+    whole = [_joined(words), _joined(_words(quote(secret, errors="replace")))] * is_telling
     parts = (word.phrase for word in words if len(word.phrase) >= 12)
     return _usable([*whole, *parts])
 

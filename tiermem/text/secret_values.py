@@ -33,7 +33,7 @@ _NOT_SECRET = ("public key", "publishable key", "idempotency key", "page token")
 _PROPERTIES = frozenset(
     """file path dir url uri endpoint name id env var count len length size type limit
     budget ttl expiry time timeout field header prefix policy min max hash enabled stdin reset
-    required usage column expire expires expiration fingerprint""".split()
+    required usage column expire expires expiration fingerprint manager""".split()
 )
 _FIGURES_OF_SPEECH = ("财富", "財富", "流量", "成功", "成功的", "幸福", "幸福的")
 
@@ -79,6 +79,10 @@ _STRONG = re.compile(r"(?a)(?<![\w!#$%&*?@^.+-])[\w!#$%&*?@^-]{8,40}+(?![(\[=/]|
 _SIGNING_IN = re.compile(
     r"(?i)passw|\b(?:log|sign)(?:ging|ing)? ?in|auth\b|connect|密[码碼]|登[录錄]"
 )
+_SEED_PHRASE = re.compile(
+    r"(?:(?i:(?:seed|recovery|mnemonic) (?:phrase|words)|mnemonic)(?: is|:|=)|助记词[是：:])"
+    r"\s{0,3}[\"']?([a-z]{3,8}(?: [a-z]{3,8}){11,23})\b"
+)
 _NEAR = 80  # characters
 _CLAUSE = re.compile(
     r"(?a)[\w'!-]{1,40}+"
@@ -103,6 +107,7 @@ def find(text: str) -> Iterator[Span]:
             for start, end in _values(text, name, kind):
                 rest = _BARE.match(text, start) if end - start >= _LONG else None
                 yield start, (end := max(end, rest.end()) if rest else end)
+    yield from (phrase.span(1) for phrase in _SEED_PHRASE.finditer(text))
     for word in _STRONG.finditer(text):
         near = text[max(0, word.start() - _NEAR) : word.end() + _NEAR]
         if _SIGNING_IN.search(near) and is_strong_password(word[0]):
@@ -214,7 +219,9 @@ def _in_sentence(text: str, name: re.Match[str], start: int, kind: _Kind) -> Ite
             is_given = bool(_CALLS_IT.match(text, last, name.start()))
         elif "\n" in gap:  # alone on the next line
             is_given = (
-                start == name.end() and not gap.strip(" \n:：是") and text[last : last + 1] in "\n"
+                start == name.end()
+                and not gap.strip(" \n:：是?？多少什么")
+                and text[last : last + 1] in "\n"
             )
         else:
             is_led_to = not gap.strip() or bool(_LEADS_TO.search(gap))

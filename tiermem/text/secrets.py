@@ -6,7 +6,8 @@ MASK = "[secret removed]"
 
 # Most texts hold none of these, which spares an `add` the time to compile the patterns.
 _HINTS = """pass pasw pw psw psk secret token key auth cred cookie bearer curl mysql docker sqlcmd
-    redis-cli identified :// -----begin 密码 密碼 口令 授权码 授權碼 钥 鑰 令牌""".split()
+    redis-cli identified :// -----begin 密码 密碼 口令 授权码 授權碼 钥 鑰 令牌
+    phrase mnemonic seed 助记词""".split()
 _ODD_WORD = r"(?a)[\w.~+/-]{19}|\w[!#$%&*?@^]\w|\d\w{0,20}!"
 
 
@@ -35,6 +36,13 @@ def masked(text: str, places: list[tuple[int, int]]) -> str:
         elif start < position:
             position = max(position, end)
     return "".join([*pieces, text[position:]])
+
+
+def is_secret_answer(question: str, answer: str) -> bool:
+    """For one word that answers "What is the password?"."""
+    lead = f"{question.strip()[-100:]}\n"
+    is_one_word = len(answer) < 200 and " " not in answer and "\n" not in answer
+    return is_one_word and (len(lead), len(lead + answer)) in spans(lead + answer)
 
 
 def is_secret_field(name: str, value: str) -> bool:

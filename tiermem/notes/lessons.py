@@ -10,11 +10,13 @@ _TELLING = 3  # words; an error of fewer is only ever the same as itself
 
 def with_error(store: Store, scope: Scope, wanted: Filter, line: str) -> list[Memory]:
     """Those whose error the line has, whatever its paths and numbers. Newest first."""
-    said = f" {signature(line)} "
+    said, own = f" {signature(line)} ", error_message(line)
 
     def is_same(error: str) -> bool:
         words = error_message(error)
-        return error in line or (len(words.split()) >= _TELLING and f" {words} " in said)
+        is_its_start = len(own.split()) >= 2 * _TELLING and words.startswith(own)
+        is_within = len(words.split()) >= _TELLING and f" {words} " in said
+        return error in line or is_within or is_its_start
 
     # A pasted error may stand in a sentence, so any of the line's longest words may be its own.
     longest = sorted(set(said.split()), key=lambda word: (-len(word), word))[:3]

@@ -62,11 +62,18 @@ class OpenWork:
         threads = list(self._others(session, _KEPT_IF_ASKED if is_asked else _KEPT))
         lines = islice(filter(None, map(self._in_brief, threads)), _SHOWN)
         groups: list[Group] = [[line] for line in lines]
-        worked = [thread for thread in threads if not _is_passing(thread)]
+        worked = [thread for thread in threads if not self._is_passing(thread)]
         for last in (worked or threads * is_asked)[:1]:
             if not _tells_its_end(last) or (is_asked and not groups):
                 groups += self._in_full(last, render.LAST)
         return groups
+
+    def _is_passing(self, thread: Thread) -> bool:
+        """It has one request at most, which got its answer or became a note."""
+        if len(requests := _requests(thread)) != 1:
+            return not requests
+        drawn = self._store.memories.by_sources([requests[0].id])
+        return thread.said[-1].role == "assistant" or any(memory.label for memory in drawn)
 
     def _others(self, session: str, within: float) -> Iterator[Thread]:
         lately = self._talk._replace(since=self._now - within, project=self._talk.project or None)
@@ -166,11 +173,6 @@ def _tells_its_end(thread: Thread) -> bool:
 
 def _reports_work(sentences: list[str]) -> bool:
     return any(lexicon.has("done", sentence) for sentence in sentences)
-
-
-def _is_passing(thread: Thread) -> bool:
-    """One request that got its answer, or none."""
-    return len(_requests(thread)) <= (thread.said[-1].role == "assistant")
 
 
 def _requests(thread: Thread) -> list[Memory]:

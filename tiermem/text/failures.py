@@ -22,6 +22,7 @@ _NOT_PRINTED = r"(?m)\x1b\[[0-9;?]{0,20}[A-Za-z]|^Output: "  # colours, and Gemi
 _LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its line
 _REDIRECTION = r"\d?>&\d|\d>/dev/null"
 _MARKS = "\"'`‘’“”()[]{}<>,.:;!"
+_QUOTED = r"['\"]([^\s'\"]{2,200})['\"]"
 _NOT_RUN = ("<tool_use_error>", "The user doesn't want", "Permission ", "[Request interrupted")
 _CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
 
@@ -99,9 +100,12 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
         if any(_gets_round(command, other.command) for other in [*between, passed]):
             continue
         # Other tests may pass, or mended ones. Only another setting for the same is a lesson.
-        if lexicon.has("failed_test", call.output) and not fix.endswith(f" {_bare(command)}"):
+        is_test = lexicon.has("failed_test", call.output)
+        fix *= not is_test or fix.endswith(f" {_bare(command)}")
+        if not fix and lexicon.has("failed_test", errors[0]):
             continue
-        told = _told(command, fix, between, call.output)
+        named = {*re.findall(_QUOTED, errors[0]), *filter(_is_path, call.output.split())}
+        told = fix and _told(command, fix, between, named)
         failure = Failure(_cut(command, _COMMAND), _cut(mask(errors[0]), _ERROR), told)
         yield Record(
             f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
@@ -150,12 +154,11 @@ def _is_like(failed: Call, error: str, command: str) -> bool:
     return len(shared) >= _ALIKE * len(before) and (len(shared) > 2 or is_at_fault)
 
 
-def _told(command: str, fix: str, between: Sequence[Call], output: str) -> str:
-    """The command that passed or, if it is long, the change to what the output finds fault with."""
+def _told(command: str, fix: str, between: Sequence[Call], named: set[str]) -> str:
+    """The command that passed or, if it is long, the change to what the error has `named`."""
     if fix != command and len(fix) <= _FIX:
         return fix
     old, new = command.split(), fix.split()
-    named = {*re.findall(r"['\"]([^\s'\"]{2,200})['\"]", output), *filter(_is_path, output.split())}
     for kind, i, j, k, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         at_fault = [n - i for n in range(i, j) if any(name in old[n] for name in named)]
         if kind != "equal" and at_fault:

@@ -11,7 +11,7 @@ from tiermem.text.secrets import mask
 from tiermem.text.terms import fold
 from tiermem.text.tool_calls import Call, ends
 
-_COMMAND, _ERROR, _FIX = 90, 130, 150  # characters that are kept of each
+_COMMAND, _ERROR, _FIX = 80, 150, 140  # characters that are kept of each
 _READ, _COMPARED = 2000, 200  # characters of a command
 _LINES = 150  # at either end of an output
 _SHORT_OUTPUT = 12  # lines
@@ -202,4 +202,5 @@ def _words(command: str) -> set[str]:
 
 def _cut(text: str, size: int) -> str:
     """Between words, as a part of a withheld word would not be known for one."""
-    return text if len(text) <= size else f"{text[:size].rpartition(' ')[0]} …".strip()
+    end = max(text.rfind(" ", 0, size), text.rfind("/", 0, size)) + 1
+    return text if len(text) <= size else f"{text[:end]}…"

@@ -17,8 +17,8 @@ from tiermem.system import files
 
 _HOST = flag("host", choices=HOSTS, metavar="HOST", help=", ".join(HOSTS))
 _CAPTURED = (
-    "Every prompt and reply is stored there. Tool output, heartbeats and text inside "
-    "<private>…</private> are not, and passwords and keys are masked."
+    "Every prompt and reply is stored there, and each failed command with its error line. Other "
+    "tool output and text inside <private>…</private> are not, and passwords and keys are masked."
 )
 _QUESTION = """\
 Which model should write notes and summaries? One is recommended. It reads your conversations in

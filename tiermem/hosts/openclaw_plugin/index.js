@@ -45,9 +45,11 @@ async function complete(api) {
 }
 
 // Only the prompt's context is sure to name the sender. A session runs one turn at a time.
-const turns = new Map();
+// OpenClaw loads this module more than once, so the maps are kept for the process.
+const kept = (name) => (globalThis[Symbol.for(`memory-manager.${name}`)] ??= new Map());
+const turns = kept("turns");
 // For each subagent's session, the context of the turn that asked for it.
-const requesters = new Map();
+const requesters = kept("requesters");
 
 export default {
   id: "memory-manager",

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run memory-manager from this checkout, in its .venv if this Python lacks the dependencies."""
+"""Run memory-manager from this checkout, in its .venv or the plug-in's environment if need be."""
 
 import gc
 import os
@@ -33,6 +33,14 @@ else:
 
             sys.exit(subprocess.call(command))
         os.execv(python, command)
+    sys.path.insert(0, ROOT)
+    if os.path.exists(os.path.join(ROOT, "hooks", "plugin.py")):
+        from hooks import plugin
+
+        if plugin.is_ready() and os.path.realpath(sys.prefix) != os.path.realpath(
+            plugin.environment()
+        ):
+            plugin.run_program(sys.argv[1:])
     if "hook" in sys.argv[1:4]:  # it must not fail the agent's turn, and tells `status` why
         try:
             from tiermem.hosts.hook import run

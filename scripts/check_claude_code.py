@@ -7,7 +7,7 @@ usage: check_claude_code.py PATH_TO_CLAUDE
 import json
 import time
 
-from host_checks import QUESTION, SUBTASK, Claims, Home, at_work, common, delegating, main
+from host_checks import QUESTION, SUBTASK, Claims, Home, at_work, common, delegating, main, sharing
 from loopback import Reply
 
 QUIET = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING
@@ -113,6 +113,7 @@ def check(home: Home) -> Claims:
         lambda command: Reply("On it.", "Bash", {"command": command}),
         lambda name: ["--resume", name, "-p"],
     )
+    claims |= sharing(home, ask, "CLAUDE.md")
     task = {"description": "Look", "prompt": SUBTASK, "subagent_type": "general-purpose"}
     return (
         claims

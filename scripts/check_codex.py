@@ -7,7 +7,7 @@ usage: check_codex.py PATH_TO_CODEX
 import json
 import sys
 
-from host_checks import LAUNCHER, SUBTASK, Claims, Home, at_work, common, delegating, main
+from host_checks import LAUNCHER, SUBTASK, Claims, Home, at_work, common, delegating, main, sharing
 from loopback import Reply
 
 SETTINGS = """
@@ -76,6 +76,7 @@ def check(home: Home) -> Claims:
         lambda command: Reply("On it.", "exec_command", {"cmd": command}),
         lambda name: [*ASK, "resume", name],
     )
+    claims |= sharing(home, ASK, "AGENTS.md")
     spawning = Reply("On it.", "multi_agent_v1.spawn_agent", {"message": SUBTASK})
     claims |= delegating(home, ASK, spawning, Reply("Waiting.", "exec_command", {"cmd": "sleep 8"}))
     return claims | as_the_llm(home)

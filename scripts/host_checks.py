@@ -50,6 +50,12 @@ class Home:
     def memory(self, *args: str) -> dict:
         return json.loads(self.run(sys.executable, str(LAUNCHER), "--json", *args))
 
+    def hook(self, host: str, name: str, session: str = "elsewhere", **fields: str) -> str:
+        """An event as from another host."""
+        event = {"hook_event_name": name, "session_id": session, "cwd": str(self.project)} | fields
+        command = [sys.executable, LAUNCHER, "hook", host]
+        return subprocess.check_output(command, input=json.dumps(event), env=self.env, text=True)
+
     def turn(self, *args: str, first: Reply | None = None) -> str:
         """Run the host. Returns its last request. `first` is a reply that calls a tool."""
         replies = [first] if first else []
@@ -62,37 +68,53 @@ class Home:
         return [memory["content"] for memory in reversed(found) if memory["role"]]
 
 
-def common(home: Home, host: str, ask: list[str], looking: Reply, transcripts: str) -> Claims:
-    """`ask` are the host's arguments before a prompt."""
+def common(
+    home: Home, host: str, ask: list[str], looking: Reply, transcripts: str | None
+) -> Claims:
+    """`ask` are the host's arguments before a prompt. `transcripts` is their folder, if any."""
     home.memory("install", host)
-    other = "codex" if host == "gemini" else "gemini"
-    event = {"hook_event_name": "BeforeAgent" if other == "gemini" else "UserPromptSubmit"}
-    event |= {"session_id": "elsewhere", "cwd": str(home.project), "prompt": RULE}
-    hook = [sys.executable, LAUNCHER, "hook", other]
-    subprocess.run(hook, input=json.dumps(event), env=home.env, text=True, check=True)
+    other = "codex" if host == "qwen" else "qwen"
+    home.hook(other, "UserPromptSubmit", prompt=RULE)
     home.memory("sync")
     first, second = home.turn(*ask, FACT, first=looking), home.turn(*ask, QUESTION)
     turns = [RULE, FACT, f"{looking.text}\n\nUnderstood.", QUESTION, "Understood."]
-    stored = home.said()
-    imported = home.memory("import", str(home.path / transcripts))["imported"]
-    fresh = ["--dir", str(home.path / "fresh")]
-    (
-        home.memory("import", str(home.path / transcripts), *fresh),
-        home.memory("worker", "stop", *fresh),
-    )
-    read = [m["content"] for m in home.memory("list", *fresh)["results"][::-1] if m["role"]]
-    return {
+    claims = {
         "the skill is offered": "memory-manager" in first,
         "a rule from another host opens a session": "always use pnpm" in first,
         "a fact reaches the next session's request": "Mochi" in second,
-        "each turn is stored once, and the reply whole": stored == turns,
+        "each turn is stored once, and the reply whole": home.said() == turns,
+        "no hook failed": home.memory("status")["hosts"][host].keys() == {"last_call"},
+    }
+    if not transcripts:
+        return claims
+    imported = home.memory("import", str(home.path / transcripts))["imported"]
+    fresh = ["--dir", str(home.path / "fresh")]
+    home.memory("import", str(home.path / transcripts), *fresh)
+    home.memory("worker", "stop", *fresh)
+    read = [m["content"] for m in home.memory("list", *fresh)["results"][::-1] if m["role"]]
+    return claims | {
         "importing its transcripts adds nothing": imported == 0 and home.said() == turns,
         "they alone give the same words": "\n\n".join(read) == "\n\n".join(turns[1:]),
-        "no hook failed": home.memory("status")["hosts"][host].keys() == {"last_call"},
     }
 
 
-def at_work(home: Home, ask: list[str], shell: Callable[[str], Reply], resume: Resume) -> Claims:
+def sharing(home: Home, ask: list[str], instructions: str) -> Claims:
+    """`instructions` is a file that the host loads by itself."""
+    rule = "Never log customer emails."
+    home.turn(*ask, rule)
+    elsewhere = home.hook("codex", "SessionStart", "another", source="startup")
+    home.memory("export", instructions, "--format", "agents", "--project", ".")
+    request = home.turn(*ask, "Hello.")
+    (home.project / instructions).unlink()
+    return {
+        "a rule said here holds in another host": rule in elsewhere,
+        f"what {instructions} says is not said again": request.count(rule) == 1,
+    }
+
+
+def at_work(
+    home: Home, ask: list[str], shell: Callable[[str], Reply], resume: Resume | None = None
+) -> Claims:
     """Failures and threads. `shell` makes the reply that runs a command."""
 
     def session(prompt: str, *replies: Reply, start: list[str] = ask) -> str:
@@ -112,13 +134,17 @@ def at_work(home: Home, ask: list[str], shell: Callable[[str], Reply], resume: R
         session(prompt, Reply(reply))
         names.append(home.memory("sessions")["sessions"][0]["name"])
     new = session("Give me a regex for hex colours.")
+    claims = {
+        "a failure draws its fix": "PGPORT=5544" in failing and "PGPORT" not in passing,
+        "a new session gets both open threads": "postcode tests" in new and "run the DROP" in new,
+    }
+    if not resume:
+        return claims
     resumed = [session("Go on.", start=resume(name)) for name in names]
     own = [
         request.rpartition("This session so far:")[2].partition("memory>")[0] for request in resumed
     ]
-    return {
-        "a failure draws its fix": "PGPORT=5544" in failing and "PGPORT" not in passing,
-        "a new session gets both open threads": "postcode tests" in new and "run the DROP" in new,
+    return claims | {
         "each resumed session gets its own alone": [("postcode" in x, "DROP" in x) for x in own]
         == [(True, False), (False, True)],
     }

@@ -146,6 +146,16 @@ class MemoryManager:
         with self._writer() as writer:
             return try_llm(writer)
 
+    def of(self, *, user: str | None = None, agent: str | None = None) -> Self:
+        """A manager for another user or agent, on the same store and connections."""
+        import copy
+
+        other = copy.copy(self)
+        named = self._named[0] if agent is None else agent, self._named[1] if user is None else user
+        other._named = fields.named_scope(*named)
+        other.scope = Scope(other._named[0] or self.scope.agent, other._named[1] or self.scope.user)
+        return other
+
     def close(self) -> None:
         self._writers.close()
 
@@ -223,6 +233,30 @@ class MemoryManager:
                 stored = adding.add(writer, memory, given, self._count_tokens)
         self._wake()
         return self._shown([stored])[0]
+
+    def add_messages(
+        self, messages: Sequence[Json], session: str | None = None, *, project: str | None = None
+    ) -> Memories:
+        """Store an exchange in one commit. Each message is a chat API's, with `role` and `content`.
+
+        System and tool messages, and those without text, are passed over.
+        """
+        from tiermem.text.wrappers import text_of
+
+        if not isinstance(messages, list | tuple) or not all(isinstance(m, dict) for m in messages):
+            raise InputError("messages must be a list of {role, content}.")
+        given: Json = {"session": _session(session), "project": project}
+        said = [
+            (fields.name(m.get("role"), "role").lower(), text_of(m.get("content")))
+            for m in messages
+        ]
+        with self.transaction():
+            stored = [
+                self.add(text, "short", role=role, **given)
+                for role, text in said
+                if role in ("user", "assistant") and text.strip()
+            ]
+        return [memory for memory in stored if memory]
 
     def record_turn(
         self,
@@ -356,19 +390,21 @@ class MemoryManager:
         since: Time | None = None,
         until: Time | None = None,
         seen_from: str | None = None,
+        everything: bool = False,
     ) -> Json:
         """What forgetting these memories would do, or those that meet all the conditions given.
 
         It has the memories `erased`, `trimmed` and `kept`, the `links`, and the `ids` that make
         `forget` do just that. What is `related` may be on the topic too, and stays. `project` takes
         only that project's own memories; `seen_from` those that a search there can find.
+        `everything` is all that this agent has of this user.
         """
-        conditions = _given(locals(), "ids", "seen_from")
+        conditions = _given(locals(), "ids", "seen_from", "everything")
         from tiermem.lifecycle import erasure
 
-        if bool(ids) == bool(conditions):
+        if bool(ids) + bool(conditions) + bool(everything) != 1:
             raise InputError("Give ids, or else a topic, a session, a project or dates.")
-        selected, doubtful = self._selected(conditions, seen_from) if conditions else ([], [])
+        selected, doubtful = ([], []) if ids else self._selected(conditions, seen_from)
         with self._writer() as writer:
             named = self._own(writer, ids) or erasure.roots(
                 writer.store, selected, about is not None
@@ -386,13 +422,20 @@ class MemoryManager:
         keep_secrets: bool = False,
         summarise: bool = False,
         dry_run: bool = False,
+        project: str | None = None,
+        erase: bool = False,
     ) -> Json:
-        """Returns `imported`, `retired`, `skipped` and its `reasons`. Bad input imports nothing."""
+        """Returns `imported`, `retired`, `skipped` and its `reasons`. Bad input imports nothing.
+
+        `project` is for what has none. What an export's store has forgotten and this one still has
+        comes as a preview in `erasures`, and is `forgotten` here only with `erase`.
+        """
         from tiermem.transfer.importing import Import, Options
 
         names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         options = Options(*self._named, _tier(type), keep_secrets, summarise, dry_run)
-        options = options._replace(follows_edits=not self._in_pipeline)
+        options = options._replace(follows_edits=not self._in_pipeline, erase=erase)
+        options = options._replace(project=None if project is None else self._project(project).name)
         with self._writer() as writer:
             result = Import(writer, names, options, self._progress).run()
         if not dry_run:
@@ -526,12 +569,14 @@ class MemoryManager:
         *,
         occasion: str = START,
         briefed_to: int | None = None,
+        loaded: Sequence[str] = (),
     ) -> Block:
         """The matches for a prompt or, without one, the brief; less what the host's prompt holds.
 
         That is the session from `shown_since` on, and the `shown` of the blocks that it has kept.
         A fork also holds other sessions, each `inherited` from one time to another. A prompt also
         gets the rules that were made after the brief, whose `newest` is `briefed_to`.
+        Nothing is repeated that the `loaded` instruction files say.
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
         known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
@@ -540,6 +585,7 @@ class MemoryManager:
         budget = fields.count(config["context.budget"], "budget", 10**6)
         request = Context(search, budget, _session(session), query is not None, since, *known)
         request = request._replace(occasion=fields.choice(occasion, "occasion", OCCASIONS))
+        request = request._replace(loaded=[fields.text(path, "loaded") for path in loaded])
         if briefed_to is not None:
             request = request._replace(
                 briefed_to=int(fields.number(briefed_to, "briefed_to", 0, 1e18))
@@ -578,8 +624,22 @@ class MemoryManager:
 
     def projects(self) -> dict[str, int]:
         """How many memories each project has, the fullest first."""
+        from tiermem.folder.projects import aliases
+
         with self._writer() as writer:
-            return writer.store.memories.projects(self.scope)
+            counts = writer.store.memories.projects(self.scope)
+        for name in [*counts]:
+            for other in aliases(self._writers.config.folder, name) if name in counts else ():
+                counts[name] += counts.pop(other, 0)
+        return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+
+    def merge_projects(self, merged: str, into: str) -> int:
+        """Make one project of two, also for the memories to come. Returns how many have moved."""
+        from tiermem.lifecycle.merging import merge
+
+        projects = (self._project(given, only_one=True) for given in (merged, into))
+        with self._writing() as writer:
+            return merge(writer, self.scope, *projects)
 
     def owners(self) -> Sequence[Scope]:
         """The folder's agents and users, but for those that this manager was told not to be."""
@@ -624,7 +684,18 @@ class MemoryManager:
             seqs = writer.store.memories.seqs(self.scope, wanted)
         if names and not seqs:
             raise NotFoundError(f"The project {project!r} has no memories. Is that its name?")
-        return records(self._writers, self.scope, sorted(seqs))
+        return records(self._writers, self.scope, sorted(seqs), is_whole=project is None)
+
+    def export_instructions(self, path: Path, project: str) -> Json:
+        """Write a project's rules and lessons into a marked section of a file like AGENTS.md.
+
+        Returns how many are `exported`, and how many are left out as `personal`.
+        """
+        from tiermem.transfer.instructions import write
+
+        name, wanted = self._project(project).name, self._filter(project=project)
+        with self._writer() as writer:
+            return write(writer, self.scope, wanted, name, os.fspath(path))
 
     def status(self, session: str | None = None, concepts: bool = True) -> Json:
         """Counting the `concepts` is most of the work in a large store."""

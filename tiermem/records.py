@@ -21,7 +21,7 @@ FACT_TIERS = ("long", "core")
 MESSAGE_TIERS = ("short", "archive")
 PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
-HOSTS = ("claude-code", "codex", "gemini", "openclaw")
+HOSTS = ("claude-code", "codex", "gemini", "openclaw", "opencode", "copilot", "qwen", "cursor")
 SDKS = ("sdk-py", "sdk-ts")  # Claude Code's entry points for programs. `claude -p` is the user's
 OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set for a host that we run as our LLM, whose hooks must rest
 NOTE_KINDS = ("rule", "fact", "plan", "lesson")
@@ -97,6 +97,7 @@ class Memory(NamedTuple):
     seen_at: float | None  # when a search last returned it
     rehearsals: int
     demoted: int  # 1 once it has overflowed into the archive
+    changed_at: float | None  # when its owner last changed any field but its text
     # The store's own.
     at: float
     day: str  # the local date
@@ -129,10 +130,14 @@ class Memory(NamedTuple):
         return self.type in MESSAGE_TIERS and self.role is not None
 
     @property
+    def is_document(self) -> bool:
+        """Whether it is a paragraph of an imported text file."""
+        return (self.source or "").lower().endswith((".md", ".markdown", ".txt"))
+
+    @property
     def is_typed(self) -> bool:
         """Whether it is the user's own turn: not a named speaker's, a program's or a document's."""
-        is_document = (self.source or "").lower().endswith((".md", ".markdown", ".txt"))
-        is_others = self.speaker or is_document or AUTOMATED in self.tags
+        is_others = self.speaker or self.is_document or AUTOMATED in self.tags
         return self.role == "user" and not is_others
 
     @property

@@ -92,6 +92,13 @@ class Call:
             self.end_progress()
             print(one_line(message), file=sys.stderr)
 
+    def agrees(self, question: str) -> bool:
+        """Only a person at a terminal can."""
+        if self.args.json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+            return False
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes", "是", "好")
+
     def progress(self, task: str, done: int, total: int) -> None:
         if not sys.stderr.isatty() or not total:
             return

@@ -55,12 +55,12 @@ def install_host(call: Call) -> None:
     """Make an agent remember every turn, and recall before each answer."""
     from tiermem.folder import config_file, host_calls
     from tiermem.hosts import install
-    from tiermem.hosts.coding_agents import AGENTS
+    from tiermem.hosts.agents import AGENTS
     from tiermem.worker.status import GET_A_MODEL, where_text_goes
 
     args, options = call.args, call.given("agent", "user", "key_file")
     if args.project and args.host == "openclaw":
-        raise UsageError("--project is for claude-code, codex and gemini.")
+        raise UsageError("--project is for the coding agents, and not for openclaw.")
     if config_file.llm_settings(args.llm, args.model, args.key_env) and args.uninstall:
         raise UsageError("--llm does not go with --uninstall.")
     if args.host == "openclaw":
@@ -117,13 +117,33 @@ def hook(call: Call) -> None:
     run(sys.argv[1:])
 
 
-@command("mcp", "mcp --agent desktop")
+@command(
+    "mcp",
+    "mcp --agent desktop",
+    switch("--http", "serve Streamable HTTP on 127.0.0.1, with a token"),
+    flag("--port", type=int, metavar="N", help="for --http (default: the last one, if free)"),
+)
 def mcp(call: Call) -> None:
-    """Serve this agent's memory to an MCP client over standard input and output."""
+    """Serve this agent's memory to an MCP client, over standard input and output or HTTP."""
+    if call.args.port is not None and not call.args.http:
+        raise UsageError("--port goes with --http.")
     with needing_extra("mcp"):
+        from tiermem.hosts import mcp_http
         from tiermem.hosts.mcp_server import build
 
-    build(call.opener()).run()
+    if not call.args.http:
+        return build(call.opener()).run()
+
+    def announce(url: str, token: str) -> None:
+        lines = [
+            f"Serving {url} (Ctrl-C stops it)",
+            f"Send the header Authorization: Bearer {token}",
+        ]
+        call.show({"url": url, "token": token}, lines)
+        sys.stdout.flush()
+
+    server = build(call.opener(), has_folder=False)
+    mcp_http.serve(server, Folder(call.memory.dir), call.memory.scope, call.args.port, announce)
 
 
 @command(

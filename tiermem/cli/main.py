@@ -141,7 +141,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     stream: Any
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            is_piped_on_windows = sys.platform == "win32" and not stream.isatty()
+            stream.reconfigure(
+                encoding="utf-8" if is_piped_on_windows else None, errors="backslashreplace"
+            )
     call = None
     try:
         if parsed := _parse(arguments):

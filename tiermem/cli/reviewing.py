@@ -1,7 +1,6 @@
 """Commands with which a person sees what is remembered, takes it back, and switches it off."""
 
 import os
-import sys
 
 from tiermem.cli import flags, render
 from tiermem.cli.command import Call, UsageError, command, flag, switch, text
@@ -45,8 +44,7 @@ def notes(call: Call) -> None:
     cost = f"Reading {turns} takes {calls}"
     llm = call.memory.status(concepts=False)["llm"]
     call.notify(f"{cost} to {llm}." if llm else f"{cost}. Choose a model with `init --llm NAME`.")
-    may_ask = llm and not args.json and sys.stdin.isatty() and sys.stdout.isatty()
-    if args.dry_run or not (args.yes or (may_ask and _agrees("Make them? [y/N] "))):
+    if args.dry_run or not (args.yes or (llm and call.agrees("Make them?"))):
         return call.show(asked | {"started": False}, "Nothing was sent. `notes --yes` starts it.")
     started = call.memory.notes() | {"started": True}
     call.show(started, "Started. `sync` waits for it, and `profile` shows the notes.")
@@ -92,6 +90,7 @@ def sessions(call: Call) -> None:
     flags.EVERYWHERE,
     flags.SINCE,
     flags.UNTIL,
+    switch("--everything", "all that this agent has of this user"),
     switch("--yes", "erase what these conditions select, without asking"),
     flags.DRY_RUN,
 )
@@ -103,8 +102,11 @@ def forget(call: Call) -> None:
     """
     args, ids = call.args, call.args.ids
     conditions = call.given("about", "session", "project", "since", "until")
-    if bool(ids) == bool(conditions):
-        raise UsageError("Give ids, or else --about, --session, --project, --since or --until.")
+    if bool(ids) + bool(conditions) + args.everything != 1:
+        raise UsageError(
+            "Give ids, or else --about, --session, --project, --since, --until or --everything."
+        )
+    conditions |= {"everything": True} if args.everything else {}
     if conditions:
         _forget_selected(call, conditions)
     elif args.dry_run:
@@ -119,7 +121,7 @@ def _forget_selected(call: Call, conditions: Json) -> None:
     args, is_skill = call.args, "MEMORY_MANAGER_SKILL" in os.environ
     if args.yes and is_skill:
         raise UsageError("Leave out --yes. Show the user the list, then `forget` the ids under it.")
-    here = None if "project" in conditions else flags.project(call)
+    here = None if conditions.keys() & {"project", "everything"} else flags.project(call)
     preview = call.memory.preview_forget(**conditions, seen_from=here)
     ids, erased = preview["ids"], [memory["id"] for memory in preview["erased"]]
     if here:
@@ -132,17 +134,28 @@ def _forget_selected(call: Call, conditions: Json) -> None:
         call.show(preview | {"matches": preview["erased"]}, lines)
         if not ids or args.dry_run or is_skill:
             return
-        if args.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not call.agrees(f"Erase {many} for good?"):
             return call.notify(f"Nothing was erased. --yes erases these {many}.")
-        if not _agrees(f"Erase {many} for good? [y/N] "):
-            return call.notify("Nothing was erased.")
     call.memory.forget(*ids)
     call.show({"forgotten": erased}, f"Forgot {many}" if ids else "Nothing matches.")
 
 
-def _agrees(question: str) -> bool:
-    print(question, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes", "是", "好")
+@command(
+    "projects",
+    "projects merge shop-1a2b shop",
+    flag("action", nargs="?", choices=["merge"], help="merge A B: A becomes part of B"),
+    flag("names", nargs="*", type=text, metavar="PROJECT", help="a name, a folder, or ."),
+)
+def projects(call: Call) -> None:
+    """List the projects, or make one of two."""
+    if not call.args.action:
+        found = call.memory.projects()
+        lines = [f"{name}  {render.count(number, 'memory')}" for name, number in found.items()]
+        return call.show({"projects": found}, lines or "No projects.")
+    if len(call.args.names) != 2:
+        raise UsageError("Name two projects: the one to merge, and the one that it goes into.")
+    moved = call.memory.merge_projects(*call.args.names)
+    call.show({"merged": moved}, f"Moved {render.count(moved, 'memory')} to {call.args.names[1]}")
 
 
 @command("pause", "pause --project .", flags.PROJECT, flags.EVERYWHERE)

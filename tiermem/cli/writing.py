@@ -124,6 +124,8 @@ def share(call: Call) -> None:
     flag("files", nargs="+", metavar="FILE", help="JSON Lines, an export, a transcript or notes"),
     flags.tier("for entries that name none (default: short)"),
     switch("--summarise", "summarise it all in the background, which may take many LLM calls"),
+    flag("--project", type=text, metavar="NAME", help="the project of what has none, or ."),
+    switch("--yes", "also erase what the export's store has forgotten, without asking"),
     flags.KEEP_SECRETS,
     flags.DRY_RUN,
 )
@@ -133,29 +135,49 @@ def import_files(call: Call) -> None:
     Reads our JSON Lines, ChatGPT and Claude exports (zip or folder), the hosts' transcripts
     (as in ~/.claude/projects), a JSON array of {role, content}, and Markdown or plain text.
     """
-    options = call.given("type", "keep_secrets", "summarise", "dry_run")
-    result = call.memory.import_files(call.args.files, **options)
+    options = call.given("type", "keep_secrets", "summarise", "dry_run", "project")
+    if call.args.yes and "MEMORY_MANAGER_SKILL" in os.environ:
+        raise UsageError("Leave out --yes. Only the user can agree to erasures.")
+    result = call.memory.import_files(call.args.files, erase=call.args.yes, **options)
     verb = "Would import" if call.args.dry_run else "Imported"
     skips = (f"Skipped {number:,}: {reason}" for reason, number in result["reasons"].items())
     lines = [f"{verb} {render.count(result['imported'], 'memory')}", *skips]
     if result["retired"]:
         lines.append(f"No longer in their file, and so no longer current: {result['retired']:,}")
+    if "forgotten" in result:
+        lines.append(
+            f"Forgot {render.count(len(result['forgotten']), 'memory')}, as that store had"
+        )
+    elif preview := result.get("erasures"):
+        lines += ["That store has forgotten some of what is here.", *render.forgetting(preview)]
     call.show(result, lines)
+    if "erasures" in result and "forgotten" not in result and not call.args.dry_run:
+        if call.agrees("Erase them here too, for good?"):
+            call.memory.import_files(call.args.files, erase=True, **options)
+        else:
+            call.notify("Nothing was erased. With --yes, the import erases them here too.")
 
 
 @command(
     "export",
     "export memories.jsonl",
     flag("file", nargs="?", metavar="FILE", help="where to write (default: standard output)"),
-    flag("--format", choices=("jsonl", "markdown"), help="markdown is for reading, not for import"),
+    flag(
+        "--format",
+        choices=("jsonl", "markdown", "agents"),
+        help="markdown is for reading; agents is for a file such as AGENTS.md",
+    ),
     flags.PROJECT,
     flags.EVERYWHERE,
 )
 def export(call: Call) -> None:
     """Write out all that this agent and user can see, with history and trash.
 
-    With --project, only that project's own memories.
+    With --project, only that project's own memories. With --format agents, its rules and lessons go
+    into one marked section of FILE, and the rest of that stays as it is.
     """
+    if call.args.format == "agents":
+        return _export_instructions(call)
     path, records = call.args.file, call.memory.export(flags.project(call))
     to_file = path not in (None, "-")
     if flags.project(call) and call.args.project is None:
@@ -172,7 +194,7 @@ def export(call: Call) -> None:
     def counted() -> Iterator[Json]:
         nonlocal number
         for record in records:
-            number += 1
+            number += "id" in record
             yield record
 
     if call.args.format == "markdown":
@@ -189,3 +211,14 @@ def export(call: Call) -> None:
         file.writelines(data)
     wrote = f"Wrote {render.count(number, 'memory')} to {path}"
     call.show({"exported": number, "file": path}, wrote)
+
+
+def _export_instructions(call: Call) -> None:
+    if call.args.file in (None, "-") or not (project := flags.project(call)):
+        raise UsageError("Give a file and a project: export AGENTS.md --format agents --project .")
+    result = call.memory.export_instructions(call.args.file, project)
+    lines = [
+        f"{call.args.file} has {result['exported']:,} rules and lessons. Review it, then commit."
+    ]
+    lines += [f"Left out as personal: {result['personal']:,}"] * bool(result["personal"])
+    call.show(result | {"file": call.args.file}, lines)

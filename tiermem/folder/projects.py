@@ -1,13 +1,14 @@
-"""Which project a working folder belongs to, through worktrees, renames and moves.
+"""Which project a working folder belongs to, through clones, worktrees, renames and moves.
 
-A project's name is its folder's, and a hash of the path where we first saw it. A repository keeps
-that in a small file of ours in its .git folder, which moves with it and which worktrees share.
+A project's name is its repository's, and a hash of its remote. Without a remote it is its folder's,
+and a hash of the path where we first saw it. A repository keeps the names that it has had in a
+small file of ours in its .git folder, which moves with it and which worktrees share.
 """
 
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from tiermem.records import Json, derived_id
 from tiermem.system import files
 
 _MARK = "memory-manager-project"
+_REMOTE = r'\[remote "([^"\n]{1,99})"\][^\[]{0,999}?\burl[ \t]{0,9}=(.{1,999})'
 _HASH = re.compile("-[0-9a-f]{4}$")
 
 
@@ -96,13 +98,29 @@ def at(cwd: str, *, mark: bool = True) -> Project:
     with suppress(OSError, ValueError):
         known = files.read_text(path).split()
     # The first release named each worktree after its own path.
-    names = list(
-        dict.fromkeys([*known, _hashed(main), _hashed(root), *_worktrees(common or git, known)])
-    )
+    local = [_hashed(main), _hashed(root), *_worktrees(common or git, known)]
+    names = list(dict.fromkeys([*map(_hashed, _remote(common or git, main)), *known, *local]))
     if mark and names != known:
         with suppress(OSError):
             files.write_text(path, "\n".join(names) + "\n")
     return Project(names[0], (*names, _plain(main)), root, is_repository=True)
+
+
+def _remote(git: str, root: str) -> list[str]:
+    """Its origin or else its first remote, if any: the same by ssh and https, and for any user."""
+    config = files.read_start(os.path.join(git, "config")).decode(errors="replace")
+    urls = dict(re.findall(_REMOTE, config)[::-1])
+    if not (url := (urls.get("origin") or next(reversed(urls.values()), "")).strip('"\r\t ')):
+        return []
+    if "://" not in url and re.match(r"[^/\\:]{2,200}:", url):  # git@host:team/shop
+        url = "ssh://" + url.replace(":", "/", 1)
+    if address := re.match(
+        r"(?!file:)[\w+]{1,20}://(?:[^/]{1,999}@)?([^/:]*+)[^/]*+/*+([^?]*)", url
+    ):
+        url = f"{address[1]}/{address[2]}".lower()
+    else:
+        url = os.path.realpath(os.path.join(root, url.removeprefix("file://")))
+    return [url.rstrip("/").removesuffix(".git").rstrip("/")]
 
 
 def _worktrees(git: str, known: list[str]) -> list[str]:
@@ -128,11 +146,41 @@ def resolve(given: str, folder: Folder) -> Project:
         project = at(".")
     else:
         names = (*earlier_names(_plain(given)), _plain(given))
-        return Project(names[0], names)
+        return _with_other_names(Project(names[0], names), folder)
     note_name(project.name, folder, is_folders=True)
     if not project.name.startswith(plain := project.names[-1]) and not earlier_names(plain):
         _note(folder, plain, project.names)
-    return project
+    # Another clone knows nothing of what this one was called before it went by its remote.
+    add_aliases(folder, project.name, project.names[1:-1] if project.is_repository else ())
+    return _with_other_names(project, folder)
+
+
+def aliases(folder: Folder, name: str) -> list[str]:
+    """The other names with which a project's memories may be tagged."""
+    key = f"aliases/{name}"
+    return list(map(str, files.read_state(folder.runtime(PROJECTS), **{key: list}).get(key, [])))
+
+
+def add_aliases(folder: Folder, name: str, others: Sequence[str]) -> None:
+    known = aliases(folder, name)
+    if fresh := [other for other in others if other not in (name, *known)]:
+        _note(folder, f"aliases/{name}", known + fresh)
+
+
+def note_merger(folder: Folder, old: Sequence[str], name: str) -> None:
+    """From now on, the project that had the old names goes by that one."""
+    add_aliases(folder, name, old)
+    _note(folder, f"merged/{name}", None)
+    for other in set(old) - {name}:
+        _note(folder, f"merged/{other}", name)
+
+
+def _with_other_names(project: Project, folder: Folder) -> Project:
+    key = f"merged/{project.name}"
+    name = files.read_state(folder.runtime(PROJECTS), **{key: str}).get(key, project.name)
+    *names, plain = project.names
+    others = dict.fromkeys([name, *aliases(folder, name), *names])
+    return project._replace(name=name, names=(*(n for n in others if n != plain), plain))
 
 
 def of_skill() -> str | None:

@@ -21,7 +21,8 @@ from tiermem.text import json_text
 
 _DEADLINE = 3.0  # until the config has been read
 _MARGIN = 0.25  # for starting Python and for recording the call
-_AFTER_ANY_COMMAND = ("PostToolUse", "AfterTool")  # most have passed, so little is loaded for them
+# Most commands have passed, so little is loaded for these.
+_AFTER_ANY_COMMAND = ("PostToolUse", "postToolUse", "AfterTool")
 _WITH_VALUE = ("--dir", "--agent", "--user", "--key-file")
 
 
@@ -47,6 +48,9 @@ class Call:
         plain, self._options = words(arguments)
         self.host = plain[1] if len(plain) > 1 else ""
         self._dir = self._options.pop("dir", None)
+        self._is_plugin = self._is_spare = (
+            "--plugin" in arguments
+        )  # spare: `install` may have wired one
         self.deadline = _DEADLINE
         self.output: Json | None = None
         self.masked: list[str] = []
@@ -77,6 +81,8 @@ class Call:
             event = None
         if not isinstance(event, dict):
             raise InputError("Standard input is not a JSON object.")
+        if self.host == "claude-code" and "conversation_id" in event:  # Cursor runs those hooks too
+            self.host, self._is_spare = "cursor", True
         if event.get("hook_event_name") in _AFTER_ANY_COMMAND:
             from tiermem.hosts.commands import failed_command
 
@@ -91,13 +97,19 @@ class Call:
 
             return openclaw.answer(event, turns)
         from tiermem.hosts import coding_agents
+        from tiermem.hosts.agents import AGENTS
 
-        return coding_agents.answer(coding_agents.AGENTS[self.host], event, turns)
+        agent = AGENTS[self.host]
+        if self._is_spare and agent.is_installed(coding_agents.working_folder(event)):
+            self.host = ""  # that hook does the work, and tells `status`
+            return None
+        agent = agent._replace(may_skip_start=agent.may_skip_start or self._is_plugin)
+        return coding_agents.answer(agent, event, turns)
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
     try:
-        if os.environ.get(OWN_CALL):
+        if os.environ.get(OWN_CALL) or os.environ.get("MEMORY_MANAGER_OFF", "0") not in ("", "0"):
             os._exit(0)
         start, call = time.monotonic(), Call(arguments)
         thread = threading.Thread(target=call.work, daemon=True)

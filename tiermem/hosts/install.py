@@ -11,7 +11,7 @@ from contextlib import suppress
 from tiermem.folder import locating
 from tiermem.folder.layout import Folder
 from tiermem.hosts import settings
-from tiermem.hosts.coding_agents import AGENTS, Agent
+from tiermem.hosts.agents import AGENTS, Agent
 from tiermem.hosts.settings import UneditableError, drop_empty, section
 from tiermem.records import Json
 from tiermem.system import files
@@ -55,7 +55,8 @@ class Host(ABC):
         self.options = options  # dir, and any of agent, user and key_file
 
     def hook_command(self) -> list[str]:
-        flags = [word for k, v in self.options.items() for word in (f"--{k.replace('_', '-')}", v)]
+        options = {"dir": self.options["dir"]} | self.options
+        flags = [word for k, v in options.items() for word in (f"--{k.replace('_', '-')}", v)]
         return [*program(), "hook", self.name, *flags]
 
     def own_files(self) -> dict[str, str]:
@@ -68,6 +69,8 @@ class Host(ABC):
         environment = {f"MEMORY_MANAGER_{k.upper()}": v for k, v in self.options.items()}
         environment["MEMORY_MANAGER_SKILL"] = "1"
         skill = files.read_text(files.packaged("SKILL.md"))
+        if sys.platform == "win32":
+            skill = skill.replace("python3 ", "python ")
         return {
             shim: SHIM.format(mark=_MARK, environment=environment, command=program()),
             f"{self.skill}/SKILL.md": re.sub(
@@ -89,23 +92,42 @@ class CodingAgent(Host):
     def __init__(self, agent: Agent, options: dict[str, str], project: bool) -> None:
         super().__init__(options)
         self.name, self._agent, self.is_projects = agent.name, agent, project
-        home = os.path.expanduser(f"~/{agent.folder}")
-        if moved := os.environ.get(agent.home_variable):
-            home = os.path.join(moved, agent.inside_home)
-        home = os.path.abspath(agent.folder if project else home)
-        self.settings_path = f"{home}/{agent.project_settings if project else agent.settings}"
-        self.skill = f"{home}/skills/{NAME}"
+        place = "." if project else None
+        self.settings_path = agent.settings_path(place)
+        self.skill = os.path.join(agent.home(place), "skills", NAME)
+
+    def own_files(self) -> dict[str, str]:
+        if not self._agent.script:
+            return super().own_files()
+        script = files.read_text(os.path.join(os.path.dirname(__file__), self._agent.script))
+        return super().own_files() | {f"{os.path.splitext(self.settings_path)[0]}.js": script}
+
+    def _entries(self) -> dict[str, Json]:
+        """What each event's list gets."""
+        agent, words = self._agent, self.hook_command()
+        # Python exits 2 if the program is gone, and on that status the hosts erase the prompt.
+        bash, powershell = f"{shlex.join(words)} || true", f"{for_powershell(words)}; exit 0"
+        is_windows = sys.platform == "win32"
+        hook: Json = {"command": powershell if is_windows else bash}
+        if agent.layout == "shells":
+            hook = {"type": "command", "powershell" if is_windows else "bash": hook["command"]}
+        if agent.layout != "groups":
+            return dict.fromkeys(agent.events, hook)
+        if is_windows:
+            hook |= (
+                {"commandWindows": powershell} if agent.name == "codex" else {"shell": "powershell"}
+            )
+        entries = {event: {"hooks": [{"type": "command"} | hook]} for event in agent.events}
+        return entries | {agent.on_command: entries[agent.on_command] | {"matcher": agent.shells}}
 
     def wire(self, config: Json) -> None:
-        # Python exits 2 if the program is gone, and on that status the hosts erase the prompt.
-        ours = {"type": "command", "command": f"{shlex.join(self.hook_command())} || true"}
-        hooks, events = section(config, "hooks", dict), self._agent.events
-        groups: dict[str, Json] = {event: {"hooks": [ours]} for event in events}
-        groups[self._agent.on_command]["matcher"] = self._agent.shells
-        if not all(group in section(hooks, event, list) for event, group in groups.items()):
+        if self._agent.layout != "groups":
+            config.setdefault("version", 1)
+        hooks, entries = section(config, "hooks", dict), self._entries()
+        if not all(entry in section(hooks, event, list) for event, entry in entries.items()):
             self._unhook(config)
-            for event, group in groups.items():
-                section(section(config, "hooks", dict), event, list).append(group)
+            for event, entry in entries.items():
+                section(section(config, "hooks", dict), event, list).append(entry)
         if rules := self._rules():
             allowed = section(section(config, "permissions", dict), "allow", list)
             allowed += [rule for rule in rules if rule not in allowed]
@@ -129,7 +151,9 @@ class CodingAgent(Host):
         for event in self._agent.events:
             for group in list(groups := section(hooks, event, list)):
                 listed = group.get("hooks") if isinstance(group, dict) else None
-                if ours := [hook for hook in listed or [] if _is_our_hook(hook)]:
+                if _is_our_hook(group):
+                    groups.remove(group)
+                elif ours := [hook for hook in listed or [] if _is_our_hook(hook)]:
                     group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
                     if not group["hooks"]:
                         groups.remove(group)
@@ -138,11 +162,11 @@ class CodingAgent(Host):
 
     def wired_folder(self) -> str | None:
         """The store that its hooks use now."""
-        with suppress(UneditableError, LookupError, TypeError, ValueError, OSError):
-            groups = settings.read(self.settings_path)["hooks"]["SessionStart"]
-            ours = [hook for group in groups for hook in group["hooks"] if _is_our_hook(hook)]
-            words = shlex.split(ours[0]["command"])
-            if locating.is_store(folder := words[words.index("--dir") + 1]):
+        with suppress(UneditableError, AttributeError, LookupError, TypeError, ValueError, OSError):
+            groups = settings.read(self.settings_path)["hooks"][self._agent.on_start]
+            hooks = (hook for group in groups for hook in group.get("hooks", [group]))
+            words = shlex.split(_command(next(filter(_is_our_hook, hooks), {})))
+            if locating.is_store(folder := words[words.index("--dir") + 1].rstrip(";")):
                 return folder
         return None
 
@@ -153,9 +177,24 @@ class CodingAgent(Host):
         return [*lines, *self._agent.advice]
 
 
+def for_powershell(words: list[str]) -> str:
+    """It takes curly quotes for straight ones. Our own words stay bare, to be known again."""
+    quoted = (
+        word
+        if re.fullmatch(r"[a-z-]+", word)
+        else "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+        for word in words
+    )
+    return " ".join(["&", *quoted])
+
+
+def _command(hook: Json) -> str:
+    return str(hook.get("command") or hook.get("bash") or hook.get("powershell"))
+
+
 def _is_our_hook(hook: object) -> bool:
-    pattern = r"(memory[_-]manager(\.py)?|tiermem)'? hook (claude-code|codex|gemini)\b"
-    return isinstance(hook, dict) and re.search(pattern, str(hook.get("command"))) is not None
+    pattern = rf"(memory[_-]manager(\.py)?|tiermem)'? hook ({'|'.join(AGENTS)})\b"
+    return isinstance(hook, dict) and re.search(pattern, _command(hook)) is not None
 
 
 class OpenClaw(Host):

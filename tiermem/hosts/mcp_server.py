@@ -9,6 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from tiermem import __version__
 from tiermem.errors import PAUSED, TiermemError
 from tiermem.folder import projects
 from tiermem.manager import MemoryManager
@@ -18,9 +19,12 @@ Tier = Literal["short", "medium", "long", "core", "archive"]
 Id = Annotated[str, Field(description="A memory's id, or its first 8 characters")]
 Importance = Annotated[float | None, Field(ge=0, le=1, description="0.8 is usual for a fact")]
 Time = Annotated[str | None, Field(description='A date, an ISO time, or words like "last week"')]
+Project = Annotated[str | None, Field(description="A project's folder or name (default: this one)")]
 Everywhere = Annotated[bool, Field(description="In all projects, and not just this one")]
 
-_SHOWN = "id type timestamp role speaker tags project importance relevance group expires".split()
+_SHOWN = (
+    "id type timestamp role speaker tags project importance relevance group expires due".split()
+)
 _LONGEST = 4000  # characters
 _INSTRUCTIONS = (
     "Long-term memory of this user, in Chinese and English. Call `context` before answering what "
@@ -46,12 +50,20 @@ def _brief(memory: Memory | Json) -> Json:
     return brief | {"content": text[:_LONGEST] + "…" * (len(text) > _LONGEST)}
 
 
-def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
-    server = MCPServer("memory-manager", instructions=_INSTRUCTIONS, log_level="WARNING")
-    here = "." if projects.at(".", mark=False).is_repository else None
+def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True) -> MCPServer:
+    """A client that starts the server `has_folder`: the working folder is then its project's."""
+    server = MCPServer(
+        "memory-manager", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING"
+    )
+    here = "." if has_folder and projects.at(".", mark=False).is_repository else None
+
+    def within(project: str | None, everywhere: bool = False) -> str | None:
+        return None if everywhere else project or here
 
     @contextmanager
-    def call(unless_paused: bool = False) -> Iterator[tuple[MemoryManager, Json]]:
+    def call(
+        unless_paused: bool = False, project: str | None = None
+    ) -> Iterator[tuple[MemoryManager, Json]]:
         """Tools run on threads, so each call has its own manager. Notices join the result."""
         result: Json = {}
 
@@ -60,7 +72,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
 
         try:
             with open_memory(notify=notify) as memory:
-                if unless_paused and memory.is_paused("."):
+                if unless_paused and memory.is_paused(project or ("." if has_folder else None)):
                     raise ToolError(PAUSED)
                 yield memory, result
         except (TiermemError, OSError) as error:
@@ -91,17 +103,15 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
             str | None, Field(description='When it stops being true: a date, or "3 days"')
         ] = None,
         repeats: Literal["yearly", "monthly", "weekly"] | None = None,
+        project: Project = None,
     ) -> dict[str, Any]:
         """Store something worth knowing in later conversations: a preference, decision or fact."""
         tier = type or (None if importance is not None or supersedes else "long")
         given: Json = {"importance": importance, "tags": tags, "supersedes": supersedes}
         given |= {"expires": expires, "kind": kind, "quote": quote, "by_agent": True}
-        with call(unless_paused=True) as (memory, result):
-            project = (
-                None
-                if everywhere
-                else projects.for_new_memory(here, content, given | {"type": tier})
-            )
+        with call(unless_paused=True, project=project) as (memory, result):
+            if not project and not everywhere:
+                project = projects.for_new_memory(here, content, given | {"type": tier})
             stored = memory.add(
                 content, tier, source="mcp", project=project, repeats=repeats, **given
             )
@@ -116,15 +126,16 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         until: Time = None,
         all: Annotated[bool, Field(description="Every memory with these words, to count")] = False,
         everywhere: Annotated[bool, Field(description="In other projects too")] = False,
+        project: Project = None,
     ) -> dict[str, Any]:
         """Find facts, summaries and past messages. None means that nothing relevant is stored.
 
         `more` counts the others that have the query's words, and `elsewhere` other projects'.
         """
-        with call(unless_paused=True) as (memory, result):
+        with call(unless_paused=True, project=project) as (memory, result):
             narrowed: Json = {"type": type, "since": since, "until": until}
             found = memory.search(
-                query, top_k, all=all, project=None if everywhere else here, **narrowed
+                query, top_k, all=all, project=within(project, everywhere), **narrowed
             )
             counts = {"more": found.more + len(found[_MOST:]), "elsewhere": found.elsewhere}
             return result | {"results": [_brief(hit) for hit in found[:_MOST]]} | counts
@@ -133,10 +144,11 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
     def context(
         query: Annotated[str, Field(description="The user's latest message")],
         budget: Annotated[int | None, Field(ge=1, description="The most tokens to return")] = None,
+        project: Project = None,
     ) -> dict[str, Any]:
         """Get standing rules and what bears on a message, as a block to read before answering."""
-        with call(unless_paused=True) as (memory, result):
-            block = memory.context(query, budget, project=here)
+        with call(unless_paused=True, project=project) as (memory, result):
+            block = memory.context(query, budget, project=within(project))
             return result | block
 
     @server.tool(annotations=_hints(destroys=True))
@@ -156,11 +168,13 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
 
     @server.tool(annotations=_hints(reads=True))
     def profile(
-        everywhere: Everywhere = False, limit: Annotated[int, Field(ge=1, le=2000)] = 200
+        everywhere: Everywhere = False,
+        limit: Annotated[int, Field(ge=1, le=2000)] = 200,
+        project: Project = None,
     ) -> dict[str, Any]:
         """List what is held to be true of the user, for "what do you remember about me"."""
         with call() as (memory, result):
-            held = memory.profile(None if everywhere else here, limit + 1)
+            held = memory.profile(within(project, everywhere), limit + 1)
             return result | {"results": [*map(_brief, held[:limit])], "more": len(held) > limit}
 
     @server.tool(annotations=_hints(reads=True))
@@ -171,6 +185,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         limit: Annotated[int, Field(ge=1, le=200)] = 30,
         offset: Annotated[int, Field(ge=0)] = 0,
         everywhere: Everywhere = False,
+        project: Project = None,
     ) -> dict[str, Any]:
         """List past conversations, latest first, or with a name show one in order."""
         dates: Json = {"since": since, "until": until}
@@ -181,9 +196,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
                     "messages": [*map(_brief, said[:limit])],
                     "more": len(said) > limit,
                 }
-            found = memory.sessions(
-                limit + 1, offset, project=None if everywhere else here, **dates
-            )
+            found = memory.sessions(limit + 1, offset, project=within(project, everywhere), **dates)
             return result | {"sessions": found[:limit], "more": len(found) > limit}
 
     @server.tool(annotations=_hints(reads=True))
@@ -208,7 +221,7 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
         `related` one that is on the topic too.
         """
         conditions: Json = {"about": about, "session": session, "project": project}
-        conditions |= {"since": since, "until": until, "seen_from": None if everywhere else here}
+        conditions |= {"since": since, "until": until, "seen_from": within(None, everywhere)}
         with call() as (memory, result):
             preview = memory.preview_forget(**conditions)
             lists = {
@@ -233,18 +246,18 @@ def build(open_memory: Callable[..., MemoryManager]) -> MCPServer:
             return result | {"forgotten": forgotten}
 
     @server.tool(annotations=_hints())
-    def pause(everywhere: Everywhere = False) -> dict[str, Any]:
+    def pause(everywhere: Everywhere = False, project: Project = None) -> dict[str, Any]:
         """Stop recording and recalling, when the user asks to."""
         with call() as (memory, result):
-            memory.pause(None if everywhere else here)
+            memory.pause(within(project, everywhere))
             return result | {"paused": memory.status(concepts=False)["paused"]}
 
     @server.tool(annotations=_hints())
-    def resume() -> dict[str, Any]:
+    def resume(project: Project = None) -> dict[str, Any]:
         """End the pause that holds here. Use it only when the user asks to."""
         with call() as (memory, result):
             memory.resume()
-            memory.resume(".")
+            memory.resume(project or ".")
             return result | {"paused": memory.status(concepts=False)["paused"]}
 
     @server.tool(annotations=_hints(reads=True))

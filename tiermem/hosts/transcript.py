@@ -3,26 +3,36 @@
 import json
 import mmap
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from tiermem.text.dialects import in_claudes_shape
 from tiermem.text.transcript_lines import END, READERS, Line, squeezed
 from tiermem.text.wrappers import is_automatic
 
 _READ = 32 * 2**20  # bytes at a transcript's end
+_LATE = 1.2  # seconds
 _LONGEST_LINE = 2**21  # a longer one is a tool's output
 
 
 def last_turns(host: str, path: object, count: int) -> list[Line]:
     """The lines from the last but so many prompts on."""
     lines = []
-    for line in backwards(path):
+    for line in (in_claudes_shape(host, line) for line in backwards(path)):
         lines.append(line)
         said = READERS[host](line)
         count -= bool(said and said.is_prompt and not is_automatic(said.text[:1000]))
         if not count:
             break
     return lines[::-1]
+
+
+def await_mark(path: object, mark: str) -> None:
+    """For a host that writes its transcript a little later. The last line is to have the mark."""
+    deadline = time.monotonic() + _LATE
+    while time.monotonic() < deadline and mark not in str(next(backwards(path), "")):
+        time.sleep(0.02)
 
 
 def whole_reply(host: str, lines: Sequence[Line], given: str) -> str:
@@ -44,6 +54,9 @@ def whole_reply(host: str, lines: Sequence[Line], given: str) -> str:
 
 
 def backwards(path: object) -> Iterator[Line]:
+    """A host that keeps no file gives a list of lines in place of its path."""
+    if isinstance(path, list):
+        yield from (line for line in reversed(path) if isinstance(line, dict))
     if not isinstance(path, str) or not os.path.isfile(path):
         return
     with (

@@ -70,6 +70,7 @@ class Turns:
         self.masked: list[str] = []
         self.notices: dict[str, None] = {}  # for the user to be told
         self.is_automated = False  # a program or another agent is doing the asking
+        self.loaded: list[str] = []  # the instruction files that the host reads by itself
         self._has_news = False
 
     def _notify(self, notice: str) -> None:
@@ -221,6 +222,11 @@ class Turns:
         self._note(block, lasting)
         return block.text
 
+    def owe_brief_if_none(self) -> None:
+        """For a session of whose start we may not have heard."""
+        if "briefed_to" not in self._state:
+            self._state["brief_owed"] = True
+
     def answer(self, prompt: str, turn: str | None, *, record: bool, lasting: bool) -> str:
         """The block for a prompt, behind the brief if the session's start ran out of time."""
         if self._is_paused:
@@ -261,6 +267,7 @@ class Turns:
         known = self._state.get("since", 0), shown, self._state.get("inherited")
         state: Json = {"occasion": occasion, "briefed_to": self._state.get("briefed_to")}
         state |= {"occasion": SUBAGENT} if self._is_subagent else {}
+        state["loaded"] = self.loaded
         block = self._memory.context_for_host(query, self._session, self._project, *known, **state)
         self._has_news |= block.has_news
         return block

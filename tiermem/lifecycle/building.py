@@ -95,6 +95,7 @@ def build(record: Mapping[str, Any], scope: Scope, now: float) -> Memory:
         seen_at=time("seen_at"),
         rehearsals=int(read("rehearsals", fields.number, 0, 0, 1e9)),
         demoted=demoted,
+        changed_at=time("changed_at"),
         at=at,
         day=times.local(at).date().isoformat(),
         tokens=tokens.estimate(content),

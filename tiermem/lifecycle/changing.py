@@ -136,4 +136,4 @@ def share(
 
 def _edit(writer: Writer, memory: Memory, **changes: object) -> Memory:
     writer.store.meta.set("edit", new_id())  # an open page learns of it from the `revision`
-    return writer.change(memory, **changes)
+    return writer.change(memory, changed_at=writer.clock(), **changes)

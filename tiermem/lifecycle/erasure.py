@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     resummarised: Sequence[str] = ()  # ids of the messages whose summary goes
     kept: Sequence[Memory] = ()  # what stays, though it comes from the words or still has them
     withheld: Sequence[tuple[Scope, str, list[str]]] = ()  # what a session may not repeat
+    named: Sequence[Memory] = ()  # what was asked to be forgotten
 
     def to_json(self, scope: Scope) -> Json:
         """Another agent's note may go with its source, and still is not the scope's to read."""
@@ -117,6 +118,7 @@ def forgetting(store: Store, named: Sequence[Memory], now: float) -> Plan:
         kept=list(
             {m.seq: m for m in kept if m.seq not in touched and m.state == "active"}.values()
         ),
+        named=named,
         withheld=list(_to_withhold(store, named, losing, now)),
     )
 

@@ -172,6 +172,8 @@ class Writer:
         for document in documents:
             store.documents.delete(document.seq)
         store.memories.delete(plan.erased)
+        for memory in plan.named:
+            store.memories.note_erasures(memory.scope, [memory.id])
         for memory in [
             *plan.erased,
             *(old for old, new in plan.trimmed if old.content != new.content),
@@ -195,7 +197,7 @@ class Writer:
                 self.change(reply, state="superseded", valid_until=self.clock())
         for fact in plan.restored:
             audience = {"privacy": fact.privacy, "shared_with": fact.shared_with}
-            self.change(fact, state="active", valid_until=None, **audience)
+            self.change(fact, state="active", valid_until=None, changed_at=self.clock(), **audience)
         for scope, link in plan.unlinked:
             store.concepts.unlink(scope, link)
         self._owe_again(set(plan.resummarised), {id for d in documents for id in d.sources})

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -49,7 +50,12 @@ def complete(endpoint: Endpoint, system: str, prompt: str, environ: Mapping[str,
 def end_call(thread: int) -> None:
     """Kill the program for which that thread waits, with its children."""
     with suppress(KeyError, OSError):
-        os.killpg(_running[thread], signal.SIGKILL)
+        if sys.platform == "win32":
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(_running[thread])], capture_output=True
+            )
+        else:
+            os.killpg(_running[thread], signal.SIGKILL)
 
 
 class _Call:

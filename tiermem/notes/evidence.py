@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from tiermem.folder.projects import aliases
 from tiermem.lifecycle.intake import Intake
 from tiermem.notes import lessons
 from tiermem.notes.typed import own_words
@@ -66,15 +67,16 @@ def with_failures(found: Sequence[Turn], records: Sequence[Memory]) -> list[Turn
     return placed
 
 
-def _seen_from(message: Memory) -> Filter:
+def _seen_from(store: Store, message: Memory) -> Filter:
     """The owner's memories of its project, and those of none."""
-    return Filter(project=tuple(filter(None, [project_of(message.tags)])), shared=False)
+    name = project_of(message.tags)
+    return Filter(project=(name, *aliases(store.db.folder, name)) if name else (), shared=False)
 
 
 def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
     """The weightiest, and those that share most words with the talk. Oldest first."""
     scope, labels = said[0].scope, (*NOTE_KINDS, "safety")
-    wanted = _seen_from(said[0])._replace(types=("long",), labels=labels, current_at=now)
+    wanted = _seen_from(store, said[0])._replace(types=("long",), labels=labels, current_at=now)
     found = store.memories.weightiest(scope, wanted, _WEIGHTIEST)
     if len(found) == _WEIGHTIEST:
         typed = " ".join(message.content[:_TYPED] for message in said if message.role == "user")
@@ -111,7 +113,7 @@ def conversation_text(store: Store, shown: Sequence[Turn]) -> str:
 
 
 def _failure_line(store: Store, record: Memory) -> str:
-    failure, wanted = Failure.parse(record.content), _seen_from(record)
+    failure, wanted = Failure.parse(record.content), _seen_from(store, record)
     alike = lessons.with_error(store, record.scope, wanted, failure.error)
     sessions = len({other.session for other in alike} - {record.session})
     fixes = (Failure.parse(other.content) for other in [record, *alike])
@@ -154,7 +156,9 @@ def _clauses(typed: str) -> list[str]:
 
 def earlier_prompts(store: Store, message: Memory, words: set[str]) -> list[Memory]:
     """Those of other sessions that the user typed, and that have most of the words."""
-    wanted = _seen_from(message)._replace(types=("short", "archive"), until=message.at, role="user")
+    wanted = _seen_from(store, message)._replace(
+        types=("short", "archive"), until=message.at, role="user"
+    )
     seqs = store.keywords.matching(message.scope, wanted, dict.fromkeys(words, 1.0), _EARLIER_TURNS)
     return [m for m in store.memories.by_seqs(seqs) if m.is_typed and m.session != message.session]
 

@@ -87,7 +87,7 @@ class OpenWork:
         said = [
             m for m in said if AUTOMATED not in m.tags and (before is None or m.stated_at < before)
         ]
-        if not said:
+        if not said or said[-1].is_document:
             return None
         own = self._wanted._replace(session=session, kind="summary", shared=False)
         latest = store.memories.find(scope, own._replace(since=said[-1].at - DAY), 1)
@@ -95,10 +95,13 @@ class OpenWork:
         return Thread(said, next(written, None))
 
     def _open(self, thread: Thread) -> list[tuple[Memory, str]]:
-        """Each item that no later reply reports as done, with the memory that tells of it."""
-        return [
-            (memory, item) for memory, item in _items(thread) if not self._is_done(memory, item)
-        ]
+        """Each item that is neither done nor changed since, with the memory that tells of it."""
+        if not (items := _items(thread)):
+            return []
+        drawn = self._store.memories.by_sources([message.id for message in thread.said])
+        ended = [_words(m.content) for m in drawn if m.label == "plan" and m.state != "active"]
+        items = [pair for pair in items if not any(_is_in(pair[1], words) for words in ended)]
+        return [(memory, item) for memory, item in items if not self._is_done(memory, item)]
 
     def _is_done(self, told_in: Memory, item: str) -> bool:
         words = _words(lexicon.pattern("unfinished").sub(" ", item.lower()))
@@ -203,6 +206,12 @@ def _left_open(message: Memory) -> list[str]:
                 return [" ".join(items[:2]), *items[2:]] if items[1:] else []
             return [x for x in items if x == sentence or lexicon.has("unfinished", x)]
     return []
+
+
+def _is_in(item: str, words: set[str]) -> bool:
+    """By any of its clauses, as one stale date makes all of it unfit to show."""
+    clauses = (_words(clause) for clause in re.split("[,，;；]", item))
+    return any(len(own & words) >= max(2, len(own) / 3) for own in clauses)
 
 
 def _words(text: str) -> set[str]:

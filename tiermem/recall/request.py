@@ -46,6 +46,7 @@ class Context(NamedTuple):
     inherited: dict[str, list[float]] = {}  # noqa: RUF012  (and other sessions, each for a span)
     occasion: str = START
     briefed_to: int | None = None  # the key of the newest memory when the session got its brief
+    loaded: Sequence[str] = ()  # the paths of the instruction files that the host reads by itself
 
 
 class Block(NamedTuple):

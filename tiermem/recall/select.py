@@ -1,8 +1,9 @@
 """What the model is shown: the brief, the passages that bear on a prompt, and the window."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from tiermem.lifecycle.writer import Writer
 from tiermem.recall import brief, counting, explain, fixes, gate, open_work, profile, render
@@ -13,6 +14,7 @@ from tiermem.recall.render import Draft, Group, Line, note_line
 from tiermem.recall.request import RESUME, SUBAGENT, Context
 from tiermem.recall.search import Finding
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
+from tiermem.system import files
 from tiermem.text import times
 from tiermem.text.prose import is_denial, shortened
 from tiermem.text.sentences import question_share
@@ -23,6 +25,7 @@ _MATCHES, _HOOK_MATCHES = 12, 3
 _NEW_RULES, _COUNTED = 5, 2000
 _HOOK_BYTES = 1300
 _ADDRESS = re.compile(r"https?://[!-~]+")
+_BLOCK_START = r"(?m)^(?:#.*|[ \t]{0,9}(?:\r?$|[-*+] |\d{1,3}\. ))"  # in Markdown
 _WINDOW_BYTES = 1500
 _PROFILE = 200  # memories that are read when the user asks what is remembered
 
@@ -30,6 +33,10 @@ _PROFILE = 200  # memories that are read when the user asks what is remembered
 def _within_hosts_limit(count: Count, text: str) -> int:
     """Claude Code takes 10,000 characters at most, which a brief of long words could exceed."""
     return max(count(text), len(text) // 6)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text).lower()
 
 
 class Selection:
@@ -183,7 +190,24 @@ class Selection:
         return start <= memory.stated_at <= end
 
     def _was_shown(self, memory: Memory) -> bool:
-        return self._request.shown.get(memory.id) == memory.seq
+        """By us, or in an instruction file. An imported line stands behind its headings."""
+        if self._request.shown.get(memory.id) == memory.seq:
+            return True
+        if not (memory.label and self._instructions):
+            return False
+        line = memory.content.partition(": ")[2] if memory.is_document else ""
+        return f"\n{_letters(line or memory.content)}" in self._instructions
+
+    @cached_property
+    def _instructions(self) -> str:
+        texts = []
+        for path in self._request.loaded:
+            texts.append(files.read_start(path).decode(errors="replace"))
+            if "@AGENTS.md" in texts[-1]:  # Claude Code and Gemini CLI load it only so
+                imported = files.read_start(os.path.join(os.path.dirname(path), "AGENTS.md"))
+                texts.append(imported.decode(errors="replace"))
+        blocks = (block for text in texts for block in re.split(_BLOCK_START, text))
+        return "".join(f"\n{_letters(block)}" for block in blocks)
 
     def _is_new(self, memory: Memory) -> bool:
         return not self._is_in_conversation(memory) and not self._was_shown(memory)

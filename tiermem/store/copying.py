@@ -14,6 +14,7 @@ TABLES = {
     "sources": "memory source",
     "changes": "earlier later",
     "forgotten": "id",
+    "erasures": "user agent id",
     "vectors": "id memory part vector",
     "mentions": "memory user concept name kind companions",
     "links": "agent user source target source_name target_name relation weight directed",

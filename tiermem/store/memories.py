@@ -100,6 +100,15 @@ class Memories:
         sql = "INSERT INTO forgotten VALUES (?) ON CONFLICT DO NOTHING"
         self._db.execute_many(sql, [(mark,) for mark in marks])
 
+    def note_erasures(self, scope: Scope, ids: Sequence[str]) -> None:
+        """The ids that the owner has asked to forget. An export carries them to other stores."""
+        sql = "INSERT INTO erasures VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._db.execute_many(sql, [(scope.user, scope.agent, id) for id in ids])
+
+    def erasures(self, scope: Scope) -> list[str]:
+        sql = 'SELECT id FROM erasures WHERE "user" = ? AND agent = ? ORDER BY id'
+        return self._db.column(sql, [scope.user, scope.agent])
+
     def is_forgotten(self, mark: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM forgotten WHERE id = ?", [mark]))
 

@@ -213,6 +213,10 @@ MIGRATIONS = (
     # Each fact is read again, for its label. Distilling that was under way is dropped.
     """
     ALTER TABLE memories ADD COLUMN noted INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE memories ADD COLUMN changed_at DOUBLE PRECISION;
+    CREATE TABLE erasures (
+        "user" TEXT NOT NULL, agent TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY ("user", agent, id)
+    ) {compact};
     UPDATE memories SET label = CASE
         WHEN role <> 'user' OR type NOT IN ('long', 'core') THEN NULL
         WHEN source = 'statement' AND type = 'long' THEN NULL

@@ -71,4 +71,4 @@ def readable(folder: Folder, key: str | None) -> Iterator[tuple[str, list[Memory
                 (body,) = connection.execute("SELECT body FROM turns").fetchone()
         except sqlite.Error:
             continue
-        yield path, [Memory(**turn) for turn in json.loads(body)]
+        yield path, [Memory(**{"changed_at": None} | turn) for turn in json.loads(body)]

@@ -44,6 +44,15 @@ def flush_to_disk(file: BinaryIO) -> None:
             fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
+def replace(source: str, target: str) -> None:
+    """Windows refuses while a reader has either file open, which is never for long."""
+    for _ in range(100 * (sys.platform == "win32")):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.01)
+    os.replace(source, target)
+
+
 def swap(first: str, second: str) -> None:
     """Exchange two files in one step, so that nothing written to either name is overwritten.
 
@@ -65,8 +74,8 @@ def swap(first: str, second: str) -> None:
         os.link(second, aside)
     except OSError:  # a file system without links is left without the file for a moment
         os.rename(second, aside)
-    os.replace(first, second)
-    os.replace(aside, first)
+    replace(first, second)
+    replace(aside, first)
 
 
 @contextmanager
@@ -88,7 +97,7 @@ def replacing(path: str, durable: bool = True) -> Iterator[BinaryIO]:
             yield file
             if durable:
                 flush_to_disk(file)
-        os.replace(draft, path)
+        replace(draft, path)
     finally:
         remove(draft)
 

@@ -18,12 +18,16 @@ _SHORT_OUTPUT = 12  # lines
 _LATER_COMMANDS = 8  # among which a fix is looked for
 _ALIKE, _NEARLY_ALL = 0.6, 0.85  # shares of a command's words
 _LABELS = ("Failed: ", "Error: ", "Worked: ")
-_NOT_PRINTED = r"(?m)\x1b\[[0-9;?]{0,20}[A-Za-z]|^Output: "  # colours, and Gemini's label
+# Colours, and what a host puts around the output.
+_NOT_PRINTED = r"(?m)\x1b\[[0-9;?]{0,20}[A-Za-z]|^Output: |^Command: .*|^Error: \(none\)"
 _LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its line
 _REDIRECTION = r"\d?>&\d|\d>/dev/null"
 _MARKS = "\"'`‘’“”()[]{}<>,.:;!"
 _QUOTED = r"['\"]([^\s'\"]{2,200})['\"]"
-_NOT_RUN = ("<tool_use_error>", "The user doesn't want", "Permission ", "[Request interrupted")
+_NOT_RUN = (  # the host or the user has refused it
+    r"<tool_use_error>|The user doesn't want|\[Request interrupted|Permission (?:for this|to use)"
+    r"|.{0,80}requires (?:permission|approval)"
+)
 _CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
 
 
@@ -90,7 +94,7 @@ def program(command: str) -> str:
 def find(steps: Sequence[Step]) -> Iterator[Record]:
     steps = [step for step in steps if step.call.command or step.call.is_edit]
     for place, (turn, call) in enumerate(steps):
-        if not call.has_failed or call.is_edit or call.output.startswith(_NOT_RUN):
+        if not call.has_failed or call.is_edit or re.match(_NOT_RUN, call.output):
             continue
         if not (errors := error_lines(call.output)):
             continue

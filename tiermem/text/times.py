@@ -1,11 +1,15 @@
 """Timestamps as people and programs write them. One without an offset is local."""
 
 import re
-from datetime import date, datetime, timedelta
+import sys
+from datetime import UTC, date, datetime, timedelta
 
 from tiermem.errors import InputError
 
 _MILLISECONDS = 1e11  # as seconds, this would lie in the year 5138
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Windows knows no local time before this, so an earlier one takes its offset.
+_EARLIEST_LOCAL = 3 * 86400 if sys.platform == "win32" else float("-inf")
 _SPAN = r"(?:in |for )?(\d{1,3}|an?(?= )|[一两二三四五六七八九十]) ?个?([a-z]+|\w+?)(?:以?后|之后)?"
 _COUNTS = {"a": 1, "an": 1, "两": 2} | {han: n for n, han in enumerate("一二三四五六七八九十", 1)}
 _UNITS = {
@@ -19,7 +23,20 @@ _UNITS = {
 
 
 def local(moment: float) -> datetime:
+    if moment < _EARLIEST_LOCAL:
+        return (_EPOCH + timedelta(seconds=moment)).astimezone(local(_EARLIEST_LOCAL).tzinfo)
     return datetime.fromtimestamp(moment).astimezone()
+
+
+def _aware(moment: datetime) -> datetime:
+    if moment.tzinfo:
+        return moment
+    is_too_early = moment.replace(tzinfo=UTC).timestamp() < _EARLIEST_LOCAL
+    return (
+        moment.replace(tzinfo=local(_EARLIEST_LOCAL).tzinfo)
+        if is_too_early
+        else moment.astimezone()
+    )
 
 
 def stamp(moment: float) -> str:
@@ -27,7 +44,7 @@ def stamp(moment: float) -> str:
 
 
 def day_start(day: date) -> float:
-    return datetime(day.year, day.month, day.day).timestamp()
+    return _aware(datetime(day.year, day.month, day.day)).timestamp()
 
 
 def parse(value: object) -> datetime:
@@ -41,8 +58,8 @@ def parse(value: object) -> datetime:
             moment = datetime.fromisoformat(text)
         except ValueError:
             moment = _spelled(text)
-        local(moment.timestamp())  # refuses a year that the platform cannot represent
-        return moment if moment.tzinfo else moment.astimezone()
+        local(_aware(moment).timestamp())  # refuses a year that the platform cannot represent
+        return _aware(moment)
     except (ValueError, OverflowError, OSError):
         raise InputError(
             f"{text[:60]!r} is not a time. Write it as 2026-04-11 or 2026-04-11T19:53:00+08:00."

@@ -17,12 +17,14 @@ SHELLS = (
     "shell",
     "run_shell_command",
     "exec",
+    "bash",
+    "powershell",
 )
-_EDITORS = r"(?i)edit|write(?!_stdin)|patch|replace|FileChange"
+_EDITORS = r"(?i)edit|write(?!_stdin)|patch|replace|^create$|FileChange"
 _ENDS = 20_000  # characters that are read at either end of an output
-# Codex puts the status before the output, and Gemini after it.
+# Codex puts the status before the output, and Gemini, Qwen and Copilot after it.
 _CODEX_STATUS = r'(?:Process exited with code|Exit code:|"exit_code":) ?(-?\d+)'
-_GEMINI_STATUS = r"(?m)^Exit Code: -?[1-9]"
+_LAST_STATUS = r"(?m)^Exit Code: -?[1-9]|with exit code -?[1-9]\d{0,3}>$"
 
 
 class Call(NamedTuple):
@@ -53,8 +55,8 @@ def ends(output: str) -> str:
     return output if len(output) <= 2 * _ENDS else f"{output[:_ENDS]}\n{output[-_ENDS:]}"
 
 
-def gemini_has_failed(output: str) -> bool:
-    return re.search(_GEMINI_STATUS, output[-300:]) is not None
+def tells_of_failure(output: str) -> bool:
+    return re.search(_LAST_STATUS, output[-300:]) is not None
 
 
 def as_object(given: Any) -> Line:
@@ -113,7 +115,7 @@ class Calls:
             for result in items(call, "result")[:1]:
                 response = part(part(result, "functionResponse"), "response")
                 output = text_of(response.get("output") or response.get("error"))
-                has_failed = call.get("status") != "success" or gemini_has_failed(output)
+                has_failed = call.get("status") != "success" or tells_of_failure(output)
                 self._begin(call.get("id"), call.get("name"), call.get("args"))
                 yield from self._end(call.get("id"), output, has_failed, call)
 

@@ -87,11 +87,10 @@ def openclaw(line: Line) -> Said | None:
 
 
 READERS: dict[str, Callable[[Line], Said | None]] = {
-    "claude-code": claude_code,
     "codex": codex,
     "gemini": gemini,
     "openclaw": openclaw,
-}
+} | dict.fromkeys(("claude-code", "qwen", "copilot", "opencode", "cursor"), claude_code)  # dialects
 
 
 def squeezed(text: str) -> str:

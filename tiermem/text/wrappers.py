@@ -24,9 +24,12 @@ _SYSTEM_LINES = (
 )
 _AFTER_NOTICE = r"(?:\s{0,9}(?:Read the output file to retrieve|Full transcript available).*)?"
 _ANNOUNCED = r"System: \[[^\]\n]{1,60}\] \S+ DM from [^\s:]+(?: \([^)\n]*\))?:? (.++)\s*"
+# Codex's editor extension and app put the files at hand before what was typed.
+_CODEX_CONTEXT = ("# Files mentioned by the user", "# Context from my IDE setup")
+_CODEX_REQUEST = "## My request for Codex:"
 _STAMP = r"^\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]*\] *|^\[\[\s*reply_to[^\]]*\]\] *"
 _NOT_TALK = (
-    r"(?s)\W*+(?:HEARTBEAT_OK|NO_REPLY)\W*+|\w+ hook feedback:.*"
+    r"(?s)\W*+(?:HEARTBEAT_OK|NO_REPLY)\W*+|\w+ hook feedback:.*|System: Please continue\."
     r"|(?:Read HEARTBEAT\.md|A scheduled reminder has been triggered|\[(?:OpenClaw heartbeat|cron:"
     r"|Request interrupted|Inter-session message|Subagent |System Message]|SYSTEM NOTIFICATION)).*"
 )
@@ -59,6 +62,8 @@ def without_wrappers(text: str) -> str:
     if bare.lstrip().startswith("System") and (lines := re.match(_SYSTEM_LINES, bare.lstrip())):
         only_line = re.fullmatch(_ANNOUNCED, bare.lstrip())
         bare = only_line[1] if only_line else bare.lstrip()[lines.end() :]
+    if bare.lstrip().startswith(_CODEX_CONTEXT) and _CODEX_REQUEST in bare:
+        bare = bare.partition(_CODEX_REQUEST)[2]
     if bare.lstrip().startswith("["):
         bare = re.sub(_STAMP, "", bare.lstrip())
     return text if bare.strip() == text.strip() else bare.strip()
@@ -98,7 +103,7 @@ def _end_of(name: str, text: str, start: int) -> int | None:
 
 def is_automatic(turn: str) -> bool:
     """Whether a host's turn is a heartbeat, a scheduled prompt or a notice, which nobody typed."""
-    hints = ("[", "HEARTBEAT", "NO_REPLY", "hook feedback:", "A scheduled reminder")
+    hints = ("[", "HEARTBEAT", "NO_REPLY", "hook feedback:", "A scheduled reminder", "System: ")
     return any(hint in turn for hint in hints) and bool(re.fullmatch(_NOT_TALK, turn.strip()))
 
 

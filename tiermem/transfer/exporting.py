@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from tiermem.folder import projects
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.intake import holds_secret
 from tiermem.lifecycle.writers import Writers
@@ -16,11 +17,26 @@ from tiermem.text.quoting import one_line
 _TITLES = {"core": "Core", "long": "Facts", "medium": "Summaries and notes"}
 
 
-def records(writers: Writers, scope: Scope, seqs: Sequence[int]) -> Iterator[Json]:
+def records(
+    writers: Writers, scope: Scope, seqs: Sequence[int], *, is_whole: bool
+) -> Iterator[Json]:
+    """The first one also has what the store knows beside its memories, if it knows any."""
+    with writers.borrow() as writer:
+        memories, folder = writer.store.memories, writer.config.folder
+        names = {name: projects.aliases(folder, name) for name in memories.projects(scope)}
+        beside: Json = {
+            "erased": memories.erasures(scope),
+            "project_names": {name: known for name, known in names.items() if known and is_whole},
+        }
+    beside = {key: value for key, value in beside.items() if value}
     for page in pages(seqs):
         with writers.borrow() as writer:
             found = writer.store.memories.among(scope, EVERY_VERSION, page)
-        yield from map(_record, found)
+        for memory in found:
+            yield _record(memory) | (beside and {"store": beside | scope._asdict()})
+            beside = {}
+    if beside:
+        yield {"store": beside | scope._asdict()}
 
 
 def _record(memory: Memory) -> Json:
@@ -29,6 +45,8 @@ def _record(memory: Memory) -> Json:
     line = {name: getattr(memory, name) for name in EXPORTED_FIELDS}
     if memory.is_message:
         line["summarised"] = memory.owed == Owed.NOTHING
+    if memory.noted:
+        line["noted"] = True
     if holds_secret(memory):
         line["keep_secrets"] = True
     return line
@@ -55,7 +73,9 @@ def readable(records: Iterable[Json]) -> Iterator[str]:
         )
 
     yield "# Memories"
-    ordered = sorted(records, key=lambda record: (place(record), record["timestamp"]))
+    ordered = sorted(
+        (r for r in records if "id" in r), key=lambda record: (place(record), record["timestamp"])
+    )
     for (_, title), group in groupby(ordered, place):
         yield f"\n## {title}\n"
         for record in group:

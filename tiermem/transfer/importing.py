@@ -14,6 +14,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.records import (
     DEFAULT,
     FACT_TIERS,
+    PROJECT_TAG,
     Filter,
     Json,
     Memory,
@@ -22,12 +23,14 @@ from tiermem.records import (
     Scope,
     derived_id,
     item_id,
+    project_of,
 )
 from tiermem.text.quoting import without_own_block
 from tiermem.transfer.chats import Chats
 from tiermem.transfer.edited_notes import EditedNotes
+from tiermem.transfer.following import Following, catch_up
 from tiermem.transfer.readers import folders, formats, markdown
-from tiermem.transfer.readers.items import Item, Skipped
+from tiermem.transfer.readers.items import Item, OtherStore, Skipped
 from tiermem.transfer.recorded import Recorded
 
 _BATCH = 500  # other writers get their turn between batches
@@ -45,6 +48,8 @@ class Options(NamedTuple):
     summarise: bool
     dry_run: bool
     follows_edits: bool = True  # not in the inbox, where another file may come under the same name
+    project: str | None = None  # of what has none
+    erase: bool = False  # also what another store has forgotten
 
 
 class Import:
@@ -62,6 +67,7 @@ class Import:
         self._chats = Chats(writer.store)
         self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
         self._has_turns = False
+        self._others = Following(writer, options.agent, options.user)
         self._now = writer.clock()
 
     def run(self) -> Json:
@@ -105,7 +111,8 @@ class Import:
                     self._writer.store.jobs.put_newest_first()
         self._report(scope, imported, owed)
         counts = {"imported": imported, "retired": retired, "skipped": self._skipped.total()}
-        return counts | {"reasons": dict(self._skipped)}
+        erasures = self._others.finish(erase=self._options.erase, dry_run=self._options.dry_run)
+        return counts | {"reasons": dict(self._skipped)} | erasures
 
     def _edited_notes(self, scope: Scope, lines: dict[str, list[Memory]]) -> list[EditedNotes]:
         stored: dict[str, list[Memory]] = {os.path.basename(path): [] for path in lines}
@@ -143,7 +150,7 @@ class Import:
         holder = next(iter(self._writer.store.memories.by_ids([memory.id])), None)
         if holder and holder.scope != memory.scope:
             memory = _moved(memory)
-        elif holder and has_id and self._corrects(holder, memory):
+        elif holder and has_id and catch_up(self._writer, holder, memory, self._options.dry_run):
             return True
         is_fact = memory.type in FACT_TIERS and not has_id
         key = (memory.scope, sameness.identity(memory)) if is_fact else memory.id
@@ -160,11 +167,14 @@ class Import:
             self._settled[key] = reason or _STORED
         if reason:
             self._skipped[reason] += 1
+            if reason == _FORGOTTEN and has_id and not self._options.dry_run:
+                self._others.tell_in_return(memory)
             return False
         self._owners[memory.scope] += 1
         if not self._options.dry_run:
             waits = memory.is_message and memory.state == "active" and not memory.expires
             done = item.record.get("summarised") is True
+            memory = memory._replace(noted=int(item.record.get("noted") is True))
             memory = memory._replace(owed=owed if waits and not done else Owed.NOTHING)
             self._writer.insert(memory, backlog=True)
         return True
@@ -192,20 +202,6 @@ class Import:
     def _outlives_source(self, summary: Memory) -> bool:
         return any(map(self._writer.store.memories.is_forgotten, summary.sources))
 
-    def _corrects(self, stored: Memory, later: Memory) -> bool:
-        """Carry over a correction that was made after an earlier export of the same memory."""
-        retired = later.state == "superseded"
-        rewritten = later.content != stored.content and later.valid_from > stored.valid_from
-        if stored.state != "active" or not (retired or rewritten):
-            return False
-        if self._options.dry_run:
-            return True
-        if rewritten:
-            stored = self._writer.revise(stored, later.content)
-        if retired:
-            self._writer.change(stored, state="superseded", valid_until=later.valid_until)
-        return True
-
     def _read(self, task: str) -> Iterator[tuple[str, Memory, Item]]:
         total, done = sum(map(os.path.getsize, self._paths)), 0
         for path in self._paths:
@@ -218,6 +214,9 @@ class Import:
                             self._progress(f"{task} (kB)", (done + file.tell()) >> 10, total >> 10)
                         if isinstance(item, Skipped):
                             self._skipped[item.reason] += 1
+                            continue
+                        if isinstance(item, OtherStore):
+                            self._others.read(item.told)
                             continue
                         where = f", {item.where}"
                         memories, where = self._memories(item, repeats, task == "Importing"), ""
@@ -270,6 +269,8 @@ class Import:
         if not (memory := intake.memory(record, scope, self._now)):
             return None
         self._writer.config.require_tier(memory.type)
+        if options.project and not project_of(memory.tags):
+            memory = memory._replace(tags=(*memory.tags, PROJECT_TAG + options.project))
         if has_id:
             return memory if scope == written else _moved(memory)
         # From the text as written, so that an id stays the same whatever is masked in it. Not from

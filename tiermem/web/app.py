@@ -2,12 +2,9 @@
 
 import base64
 import hashlib
-import json
 import os
 import secrets
-import socket
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
@@ -19,6 +16,7 @@ from starlette.exceptions import HTTPException
 from tiermem import errors
 from tiermem.folder.layout import Folder
 from tiermem.system import files
+from tiermem.system.listening import listen
 from tiermem.web.api import OpenMemory, api
 
 _STATUS = {
@@ -112,26 +110,11 @@ def build(open_memory: OpenMemory, token: str, port: int) -> FastAPI:
     return app
 
 
-def _listen(port: int | None, path: str) -> socket.socket:
-    """Without a port, the one in the file if that is free, so that bookmarks keep working."""
-    if port is None:
-        with suppress(OSError, OverflowError, KeyError):
-            return socket.create_server(("127.0.0.1", files.read_state(path, port=int)["port"]))
-    try:
-        listener = socket.create_server(("127.0.0.1", port or 0))
-    except (OSError, OverflowError) as error:
-        raise errors.InputError(f"Port {port} cannot be used ({error}). Give another.") from None
-    if port or not files.read_state(path, port=int):
-        with suppress(OSError):
-            files.write_text(path, json.dumps({"port": listener.getsockname()[1]}), durable=False)
-    return listener
-
-
 def serve(
     open_memory: OpenMemory, folder: Folder, port: int | None, announce: Callable[[str], None]
 ) -> None:
     """Run until interrupted. Port 0 takes any free one."""
-    listener = _listen(port, folder.runtime("page.json"))
+    listener = listen(port, folder.runtime("page.json"))
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     config = uvicorn.Config(build(open_memory, token, port), log_level="warning", access_log=False)
     announce(f"http://127.0.0.1:{port}/?token={token}")

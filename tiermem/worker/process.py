@@ -7,15 +7,19 @@ import sys
 import time
 import zlib
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tiermem.errors import WorkerError
 from tiermem.folder.config import Config
 from tiermem.folder.layout import DATABASE, Folder
 from tiermem.records import derived_id
 from tiermem.system import files
+from tiermem.worker import loopback
 
 LOCK = "worker.lock"
+STARTING = "worker.starting"  # on loopback: there until the worker that was started listens
+_STARTING = 10.0  # seconds
+ABOUT = "MEMORY_MANAGER_WORKER"  # on loopback: what the worker is to write on its card
 _MODULE = "tiermem.worker"
 _STOP = b'{"op": "stop"}\n'  # the one request that every release's worker knows
 
@@ -56,6 +60,9 @@ def _lock_id(folder: Folder) -> list[int]:
 
 def connect(folder: Folder) -> Connection | None:
     """To the worker that is running, if one is."""
+    if loopback.is_needed():
+        found = loopback.connect(folder)
+        return Connection(found[0], **found[1]) if found else None
     shape = {"address": str, "lock": list, "pid": int, "package": str, "code": int, "database": str}
     card = files.read_state(folder.runtime(LOCK), **shape)
     try:
@@ -85,7 +92,7 @@ def running_pid(folder: Folder) -> int | None:
 
 def reach(config: Config, wait: float) -> Connection | int | None:
     """A connection; or the lock, if no worker can stay behind; or None if neither came in time."""
-    resident = config["worker.resident"] and hasattr(_socket, "AF_UNIX")
+    resident = config["worker.resident"]
     deadline = time.monotonic() + wait
     while True:
         if found := connect(config.folder):
@@ -97,6 +104,8 @@ def reach(config: Config, wait: float) -> Connection | int | None:
         if (lock := files.lock(config.folder.runtime(LOCK), min(wait, 0.01))) is not None:
             if not resident:
                 return lock
+            if loopback.is_needed():
+                return _start_on_loopback(config, lock, wait)
             try:
                 connection = _start(config, lock)
             except OSError:  # a sandbox may forbid sockets or processes
@@ -109,10 +118,7 @@ def reach(config: Config, wait: float) -> Connection | int | None:
 
 def _start(config: Config, lock: int) -> Connection:
     """Start a worker that inherits the lock and a listening socket, so nobody waits for either."""
-    import subprocess
     import tempfile
-
-    from tiermem.system.threads import Task
 
     folder = config.folder
     with suppress(OSError, ValueError, KeyError):  # what a killed worker left
@@ -124,32 +130,61 @@ def _start(config: Config, lock: int) -> Connection:
     # Not in the memory folder: a socket's path holds about 100 bytes.
     parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
     address = os.path.join(tempfile.mkdtemp(prefix="tiermem-", dir=parent), "tiermem.sock")
+    with closing(_socket.socket(_socket.AF_UNIX)) as listener:
+        listener.bind(address)
+        listener.listen(128)
+        kept = (lock, listener.fileno())
+        pid = _spawn(folder, *map(str, kept), pass_fds=kept)
+        card = {"pid": pid, "address": address, "lock": _lock_id(folder)} | _about(config)
+        os.ftruncate(lock, 0)
+        os.write(lock, json.dumps(card).encode())
+        connection = Connection(_socket.socket(_socket.AF_UNIX), pid)
+        connection.socket.connect(address)
+    return connection
+
+
+def _start_on_loopback(config: Config, lock: int, wait: float) -> Connection | int | None:
+    """Windows hands no lock down, so the worker takes it itself. Of several, one gets it."""
+    folder, note = config.folder, config.folder.runtime(STARTING)
+    try:
+        if not os.path.exists(note) or abs(time.time() - os.path.getmtime(note)) > _STARTING:
+            files.write_text(note, "", durable=False)
+            _spawn(folder, told={ABOUT: json.dumps(_about(config))})
+    except OSError:
+        return lock
+    os.close(lock)
+    deadline = time.monotonic() + (_STARTING if wait else 0)
+    while not (found := connect(folder)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return found
+
+
+def _about(config: Config) -> dict[str, Any]:
+    """What tells a caller whether a worker is the one that it would start."""
+    return {"package": files.PACKAGE, "code": _code(), "database": _database(config)}
+
+
+def _spawn(
+    folder: Folder, *arguments: str, told: dict[str, str] | None = None, **options: Any
+) -> int:
+    import subprocess
+
+    from tiermem.system.threads import Task
+
     left_out = ("MEMORY_MANAGER_KEY", "PYTHONDONTWRITEBYTECODE")
     environ = {name: value for name, value in os.environ.items() if name not in left_out}
     roots = [os.path.dirname(files.PACKAGE), *environ.get("PYTHONPATH", "").split(os.pathsep)]
     environ["PYTHONPATH"] = os.pathsep.join(os.path.abspath(root) for root in roots if root)
     environ.setdefault("MALLOC_ARENA_MAX", "2")
-    with closing(_socket.socket(_socket.AF_UNIX)) as listener:
-        listener.bind(address)
-        listener.listen(128)
-        kept = (lock, listener.fileno())
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", _MODULE, folder.path, *map(str, kept)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=kept,
-            start_new_session=True,
-            env=environ,
-        )
-        Task(process.wait)  # leaves no zombie
-        card = {"pid": process.pid, "address": address, "lock": _lock_id(folder)}
-        card |= {"package": files.PACKAGE, "code": _code(), "database": _database(config)}
-        os.ftruncate(lock, 0)
-        os.write(lock, json.dumps(card).encode())
-        connection = Connection(_socket.socket(_socket.AF_UNIX), process.pid)
-        connection.socket.connect(address)
-    return connection
+    options |= dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    if sys.platform == "win32":
+        options["creationflags"] = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    command = [sys.executable, "-P", "-m", _MODULE, folder.path, *arguments]
+    process = subprocess.Popen(
+        command, start_new_session=True, env=environ | (told or {}), **options
+    )
+    Task(process.wait)  # leaves no zombie
+    return process.pid
 
 
 def _ask_to_stop(folder: Folder, connection: Connection) -> None:
@@ -160,6 +195,8 @@ def _ask_to_stop(folder: Folder, connection: Connection) -> None:
 
 def end_if_frozen(folder: Folder, pid: int, *, in_any_state: bool = False) -> None:
     """Kill the folder's worker if a signal has stopped it. Its work is durable."""
+    if sys.platform == "win32":  # which stops no process by a signal
+        return
     with suppress(OSError, IndexError):
         if os.path.isdir("/proc/self"):
             state = files.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
@@ -178,7 +215,10 @@ def end_if_frozen(folder: Folder, pid: int, *, in_any_state: bool = False) -> No
 
 def stop(folder: Folder) -> tuple[int | None, int]:
     """End the worker. Returns its pid, if there was one, and the lock, for the caller to close."""
-    pid = None
+    pid, note = None, folder.runtime(STARTING)
+    with suppress(OSError):
+        while time.time() - os.path.getmtime(note) < _STARTING:
+            time.sleep(0.05)
     for attempt in range(60):
         if (lock := files.lock(folder.runtime(LOCK), 0.5 if attempt else 0)) is not None:
             return pid, lock

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from tiermem.errors import TiermemError, describe
 from tiermem.folder.layout import Folder
 from tiermem.system import files
-from tiermem.worker import protocol
+from tiermem.worker import loopback, protocol
 from tiermem.worker.process import LOCK, sources
 from tiermem.worker.protocol import Caller
 
@@ -24,9 +25,17 @@ _WITHOUT_CALLER = 10.0  # seconds; whoever started the worker was killed before 
 
 class Server:
     def __init__(
-        self, path: str, lock: int, listener: socket.socket, manager: Callable[..., Any]
+        self,
+        path: str,
+        lock: int,
+        listener: socket.socket,
+        manager: Callable[..., Any],
+        tokens: tuple[str, str] | None,
     ) -> None:
+        """There are `tokens` if it listens on loopback."""
+        self._tokens = tokens
         self._folder, self._lock, self._listener = Folder(path), lock, listener
+        self._address = loopback.card_path(self._folder) if tokens else listener.getsockname()
         self._manager = manager
         self._engine: Engine | None = None
         self._starting = threading.Lock()
@@ -36,7 +45,6 @@ class Server:
         self._last_used = time.monotonic()
 
     def run(self) -> None:
-        address = self._listener.getsockname()
         signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         threading.Thread(target=self._accept, daemon=True).start()
         threading.Thread(target=self._pulse, daemon=True).start()
@@ -44,8 +52,9 @@ class Server:
             pass
         self._stopping.set()
         with suppress(OSError):
-            os.unlink(address)
-            os.rmdir(os.path.dirname(address))
+            os.unlink(self._address)
+            if not self._tokens:
+                os.rmdir(os.path.dirname(self._address))
         if self._engine and self._has_folder():
             closing = threading.Thread(target=self._engine.close, daemon=True)
             closing.start()
@@ -68,7 +77,7 @@ class Server:
             return (
                 time.monotonic() - last < patience
                 and self._has_folder()
-                and os.path.exists(self._listener.getsockname())
+                and os.path.exists(self._address)
                 and _code_files() == self._version
             )
         return False
@@ -93,6 +102,8 @@ class Server:
 
         with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
             connection.settimeout(30)
+            if self._tokens and not loopback.admits(connection, self._tokens):
+                return
             request = protocol.decode(lines.readline())
             if request.get("op") == "stop":
                 self._stopping.set()
@@ -114,7 +125,7 @@ class Server:
             notify=lambda notice: send(notice=notice), progress=lambda *step: send(progress=step)
         )
         # Local dates are the caller's.
-        if (zone := caller.environ.get("TZ")) != os.environ.get("TZ"):
+        if (zone := caller.environ.get("TZ")) != os.environ.get("TZ") and sys.platform != "win32":
             os.environ.pop("TZ", None)
             os.environ.update({} if zone is None else {"TZ": zone})
             time.tzset()

@@ -8,10 +8,11 @@ from tiermem.errors import InputError
 from tiermem.records import Json
 from tiermem.text import times
 from tiermem.text.wrappers import text_of
-from tiermem.transfer.readers import jsonl
-from tiermem.transfer.readers.items import Item, Items, Skipped, turn
+from tiermem.transfer.readers import jsonl, markdown
+from tiermem.transfer.readers.items import Items, Skipped, turn
 
-MARKS = ("mapping", "chat_messages")
+MEMORIES = "conversations_memory"  # what Claude has noted of its user
+MARKS = ("mapping", "chat_messages", MEMORIES)
 _CHATGPTS = {"create_time", "current_node", "conversation_id", "title"}
 _REASONING = ("thoughts", "reasoning_recap")
 # A citation, or a name that links somewhere: its kind, then its fields.
@@ -28,13 +29,15 @@ def read(found: Iterator[tuple[str, Any]], name: str) -> Items:
                 yield from _chatgpt(where, entry)
             elif "chat_messages" in entry:
                 yield from _claude(where, entry)
+            elif MEMORIES in entry:
+                yield from markdown.facts(where, text_of(entry[MEMORIES]), "claude")
             elif (record := jsonl.record(entry)).keys() - {
                 "role",
                 "content",
                 "metadata",
                 "timestamp",
             }:
-                yield Item(where, record)
+                yield from jsonl.items(where, entry)
             else:
                 role = record.get("role") or "user"
                 text = text_of(record.get("content") if "role" in record else record["content"])

@@ -5,12 +5,13 @@ import re
 
 from tiermem.errors import InputError
 from tiermem.folder.layout import SUMMARIES
-from tiermem.transfer.readers import formats, transcripts
+from tiermem.transfer.readers import auto_memory, formats, transcripts
 
 _DOCUMENTS = (
-    r"(?i).*(?:\.(?:md|markdown|txt|jsonl)|openclaw-agent\.sqlite|[/\\]session-[\w-]+\.json)"
+    r"(?i).*(?:\.(?:md|markdown|txt|jsonl|jsonl\.zst)|openclaw-agent\.sqlite"
+    r"|[/\\]session-[\w-]+\.json)"
 )
-_CODING_AGENTS = ("claude-code", "codex", "gemini")
+_CODING_AGENTS = ("claude-code", "codex", "gemini", "qwen", "copilot")
 _NOTHING, _NOTES = "nothing", "notes"
 
 
@@ -26,19 +27,29 @@ def expand(path: str) -> tuple[list[str], int]:
         folders[:] = [f for f in folders if not f.startswith((".", "node_modules", SUMMARIES))]
         found += [os.path.join(parent, name) for name in names if not name.startswith(".")]
     found = sorted(filter(os.path.isfile, found))
-    if shards := [name for name in found if formats.is_shard(name)]:
+    shards = [name for name in found if formats.is_shard(name)]
+    if any(
+        "conversations" in os.path.basename(name).lower() or name.endswith(".zip")
+        for name in shards
+    ):
         return shards, 0
     kinds = {name: _kind(name) for name in found if re.fullmatch(_DOCUMENTS, name)}
     talk = [name for name, kind in kinds.items() if kind in _CODING_AGENTS]
     others = [name for name, kind in kinds.items() if kind not in (*_CODING_AGENTS, _NOTHING)]
-    if talk:  # a coding agent keeps its tools' output and its own notes in the folders below
-        others = [name for name in others if os.path.samefile(os.path.dirname(name), path)]
+    if talk:  # a coding agent keeps its tools' output in the folders below
+        others = [
+            name
+            for name in others
+            if os.path.samefile(os.path.dirname(name), path) or auto_memory.is_one(name)
+        ]
     if not talk and not others:
         raise InputError(f"{path} holds no export, transcript, Markdown or text file.")
     return sorted(talk, key=_begun) + others, len(kinds) - len(talk) - len(others)
 
 
 def _kind(path: str) -> str:
+    if path.lower().endswith(".zst"):
+        return "codex"
     if not path.lower().endswith((".jsonl", ".json")):
         return _NOTES
     with open(path, "rb") as file:

@@ -1,11 +1,13 @@
 """Telling a file's format from its content."""
 
+import io
 import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from tiermem.errors import InputError
@@ -16,19 +18,27 @@ from tiermem.transfer.readers.items import Items
 
 _LARGEST_SHARD = 4 * 2**30
 _TIGHTEST = 200  # real exports are packed to a fifth or a tenth
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 HEAD = 4096
 
 
 def is_shard(path: str) -> bool:
-    return re.fullmatch(r"(?is)(?:.*[/\\])?conversations(?:-\d+)?\.json", path) is not None
+    """Whether it is a part of ChatGPT's or Claude's export."""
+    name = r"(?is)(?:.*[/\\])?(?:conversations|memories)(?:-\d+)?\.(?:json|zip)"
+    return re.fullmatch(name, path) is not None
 
 
 def first_object(file: BinaryIO) -> Json | None:
-    """Of JSON Lines. The file is left at its start."""
+    """Of JSON Lines. A host's may follow damaged ones. The file is left at its start."""
     first = None
     with suppress(InputError, StopIteration):
         first = next(jsonl.objects(file))[1]
     file.seek(0)
+    if first is None:
+        with suppress(InputError):
+            lines = (line for _, line in islice(jsonl.objects(file, is_hosts=True), 3))
+            first = next(filter(transcripts.host_of, lines), None)
+        file.seek(0)
     return first
 
 
@@ -47,6 +57,10 @@ def read(path: str, file: BinaryIO, tier: str | None) -> Items:
     start = head.decode("utf-8-sig", "ignore").lstrip()
     if head.startswith(b"PK\x03\x04"):
         return _zip(file)
+    if head.startswith(_ZSTANDARD):
+        return _compressed(file, path)
+    if extension.lower() == ".jsonl" and transcripts.host_of(first_object(file) or {}):
+        return _objects(file, path, name, head)
     if head.startswith(b"SQLite format 3\0"):
         return transcripts.read_database(path)
     if b"\0" in head or head.startswith(b"%PDF"):
@@ -64,7 +78,7 @@ def _objects(file: BinaryIO, path: str, name: str, head: bytes) -> Items:
     """JSON Lines of memories or of a transcript, or one document that may span lines."""
     first = first_object(file)
     if first and (host := transcripts.host_of(first)):
-        return transcripts.read(host, jsonl.objects(file, growing=True), path)
+        return transcripts.read(host, jsonl.objects(file, is_hosts=True), path)
     if first and is_export(first):
         return exports.read(_unpacked(jsonl.objects(file)), name)
     if is_geminis_document(head):
@@ -72,6 +86,30 @@ def _objects(file: BinaryIO, path: str, name: str, head: bytes) -> Items:
     if first is None and re.match(rb"\W*\{\s*[\r\n]", head):
         return exports.read(streaming.entries(file), name)
     return jsonl.memories(jsonl.objects(file))
+
+
+def _compressed(file: BinaryIO, path: str) -> Items:
+    """Codex packs its older transcripts."""
+    import zstandard
+
+    unpacking = zstandard.ZstdDecompressor()
+    options = {"closefd": False, "read_across_frames": True}
+    most = min(_LARGEST_SHARD, max(json_text.LARGEST, _TIGHTEST * os.fstat(file.fileno()).st_size))
+    try:
+        with unpacking.stream_reader(file, **options) as reader:
+            while reader.read(2**20):
+                if reader.tell() > most:
+                    raise InputError(f"it unpacks to more than the limit of {most >> 20:,} MB.")
+        file.seek(0)
+        lines = jsonl.objects(
+            io.BufferedReader(unpacking.stream_reader(file, **options)), is_hosts=True
+        )
+        first = list(islice(lines, 3))
+        if not (host := next(filter(None, (transcripts.host_of(line) for _, line in first)), None)):
+            raise InputError("it holds no coding agent's transcript. Unpack it first.")
+        yield from transcripts.read(host, chain(first, lines), path.removesuffix(".zst"))
+    except zstandard.ZstdError:
+        raise InputError("it cannot be unpacked.") from None
 
 
 def _unpacked(lines: Iterator[tuple[str, Json]]) -> Iterator[tuple[str, Any]]:
@@ -104,7 +142,11 @@ def _zip(file: BinaryIO) -> Items:
 
 
 def _shards(archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipFile, zipfile.ZipInfo]]:
-    found = [info for info in archive.infolist() if is_shard(info.filename)]
+    found = [
+        i
+        for i in archive.infolist()
+        if is_shard(i.filename) and i.filename.lower().endswith(".json")
+    ]
     return [(archive, info) for info in sorted(found, key=lambda info: info.filename)]
 
 

@@ -19,7 +19,13 @@ class Skipped(NamedTuple):
     reason: str
 
 
-Items = Iterator[Item | Skipped]
+class OtherStore(NamedTuple):
+    """What an export tells of its store: its `agent`, `user`, `erased` ids and `project_names`."""
+
+    told: Json
+
+
+Items = Iterator[Item | Skipped | OtherStore]
 
 
 def turn(

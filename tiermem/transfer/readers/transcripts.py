@@ -1,4 +1,4 @@
-"""The transcripts of Claude Code, Codex, Gemini CLI and OpenClaw."""
+"""The transcripts of the coding agents and of OpenClaw."""
 
 import os
 from collections import defaultdict
@@ -14,11 +14,13 @@ from tiermem.records import AUTOMATED, NOBODY, PROJECT_TAG, SDKS, Json
 from tiermem.store.foreign import openclaw_events
 from tiermem.system import files
 from tiermem.text import json_text, transcript_lines
+from tiermem.text.dialects import in_claudes_shape
 from tiermem.text.tool_calls import as_object
-from tiermem.text.transcript_lines import END, OWN, Said
+from tiermem.text.transcript_lines import END, OWN, Said, part
 from tiermem.text.work import Work
 from tiermem.text.wrappers import text_of
 from tiermem.transfer.readers.items import Item, Items, Skipped, turn
+from tiermem.transfer.readers.jsonl import DAMAGED
 
 Lines = Iterable[tuple[str, Json]]
 
@@ -32,15 +34,31 @@ def host_of(first: Json) -> str | None:
         return "codex"
     if kind == "session" or (kind == "message" and has_message):
         return "openclaw"
+    if kind == "session.start":
+        return "copilot"
+    if "sessionId" in first and ("provenance" in first or "parts" in part(first, "message")):
+        return "qwen"
     is_claudes = has_message or first.keys() & {"sessionId", "leafUuid", "snapshot"}
     return "claude-code" if is_claudes and kind else None
 
 
 def read(host: str, lines: Lines, path: str) -> Items:
-    name = os.path.splitext(os.path.basename(path))[0]
+    name, damaged = os.path.splitext(os.path.basename(path))[0], list[Skipped]()
+
+    def whole() -> Lines:
+        for where, line in lines:
+            if line is DAMAGED:
+                damaged.append(Skipped("a damaged line"))
+            else:
+                yield where, in_claudes_shape(host, line)
+
     if host == "gemini":
-        return _gemini(lines, name, path)
-    return {"claude-code": _claude_code, "codex": _codex, "openclaw": _openclaw}[host](lines, name)
+        yield from _gemini(whole(), name, path)
+    elif host in ("codex", "openclaw"):
+        yield from (_codex if host == "codex" else _openclaw)(whole(), name)
+    else:
+        yield from _claude_code(whole(), name, host)
+    yield from damaged
 
 
 def _place(cwd: Any) -> Json:
@@ -68,14 +86,14 @@ def _work(work: Work, fields: Json) -> Items:
         yield Item("a failed command", fields | AS_FAILURE | record, failed.key, hooked=True)
 
 
-def _claude_code(lines: Lines, name: str) -> Items:
+def _claude_code(lines: Lines, session: str, host: str) -> Items:
     places: dict[str, Json] = {}
     work, own = Work("claude-code"), Json()
     for where, line in lines:
-        session = str(line.get("sessionId") or name)
+        session = str(line.get("sessionId") or session)
         # The first folder of a session is its project; the shell may move on from there.
         places[session] = places.get(session) or _place(line.get("cwd"))
-        fields: Json = places[session] | {"source": "claude-code", "session": session}
+        fields: Json = places[session] | {"source": host, "session": session}
         fields["tags"] = fields.get("tags", []) + [AUTOMATED] * (line.get("entrypoint") in SDKS)
         own = fields if "cwd" in line or not own else own
         for said in [*work.read(line), transcript_lines.claude_code(line)]:

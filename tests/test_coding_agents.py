@@ -186,7 +186,7 @@ def test_claude_codes_folder_gives_every_conversation_once(warm, parent):
     for folder in ("s1/tool-results", "s1/subagents/workflows/w", "memory"):
         (home / folder).mkdir(parents=True)
     (home / "s1/tool-results/out.txt").write_text("TOOL output\n\nmore TOOL")
-    (home / "memory/MEMORY.md").write_text("- TOOL notes")
+    (home / "memory/MEMORY.md").write_text("- [TOOL](tool.md) — an index")
     write_lines(home / "s1/subagents/workflows/w/journal.jsonl", [{"type": "started", "key": 1}])
     write_lines(home / "s1/subagents/a.jsonl", [claude_line("user", "TOOL", "a", isSidechain=True)])
     shared = [
@@ -213,7 +213,7 @@ def test_claude_codes_folder_gives_every_conversation_once(warm, parent):
         claude(warm, "Stop", last_assistant_message=kept[1][1])
     if parent == "forgotten":
         warm("forget", "--session", "s1", "--yes"), kept.clear()
-    assert warm("import", "projects")["reasons"]["a file that is no conversation"] == 3
+    assert warm("import", "projects")["reasons"]["a file that is no conversation"] == 2
     assert said(warm, "--session", "s1") == kept
     assert said(warm, "--session", "a-fork") == [
         ("user", "/review the login page"),

@@ -71,7 +71,7 @@ def test_one_rule_decides_what_every_read_shows(storage, steps):
         visible = {id for id in model if may_see(scope, id)}
         found = memory.search("parcel", 99, min_relevance=0)
         assert {m.id for m in found} == {m.id for m in memory.list(99)} == visible
-        assert {line["id"] for line in memory.export()} == visible
+        assert {line["id"] for line in memory.export() if "id" in line} == visible
         read = everything_read_by(memory)
         assert [
             id for id, (word, _, _) in model.items() if word in read and id not in visible

@@ -17,11 +17,12 @@ from tiermem.text.quoting import quote
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms, is_word
 
-_TYPED, _PASTED, _REPLY = 700, 120, 300  # bytes that are shown of each
-_WEIGHTIEST, _MATCHING = 60, 15  # notes
+_TYPED, _PASTED, _REPLY = 700, 120, 260  # bytes that are shown of each
+_WEIGHTIEST, _MATCHING = 80, 15  # notes
 _EARLIER_TURNS = 30  # that are compared with one clause
 _CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
 _FAILURES, _MOST_FAILURES = 3, 100  # shown of one turn, and read of one stretch
+_TOUCHED = 0.25  # the share of a lesson's words that one message or failure has
 _ALIKE = 0.5  # Dice's coefficient of two clauses' words
 
 
@@ -85,13 +86,22 @@ def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
     return sorted({note.seq: note for note in found}.values(), key=lambda n: (n.at, n.content))
 
 
-def notes_text(held: Sequence[Memory]) -> str:
+def notes_text(held: Sequence[Memory], shown: Sequence[Turn]) -> str:
+    """Without the lessons on other matters than the talk's, which no turn of it can change."""
+    texts = [m.content[:_TYPED] for turn in shown for m in [*turn.messages, *turn.failures]]
+    said = [set(content_terms(text)) for text in texts]
+
+    def is_touched(lesson: Memory) -> bool:
+        words = set(filter(is_word, content_terms(lesson.content)))
+        return any(len(words & other) >= _TOUCHED * len(words) for other in said)
+
     def line(number: int, note: Memory) -> str:
         kind = "fact" if note.label == "safety" else note.label
         where = "" if project_tags(note.tags) else ", everywhere"
         return f"{number}. [{kind}{where}] {quote(shortened(note.content, _TYPED))}"
 
-    return "\n".join(["<notes>", *(line(n, note) for n, note in enumerate(held, 1)), "</notes>"])
+    lines = (line(n, m) for n, m in enumerate(held, 1) if m.label != "lesson" or is_touched(m))
+    return "\n".join(["<notes>", *lines, "</notes>"])
 
 
 def conversation_text(store: Store, shown: Sequence[Turn]) -> str:

@@ -1,11 +1,39 @@
-"""Finding the records of commands that failed with the same error."""
+"""The records of commands that failed with the same error, and the lessons drawn from them."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message, signature
 
 _READ = 200  # records
+_RECURRING = 3  # sessions
 _TELLING = 3  # words; an error of fewer is only ever the same as itself
+
+
+def records_of(store: Store, lesson: Memory) -> list[Memory]:
+    """A lesson that has any comes up by itself when their error does."""
+    sources = store.memories.by_ids(lesson.sources) if lesson.label == "lesson" else []
+    return [source for source in sources if source.is_failure]
+
+
+def for_brief(
+    store: Store, scope: Scope, wanted: Filter, lessons: Sequence[Memory]
+) -> list[Memory]:
+    """First those whose error keeps coming, then those that no error would bring up."""
+    latest = store.memories.failures(scope, wanted, ":", _READ) if lessons else []
+    met = Counter(error for error, _ in {(_error_of(m), m.session) for m in latest})
+
+    def urgency(lesson: Memory) -> float:
+        times = (met[_error_of(record)] for record in records_of(store, lesson))
+        return max(times, default=_RECURRING - 0.5)
+
+    return sorted(lessons, key=lambda lesson: -urgency(lesson))
+
+
+def _error_of(record: Memory) -> str:
+    return error_message(Failure.parse(record.content).error)
 
 
 def with_error(store: Store, scope: Scope, wanted: Filter, line: str) -> list[Memory]:

@@ -14,13 +14,13 @@ from tiermem.records import BY_MODEL, NOTE_KINDS, Json, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.system import files
 
-MOST_RULES, MOST_NOTES = 22, 40  # in one project, with those that hold everywhere
+MOST_RULES, MOST_NOTES = 22, 38  # in one project, with those that hold everywhere; no lessons
 _MOST_CHANGES = 30  # of each sort, from one reply
 
 
 def prompt(store: Store, held: Sequence[Memory], turns: Sequence[Turn]) -> str:
     """Small models follow an instruction better when it comes after the transcript."""
-    own = [note for note in held if note.source == BY_MODEL]
+    own = [note for note in held if note.source == BY_MODEL and note.label != "lesson"]
     is_full = len(own) >= MOST_NOTES or sum(note.label == "rule" for note in own) >= MOST_RULES
     advice = (
         "It is full: make room by merging notes on one subject and retiring the least useful."
@@ -29,7 +29,7 @@ def prompt(store: Store, held: Sequence[Memory], turns: Sequence[Turn]) -> str:
     )
     template = Template(files.read_text(os.path.join(os.path.dirname(__file__), "prompt.txt")))
     instruction = template.substitute(rules=MOST_RULES, notes=MOST_NOTES, advice=advice)
-    return f"{notes_text(held)}\n{conversation_text(store, turns)}\n\n{instruction.strip()}"
+    return f"{notes_text(held, turns)}\n{conversation_text(store, turns)}\n\n{instruction.strip()}"
 
 
 def json_object(reply: str) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from tiermem import lexicon
+from tiermem.notes.lessons import for_brief
 from tiermem.recall import dating, profile, render
 from tiermem.recall.render import Draft, Group, note_line
 from tiermem.records import NOTE_KINDS, Filter, Memory, Scope, project_tags
@@ -37,6 +38,7 @@ class Brief:
     def fill(self, draft: Draft, room: float, threads: list[Group] | None) -> None:
         """A subagent has no `threads`, and gets just the rules and the lessons."""
         rules, lessons = self._held("rule"), sorted(self._held("lesson"), key=_weight)
+        lessons = for_brief(self._store, self._scope, self._wanted, lessons)
         rules.sort(key=_caution, reverse=True)
         if threads is None:
             for memories, share in ((rules, 0.7), (lessons, 1), (rules, 1)):

@@ -1,5 +1,6 @@
 """What the model is shown when an error comes again: what worked then, and the lessons on it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -14,6 +15,7 @@ from tiermem.text.terms import terms
 _BYTES = 1000
 _ERRORS = 3  # lines of an output that are looked up
 _LESSONS = 100  # that are compared with an error
+_QUOTATION, _CODE = r'["“]([^"“”]{12,200})["”]', r"\b[A-Z]{1,4}\d{3,5}\b"
 _NAMED = 0.7  # the share of an error's words by which a lesson names it
 
 
@@ -25,19 +27,24 @@ def known(
     There is no `command` for an error that the user has pasted.
     """
     lessons = wanted._replace(types=("long",), labels=("lesson",))
-    for line in error_lines(output)[:_ERRORS]:
+    errors = error_lines(output)[:_ERRORS]
+    held = store.memories.weightiest(scope, lessons, _LESSONS) if errors else []
+    for line in errors:
         records = with_error(store, scope, wanted, line)
         drawn = [note.seq for note in store.memories.by_sources([m.id for m in records])]
         notes = store.memories.among(scope, lessons, drawn)
-        notes += [m for m in store.memories.weightiest(scope, lessons, _LESSONS) if _names(m, line)]
+        notes += [m for m in held if _names(m, line)]
         if found := notes + _best_first([m for m in records if _helps(m, command, line)]):
             return found
     return []
 
 
 def _names(lesson: Memory, line: str) -> bool:
+    """It quotes the error line, or has its code or most of its words."""
+    quoted = (*re.findall(_QUOTATION, lesson.content), *re.findall(_CODE, lesson.content))
     words = set(terms(error_message(line)))
-    return len(words) > 2 and len(words.intersection(terms(lesson.content))) >= _NAMED * len(words)
+    has_most = len(words.intersection(terms(lesson.content))) >= _NAMED * max(len(words), 3)
+    return has_most or any(piece.lower() in line.lower() for piece in quoted)
 
 
 def _helps(record: Memory, command: str | None, line: str) -> bool:

@@ -6,7 +6,6 @@ with them and goes with them.
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from tiermem import lexicon
@@ -24,7 +23,8 @@ from tiermem.text.terms import content_terms, is_word
 
 _KEPT = 30 * DAY  # after which work that nobody has taken up is no longer brought up unasked
 _KEPT_IF_ASKED = 365 * DAY
-_SESSIONS, _SHOWN = 12, 3  # the latest that are read, and those of them that are shown
+_SESSIONS, _SHOWN = 20, 3  # the latest that are read, and those of them that are shown
+_OVERTAKEN = 4  # by so many later sessions of work, a thread is no longer brought up unasked
 _MESSAGES, _LAST = 60, 4  # read of a session, and those of them that may leave something open
 _LISTED = 4  # items under a heading such as "Still to do:"
 _CLOSING = 3  # paragraphs at the end of a reply
@@ -59,10 +59,16 @@ class OpenWork:
         The last session that did some work comes in full if nothing says how it ended, or if it
         `is_asked` for and nothing is open.
         """
-        threads = list(self._others(session, _KEPT_IF_ASKED if is_asked else _KEPT))
-        lines = islice(filter(None, map(self._in_brief, threads)), _SHOWN)
-        groups: list[Group] = [[line] for line in lines]
-        worked = [thread for thread in threads if not self._is_passing(thread)]
+        groups: list[Group] = []
+        threads, worked = list[Thread](), list[Thread]()
+        for thread in self._others(session, _KEPT_IF_ASKED if is_asked else _KEPT):
+            threads.append(thread)
+            if line := self._in_brief(thread):
+                groups.append([line])
+            if line or not self._is_passing(thread):
+                worked.append(thread)
+            if len(groups) == _SHOWN or (len(worked) == _OVERTAKEN and not is_asked):
+                break
         for last in (worked or threads * is_asked)[:1]:
             if not _tells_its_end(last) or (is_asked and not groups):
                 groups += self._in_full(last, render.LAST)
@@ -123,7 +129,7 @@ class OpenWork:
         memory, requests = items[-1][0], _requests(thread)
         left = shortened(" ".join(item for source, item in items if source is memory), 200)
         if memory is thread.summary:
-            purpose = shortened(next(iter(prose_sentences(memory.content)), ""), 120)
+            purpose = shortened(next(iter(prose_sentences(memory.content)), ""), 100)
             return Line(render.OPEN, memory, f"{purpose} Open: {left}")
         asked = [
             prompt for prompt in requests if prompt.seq < memory.seq and prompt.day == memory.day

@@ -50,7 +50,7 @@ ASK_TO_ADD = (
 
 
 def left_out(count: int) -> str:
-    return f"Notes left out: {count:,}. They come with the prompts that need them."
+    return f"Notes left out: {count:,}. They come when they are needed."
 
 
 def more_with(count: int, words: str) -> str:

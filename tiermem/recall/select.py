@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from tiermem.lifecycle.writer import Writer
+from tiermem.notes.lessons import records_of
 from tiermem.recall import brief, counting, explain, fixes, gate, open_work, profile, render
 from tiermem.recall.open_work import OpenWork
 from tiermem.recall.passages import gist, passage
@@ -226,7 +227,8 @@ class Selection:
         is_extract = memory.metadata.get("method") == "extractive" and not self._asks_for_days
         is_unconfirmed = memory.source == STATEMENT and not memory.label
         is_repeat = is_unconfirmed or (is_extract and self._request.matches_only)
-        is_repeat = is_repeat or (memory.is_failure and self._request.matches_only)
+        if self._request.matches_only and (memory.is_failure or records_of(self._store, memory)):
+            return False
         return not is_repeat and not self._is_in_conversation(memory)
 
     def _line(self, memory: Memory, text: str) -> Line:

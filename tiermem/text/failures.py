@@ -12,7 +12,7 @@ from tiermem.text.terms import fold
 from tiermem.text.tool_calls import Call, ends
 
 _COMMAND, _ERROR, _FIX = 80, 150, 140  # characters that are kept of each
-_READ, _COMPARED = 2000, 200  # characters of a command
+_READ, _COMPARED = 2000, 120  # characters of a command
 _LINES = 150  # at either end of an output
 _SHORT_OUTPUT = 12  # lines
 _LATER_COMMANDS = 8  # among which a fix is looked for

@@ -45,6 +45,8 @@ def _record(memory: Memory) -> Json:
     line = {name: getattr(memory, name) for name in EXPORTED_FIELDS}
     if memory.is_message:
         line["summarised"] = memory.owed == Owed.NOTHING
+    if memory.changed_at is None:
+        del line["changed_at"]
     if memory.noted:
         line["noted"] = True
     if holds_secret(memory):

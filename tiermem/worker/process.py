@@ -97,7 +97,9 @@ def reach(config: Config, wait: float) -> Connection | int | None:
     while True:
         if found := connect(config.folder):
             # A worker whose own files change ends by itself.
-            is_our_code = found.package == files.PACKAGE or found.code == _code()
+            is_our_code = found.package == files.PACKAGE or (
+                os.path.isdir(found.package) and found.code == _code()  # an update may remove it
+            )
             if resident and is_our_code and found.database == _database(config):
                 return found
             _ask_to_stop(config.folder, found)

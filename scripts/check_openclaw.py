@@ -63,9 +63,10 @@ def failures(home: Home) -> Claims:
         home.run(home.program, "agent", "--local", "--session-id", session, "--message", "Migrate.")
     results = [m for m in home.model.requests[-1]["messages"] if m["role"] == "tool"]
     home.memory("import", str(home.path / ".openclaw/agents"))
+    kept = home.memory("list", "--kind", "failure")["results"]
     return {
         "a failure draws its fix": "PGPORT=5544" in json.dumps(results),
-        "and is kept once": len(home.memory("list", "--kind", "failure")["results"]) == 2,
+        "and is kept once": sum("migrate" in record["content"] for record in kept) == 2,
     }
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, Shell, read_json
 
+from tiermem import MemoryManager
 from tiermem.cli.main import commands, parser_for
 
 
@@ -20,6 +21,19 @@ def test_the_python_examples_run(mm):
     scope = {}
     exec("\n".join(blocks("docs/python.md", "python")), scope)
     assert scope["newer"].type == "long"
+
+
+def test_the_chatbot_remembers_each_user_apart(mm, llm, monkeypatch):
+    mm.configure(worker={"resident": False})
+    monkeypatch.setenv("OPENAI_BASE_URL", llm.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    with MemoryManager(mm.dir) as memory:
+        scope = {"memory": memory}
+        exec(blocks("docs/python.md", "python")[1], scope)
+        scope["chat"]("ana", "My cat is called Mochi.")
+        for user in ("ana", "bo"):
+            scope["chat"](user, "What is my cat called?")
+    assert ["Mochi" in str(request) for request in llm.requests] == [True, True, False]
 
 
 def test_the_custom_node_runs(mm):

@@ -36,7 +36,13 @@ HELPS = (
     "subject, does not help by itself. Reply with JSON alone, the numbers of those that help: "
     '{"helps": [2, 3]}'
 )
-JUDGED_BLOCKS = 20  # for each person
+FITS = (
+    "Above are the commands that failed in a coding agent's turns, each time with what a memory "
+    "tool then showed from earlier sessions. For which is what was shown to the point: is it about "
+    "the same cause as one of the failures, and would it help to get past that? Reply with JSON "
+    'alone, the numbers of those that are: {"helps": [2, 3]}'
+)
+JUDGED_BLOCKS, JUDGED_FIXES = 20, 10  # for each person
 ATTEMPTS = 3
 
 
@@ -95,20 +101,38 @@ def told(judge: Judge, rows: list[dict], labels: list[dict]) -> Counter:
 
 def helpful(judge: Judge, rows: list[dict]) -> Counter:
     """The blocks on a prompt that hold something needed, estimated from a sample of them."""
-    given = [row for row in rows if row["event"] == "turn" and row["block"]]
-    if not given:
-        return Counter()
     texts = [
         f"PROMPT: {row['prompt'][:500]!r}\n   ADDED: " + "\n      ".join(_items(row["block"]))
-        for row in random.Random(0).sample(given, min(JUDGED_BLOCKS, len(given)))
+        for row in rows
+        if row["event"] == "turn" and row["block"]
     ]
-    good = _ask(judge, f"{_numbered(texts)}\n\n{HELPS}", ["helps"], len(texts))["helps"]
-    share = len(good) / len(texts)
+    return _sampled(judge, "blocks that help", HELPS, texts, JUDGED_BLOCKS)
+
+
+def to_the_point(judge: Judge, rows: list[dict], events: list[dict]) -> Counter:
+    """The turns in which what was shown on a failure fits it, estimated from a sample of them."""
+
+    def failed(event: dict) -> Iterator[str]:
+        for tool in event["tools"]:
+            if tool["failed"] and (command := tool["input"].get("command")):
+                yield f"FAILED: {command[:300]!r} WITH: {tool['output'][-500:]!r}"
+
+    texts = [
+        "\n   ".join([*failed(event), *(f"SHOWN: {item}" for item in _items(row["after_tools"]))])
+        for row, event in zip(rows, events, strict=True)
+        if row.get("after_tools")
+    ]
+    return _sampled(judge, "fixes to the point", FITS, texts, JUDGED_FIXES)
+
+
+def _sampled(judge: Judge, measure: str, question: str, texts: list[str], most: int) -> Counter:
+    if not texts:
+        return Counter()
+    drawn = random.Random(0).sample(texts, min(most, len(texts)))
+    good = _ask(judge, f"{_numbered(drawn)}\n\n{question}", ["helps"], len(drawn))["helps"]
+    share = len(good) / len(drawn)
     return Counter(
-        {
-            ("blocks that help", True): share * len(given),
-            ("blocks that help", False): (1 - share) * len(given),
-        }
+        {(measure, True): share * len(texts), (measure, False): (1 - share) * len(texts)}
     )
 
 

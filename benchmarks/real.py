@@ -24,7 +24,14 @@ from host import Host, download_models, scratch_host
 from tiermem.text import tokens
 
 SETTINGS = {"hooks": {"deadline": 25}}
-JUDGED = ["deserved", "rules deserved", "told once", "lessons", "blocks that help"]
+JUDGED = [
+    "deserved",
+    "rules deserved",
+    "told once",
+    "lessons",
+    "blocks that help",
+    "fixes to the point",
+]
 FINAL_PAUSE = 7200  # seconds after the last turn, so that work which waits for a pause is done
 
 
@@ -89,11 +96,13 @@ def plain_counts(person: dict) -> Counter:
 
 def judged_counts(person: dict, endpoint: Endpoint, folder: Path) -> Counter:
     labels = json.loads((folder / f"{person['name']}.labels.json").read_text("utf-8"))
-    with ThreadPoolExecutor(3) as pool:
+    events = read_lines(folder / f"{person['name']}.jsonl")
+    with ThreadPoolExecutor(4) as pool:
         asked = [
             pool.submit(judge.deserved, endpoint.complete, person["profile"]),
             pool.submit(judge.told, endpoint.complete, person["rows"], labels),
             pool.submit(judge.helpful, endpoint.complete, person["rows"]),
+            pool.submit(judge.to_the_point, endpoint.complete, person["rows"], events),
         ]
     try:
         return sum((measure.result() for measure in asked), Counter())

@@ -169,3 +169,19 @@ def llm(mm, endpoint):
     """The endpoint, configured as the folder's LLM."""
     mm.configure(llm={"base_url": endpoint.url, "timeout": 30})
     return endpoint
+
+
+@pytest.fixture
+def url(mm):
+    from browser import serving
+
+    with serving(mm) as address:
+        yield address
+
+
+@pytest.fixture
+def page():
+    from browser import new_page
+
+    with new_page() as opened:
+        yield opened

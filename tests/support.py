@@ -81,7 +81,7 @@ class Shell:
 
 
 def texts(memories):
-    return [memory.content for memory in memories]
+    return [m["content"] if isinstance(m, dict) else m.content for m in memories]
 
 
 def lines(path):

@@ -20,8 +20,8 @@ def test_the_tools_through_a_real_client(mm):
 
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
             assert " ".join(tools) == (
-                "remember search context update profile sessions get preview_forget forget pause "
-                "resume status"
+                "remember search context update dismiss learned profile sessions get "
+                "preview_forget forget pause resume status"
             )
             assert tools["search"].annotations.read_only_hint
             assert tools["forget"].annotations.destructive_hint
@@ -47,8 +47,15 @@ def test_the_tools_through_a_real_client(mm):
             assert [s["name"] for s in (await call("sessions"))["sessions"]] == ["chat"]
             first, second = (await call("sessions", name="chat"))["messages"]
             assert (await call("get", id=first["id"], around=1))["after"] == [second]
+            note = await call("remember", content="Marek has a van", from_message=first["id"])
+            assert (await call("learned"))["results"][0]["by"] == "agent"
+            assert (await call("update", id=note["id"], project="shop"))["tags"] == ["project:shop"]
+            assert (await call("dismiss", id=note["id"]))["state"] == "trashed"
+            assert (await call("dismiss", id=note["id"], undo=True))["state"] == "active"
+            assert await call("sessions", name="chat", shown=True) == {"blocks": []}
+            await call("dismiss", id=note["id"])
             preview = await call("preview_forget", about="Marek")
-            assert preview["matches"] == [first, second]
+            assert preview["matches"][:2] == [first, second]
             assert "preview_forget" in await call("forget")
             await call("forget", ids=preview["ids"])
             assert (await call("sessions"))["sessions"] == []

@@ -1,64 +1,15 @@
 import json
 import re
-import shutil
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser import follow, parts, press, search, serving
+from playwright.sync_api import expect
 from support import SAMPLE, eventually, files_holding, write_lines
 
 SCRIPT = "kettle <script>window.hit = 1</script><img src=x onerror='window.hit = 1'>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@contextmanager
-def serving(mm, *args):
-    with mm.start("serve", "--json", *args) as server:
-        try:
-            yield json.loads(server.stdout.readline())["url"]
-        finally:
-            server.terminate()
-
-
-@pytest.fixture
-def url(mm):
-    with serving(mm) as address:
-        yield address
-
-
-def search(page, words):
-    page.get_by_role("searchbox").fill(words), page.keyboard.press("Enter")
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def parts(page):
-    return page.locator("#results .memory"), page.locator("#detail"), page.locator("#view")
-
-
-@pytest.fixture
-def page():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        context = browser.new_context(viewport={"width": 1360, "height": 860})
-        opened, problems = context.new_page(), []
-        opened.on("pageerror", lambda error: problems.append(error))
-        opened.on("request", lambda r: "127.0.0.1" in r.url or problems.append(r.url))
-        yield opened
-        browser.close()
-    assert problems == []
 
 
 def test_search_edit_share_forget_and_restore(mm, url, page):
@@ -241,7 +192,7 @@ def test_browsing_and_the_graph(mm, url, page):
         press(view, "Show")
 
     follow(page, "Concepts")
-    expect(view.locator(".legend")).to_contain_text("Place")
+    expect(view.locator(".graph")).to_be_visible()
     ask("表弟")
     for name in ("周子航", "云杉科技", "<img src=x>"):
         page.locator(f'.graph a[aria-label="{name}"] circle').last.click()
@@ -289,6 +240,8 @@ def test_a_bookmark_outlives_the_server_and_a_phone_has_every_section(mm, page):
     with serving(mm) as first:
         page.goto(f"{first}#view=days")
         expect(view.locator("a.card")).to_have_count(1)
+        assert view.locator("a.card").bounding_box()["y"] < 740 / 3
+        press(page, "Menu")
         for name in ("Profile", "Concepts", "Trash", "Health"):
             expect(page.get_by_role("link", name=name)).to_be_in_viewport(ratio=1)
         page.goto("about:blank")
@@ -301,7 +254,7 @@ def test_a_bookmark_outlives_the_server_and_a_phone_has_every_section(mm, page):
         expect(other.get_by_role("heading", name="By day")).to_be_visible()
         expect(view.locator("a.card")).to_have_count(1)
 
-        follow(page, "Profile"), results.first.click()
+        press(page, "Menu"), follow(page, "Profile"), results.first.click()
         press(detail, "Forget"), press(detail, "Erase for good")
         expect(detail).to_be_hidden()
         page.go_back()

@@ -47,6 +47,10 @@ class BusyError(UnavailableError):
         self.seconds = seconds
 
 
+class QuotaError(UnavailableError):
+    """An endpoint has had too many requests, or the account has no credit."""
+
+
 class NoSuchModelError(UnavailableError):
     """An endpoint does not have the model that the settings name."""
 

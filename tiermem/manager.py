@@ -198,15 +198,23 @@ class MemoryManager:
         keep_secrets: bool = False,
         by_agent: bool = False,
         quote: str | None = None,
+        from_message: str | None = None,
+        everywhere: bool = False,
     ) -> Memory | None:
         """Store a memory. Returns None if nothing is left of the text once it is cleaned.
 
         `by_agent` says that a working agent adds it, and not the user. Its rule is then kept as a
         fact, unless `quote` or the text itself has words that the user has typed.
+        `from_message` makes it a note of the message with that id: in its project, or `everywhere`.
         """
-        given = self._in_project(_given(locals(), "keep_secrets", "by_agent", "quote", "repeats"))
+        options = ("keep_secrets", "by_agent", "quote", "repeats", "from_message", "everywhere")
+        given = self._in_project(_given(locals(), "options", *options))
         from tiermem.lifecycle import adding
 
+        if from_message is not None:
+            with self._writer() as writer:
+                message = writer.own(self.scope, from_message)
+            given = adding.drawn_from(message._replace(tags=()) if everywhere else message, given)
         if repeats is not None:
             given = adding.as_repeating(given, repeats, self._writers.clock())
         quote = None if quote is None else fields.text(quote, "quote")
@@ -346,16 +354,33 @@ class MemoryManager:
         emotions: Json | None = None,
         metadata: Json | None = None,
         expires: Time | None = None,
+        project: str | None = None,
+        everywhere: bool = False,
         keep_secrets: bool = False,
         by_agent: bool = False,
     ) -> Memory:
-        """Change the fields that are given. An earlier text stays in `history`."""
-        given = _given(locals(), "id", "keep_secrets", "by_agent")
-        from tiermem.lifecycle.changing import update
+        """Change the fields that are given. An earlier text stays in `history`.
+
+        `project` moves it there, and `everywhere` out of any.
+        """
+        given = _given(locals(), "id", "keep_secrets", "by_agent", "project", "everywhere")
+        from tiermem.lifecycle.changing import moved, update
+
+        if project is not None and everywhere:
+            raise InputError("Give a project or everywhere, not both.")
+        name = None if project is None else self._project(project, only_one=True).name
+        with self._writing() as writer:
+            memory = writer.own(self.scope, id)
+            given = moved(memory, name, given) if name or everywhere else given
+            changed = update(writer, memory, given, keep_secrets, by_agent)
+        return self.get(changed.id)
+
+    def dismiss(self, *ids: str) -> Memories:
+        """Put notes in the trash, and have them not written again. `restore` undoes it."""
+        from tiermem.notes.dismissal import dismiss
 
         with self._writing() as writer:
-            changed = update(writer, writer.own(self.scope, id), given, keep_secrets, by_agent)
-        return self.get(changed.id)
+            return self._shown([dismiss(writer, note) for note in self._own(writer, ids)])
 
     def share(
         self, id: str, to: Names = (), privacy: str | None = None, revoke: bool = False
@@ -489,14 +514,39 @@ class MemoryManager:
         offset: int = 0,
         *,
         trash: bool = False,
+        containing: str | None = None,
         **filters: Unpack[Filters],
     ) -> Memories:
-        """Newest first, with what has expired."""
+        """Newest first, with what has expired. `containing` are words that each must have."""
+        from tiermem.recall.listing import page
+
         wanted = self._filter(**filters)
         wanted = wanted._replace(states=("trashed" if trash else "active",), current_at=None)
-        page = _page(limit, offset)
+        words = None if containing is None else fields.text(containing, "containing")
         with self._writer() as writer:
-            return self._shown(writer.store.memories.find(self.scope, wanted, *page))
+            return self._shown(page(writer.store, self.scope, wanted, words, *_page(limit, offset)))
+
+    def learned(
+        self, limit: int = 20, offset: int = 0, *, project: str | None = None
+    ) -> Sequence[Json]:
+        """The notes, the last written first. Each has `by`, its `quote` and what it `replaced`."""
+        from tiermem.recall.review import learned
+
+        wanted = self._filter(project=project)
+        with self._writer() as writer:
+            return learned(writer.store, self.scope, wanted, *_page(limit, offset))
+
+    def shown(self, session: str) -> Sequence[Json]:
+        """The blocks that hooks gave a session's agent: `timestamp`, `occasion` and `memories`."""
+        from tiermem.recall.conversations import full_name
+        from tiermem.recall.review import shown
+
+        with self._writer() as writer:
+            name = _session(session)
+            blocks = shown(writer.store, self.scope, name)
+            return blocks or shown(
+                writer.store, self.scope, full_name(writer.store, self.scope, name)
+            )
 
     def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
         """All that is held to be true of the user now, in the order of each one's `group`."""
@@ -527,14 +577,18 @@ class MemoryManager:
         *,
         since: Time | None = None,
         until: Time | None = None,
+        exact: bool = False,
     ) -> Memories:
-        """A session's messages, oldest first. Its name may be shortened while it is unique."""
+        """A session's messages, oldest first. Unless `exact`, a unique start of a name will do."""
         wanted, page = self._filter(since=since, until=until), _page(limit, offset)
         from tiermem.recall.conversations import full_name
+        from tiermem.recall.replacements import annotated
 
         with self._writer() as writer:
-            name = full_name(writer.store, self.scope, _session(session))
-            return self._shown(writer.store.messages.in_order(self.scope, name, wanted, *page))
+            store, name = writer.store, _session(session)
+            name = name if exact else full_name(store, self.scope, name)
+            said = store.messages.in_order(self.scope, name, wanted, *page)
+            return self._shown(annotated(store, self.scope, said))
 
     def context(
         self,
@@ -617,10 +671,21 @@ class MemoryManager:
             for message in writer.store.messages.windowed(self.scope, _session(session)):
                 writer.change(message, type="archive", windowed=0)
 
-    def days(self) -> dict[str, int]:
+    def days(self, project: str | None = None) -> dict[str, int]:
         """How many memories each local date has, the latest first."""
+        wanted = self._filter(project=project)._replace(current_at=None)
         with self._writer() as writer:
-            return dict(writer.store.memories.days(self.scope))
+            return dict(writer.store.memories.days(self.scope, wanted))
+
+    def counts(self, project: str | None = None) -> dict[str, int]:
+        """How many memories `list` has in each tier, and in the `trash`."""
+        wanted = self._filter(project=project)
+        wanted = wanted._replace(current_at=None, states=("active", "trashed"))
+        counts = dict.fromkeys((*TIERS, "trash"), 0)
+        with self._writer() as writer:
+            for tier, state, count in writer.store.memories.counts(self.scope, wanted):
+                counts[tier if state == "active" else "trash"] += count
+        return counts
 
     def projects(self) -> dict[str, int]:
         """How many memories each project has, the fullest first."""
@@ -654,9 +719,11 @@ class MemoryManager:
         `around` fills its `before` and `after` with so many messages of its conversation.
         """
         from tiermem.recall.conversations import with_surroundings
+        from tiermem.recall.replacements import annotated
 
         with self._writer() as writer:
-            memory = self._shown([writer.store.memories.get(self.scope, id)])[0]
+            found = [writer.store.memories.get(self.scope, id)]
+            (memory,) = self._shown(annotated(writer.store, self.scope, found))
             if around is None:
                 return memory
             count = int(fields.number(around, "around", 0, 1000))
@@ -710,9 +777,14 @@ class MemoryManager:
     @property
     def concepts(self) -> "Concepts":
         """The concept graph: `top`, `orphans`, `show`, `path` and `link`."""
+        return self.concepts_in(None)
+
+    def concepts_in(self, project: str | None) -> "Concepts":
+        """The graph of the memories that are recalled in that project."""
         from tiermem.graph.network import Concepts
 
-        return Concepts(self._writer, self.scope, lambda: self._ask("find_concepts"))
+        names = self._filter(project=project).project
+        return Concepts(self._writer, self.scope, lambda: self._ask("find_concepts"), names)
 
     @property
     def nodes(self) -> "Inspector":

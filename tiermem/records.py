@@ -34,6 +34,7 @@ REPEATS = ("yearly", "monthly", "weekly")
 NO_END = "9999-12-31"  # the `about_until` of a date that comes round
 COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
 ONLY_THERE = "only-in-project"  # the tag of a core memory that does not hold everywhere
+DISMISSED = "dismissed"  # in the `metadata` of a trashed note that is not to be written again
 PROJECT_TAG = "project:"
 DAY = 86400.0
 
@@ -116,6 +117,7 @@ class Memory(NamedTuple):
     relevance: float | None = None
     excerpt: str | None = None  # the matching part of a long text
     later: tuple[Any, ...] = ()  # memories that have replaced it, and are no results themselves
+    notes: tuple[Any, ...] = ()  # the current notes that were drawn from a message
     explanation: Json | None = None  # why a search has shown or dropped it, if that was asked
     group: str | None = None  # its part of the profile
     before: tuple[Any, ...] | None = None  # the messages around it, if they were asked for
@@ -176,7 +178,8 @@ class Memory(NamedTuple):
         for name in ("relevance", "excerpt", "group", "expires", "due", "explanation"):
             if (value := getattr(self, name)) is not None:
                 shown[name] = value
-        others = {"later": self.later or None, "before": self.before, "after": self.after}
+        others = {"later": self.later or None, "notes": self.notes or None}
+        others |= {"before": self.before, "after": self.after}
         for name, memories in others.items():
             if memories is not None:
                 shown[name] = [memory.to_json() for memory in memories]
@@ -207,6 +210,7 @@ class Filter(NamedTuple):
     min_importance: float | None = None
     as_of: float | None = None
     shared: bool | None = None  # True: other agents' only. False: own only
+    privacy: tuple[str, ...] = ()  # any of them
     project: tuple[str, ...] | None = None  # by its names: its own, those of none, and core
     only_project: bool = False  # its own alone
     current_at: float | None = None  # not what has expired by then

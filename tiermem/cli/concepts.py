@@ -10,7 +10,7 @@ _NAMES = {"top": 0, "orphans": 0, "show": 1, "path": 2, "link": 2}
 
 def _concept(found: Json) -> str:
     active = f", activation {found['activation']:.2f}" if found["activation"] >= 0.005 else ""
-    return f"{found['name']} ({found['type']}, in {found['count']:,}{active})"
+    return f"{found['name']} (in {found['count']:,}{active})"
 
 
 def _link(link: Json) -> str:
@@ -37,6 +37,7 @@ def _memories(memories: list[Json]) -> Iterator[str]:
     flag("--weight", type=float, metavar="0..1", help="link: how strong (default: 0.8)"),
     flag("--directed", action="store_const", const=True, help="link: from A to B, as causes is"),
     switch("--remove", "link: take a stated link back"),
+    flag("--project", type=text, metavar="NAME", help="only what is recalled in this project"),
 )
 def concepts(call: Call) -> None:
     """Explore the people, places and things in memory, and how they connect."""
@@ -45,7 +46,7 @@ def concepts(call: Call) -> None:
         raise UsageError(
             f"`concepts {action}` takes {_NAMES[action]} names. Quote one with spaces."
         )
-    graph = call.memory.concepts
+    graph = call.memory.concepts_in(call.args.project)
     if action in ("top", "orphans"):
         found = (graph.top if action == "top" else graph.orphans)(**call.given("limit"))
         call.show({"concepts": found}, [*map(_concept, found)] or "None.")

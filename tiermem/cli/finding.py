@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tiermem.cli import flags, render
-from tiermem.cli.command import Call, UsageError, command, flag, switch
+from tiermem.cli.command import Call, UsageError, command, flag, switch, text
 from tiermem.records import Json, Memory, Results
 
 _SEARCH = (
@@ -117,12 +117,13 @@ def window(call: Call) -> None:
     "list --type long --limit 50",
     flag("--limit", type=int, default=20, metavar="N", help="how many at most (default: 20)"),
     *flags.FILTERS,
-    switch("--trash", "list what `prune` has moved to the trash"),
+    switch("--trash", "list what `prune` and `dismiss` have moved to the trash"),
+    flag("--containing", type=text, metavar="WORDS", help="only those that have all these words"),
 )
 def list_memories(call: Call) -> None:
     """List memories, newest first."""
-    limit = call.args.limit
-    found = call.memory.list(limit + (limit > 0), trash=call.args.trash, **flags.filters(call))
+    limit, wanted = call.args.limit, call.given("trash", "containing") | flags.filters(call)
+    found = call.memory.list(limit + (limit > 0), **wanted)
     show_all(call, found[:limit], "No memories.")
     if len(found) > limit:
         call.notify(f"These are the newest {limit:,}. --limit shows more.")

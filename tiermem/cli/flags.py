@@ -39,12 +39,20 @@ FILTERS = (
     PROJECT,
     EVERYWHERE,
     switch("--shared", "only what other agents share with this one"),
+    flag(
+        "--privacy",
+        metavar="A,B",
+        help="only these levels; restricted,public is all that is shared",
+    ),
 )
 
 
 def filters(call: Call) -> Json:
     names = ("type", "session", "since", "until", "as_of", "kind", "min_importance", "shared")
-    return call.given(*names) | {"tags": ",".join(call.args.tag or ()), "project": project(call)}
+    return call.given(*names, "privacy") | {
+        "tags": ",".join(call.args.tag or ()),
+        "project": project(call),
+    }
 
 
 def project(call: Call) -> str | None:

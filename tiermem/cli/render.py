@@ -52,6 +52,7 @@ def _lines(text: str) -> Iterator[str]:
 def with_later(memory: Memory, viewer: str) -> Iterator[str]:
     yield line(memory, viewer)
     yield from (f"  replaced by: {line(later, viewer)}" for later in memory.later)
+    yield from (f"  noted as: {line(note, viewer)}" for note in memory.notes)
 
 
 def explanations(candidates: Sequence[Json]) -> Iterator[str]:
@@ -78,7 +79,8 @@ def whole(memory: Memory) -> Iterator[str]:
 
 def details(memory: Memory) -> Iterator[str]:
     yield from whole(memory)
-    for name, value in memory.to_json().items():
+    yield from [*with_later(memory, memory.agent)][1:]
+    for name, value in memory._replace(later=(), notes=()).to_json().items():
         if name not in ("id", "content", "type", "before", "after") and value not in (None, [], {}):
             yield f"  {name}: {', '.join(value) if isinstance(value, list) else value}"
 
@@ -95,6 +97,28 @@ def profile(held: Sequence[Memory], viewer: str, dir: str) -> Iterator[str]:
                 *_expiry(memory),
             ]
             yield f"  [{memory.id[:8]} {memory.day}] {text} ({'; '.join(notes)})"
+
+
+def learned(notes: Sequence[Json], dir: str) -> Iterator[str]:
+    writers = {"user": "you", "agent": "the agent", "model": "the model", "import": "an import"}
+    for note in notes:
+        place = _project(project_of(note["tags"]), dir) or ["everywhere"]
+        yield f"{_dated(note)} ({note['kind']}; by {writers[note['by']]}; {place[0]})"
+        if note["quote"] not in (None, note["content"]):
+            yield f"  from: {_cut(note['quote'], _LONGEST)}"
+        yield from (f"  replaced: {_dated(old)}" for old in note["replaced"])
+
+
+def blocks(shown: Sequence[Json]) -> Iterator[str]:
+    for block in shown:
+        yield f"{_minute(block['timestamp'])}, {block['occasion']}:"
+        yield from (f"  {_dated(memory)}" for memory in block["memories"])
+        if block["forgotten"]:
+            yield f"  and {block['forgotten']:,} that have been forgotten since"
+
+
+def _dated(memory: Json) -> str:
+    return f"[{memory['id'][:8]} {memory['timestamp'][:10]}] {_cut(memory['content'], _LONGEST)}"
 
 
 def _origin(memory: Memory, viewer: str) -> str:

@@ -20,6 +20,30 @@ def profile(call: Call) -> None:
 
 
 @command(
+    "learned",
+    "learned --limit 5",
+    flag("--limit", type=int, default=20, metavar="N", help="how many at most (default: 20)"),
+    flags.PROJECT,
+    flags.EVERYWHERE,
+)
+def learned(call: Call) -> None:
+    """Show the latest notes, each with who wrote it, its quote and what it replaced."""
+    found = call.memory.learned(call.args.limit, project=flags.project(call))
+    call.show({"results": found}, [*render.learned(found, call.memory.dir)] or "No notes yet.")
+    if found and not call.args.json:
+        call.notify("`dismiss ID` removes one that is wrong.")
+
+
+@command("dismiss", "dismiss 3f2a", flags.IDS)
+def dismiss(call: Call) -> None:
+    """Remove a wrong note, and have it not written again. Its conversation stays."""
+    notes = call.memory.dismiss(*call.args.ids)
+    undo = f"`restore {' '.join(note.id[:8] for note in notes)}` undoes this."
+    lines = [f"Dismissed {render.line(note)}" for note in notes]
+    call.show({"dismissed": render.listed(notes)}, [*lines, undo])
+
+
+@command(
     "notes",
     "notes --yes",
     switch("--yes", "make the calls without asking"),
@@ -53,7 +77,12 @@ def notes(call: Call) -> None:
 @command(
     "sessions",
     "sessions show 7b1e",
-    flag("action", nargs="?", choices=["show"], help="show NAME: its messages, oldest first"),
+    flag(
+        "action",
+        nargs="?",
+        choices=["show", "shown"],
+        help="show NAME: its messages, oldest first. shown NAME: what its agent was given",
+    ),
     flag("name", nargs="?", type=text, metavar="NAME", help="a session's name, or its start"),
     flag("--limit", type=int, metavar="N", help="how many at most (default: 20, or all messages)"),
     flags.SINCE,
@@ -64,9 +93,13 @@ def notes(call: Call) -> None:
 def sessions(call: Call) -> None:
     """List conversations, latest first, or show one."""
     args, dates = call.args, call.given("since", "until")
+    if args.action and args.name is None:
+        raise UsageError("Say which session to show. `sessions` lists them.")
+    if args.action == "shown":
+        blocks = call.memory.shown(args.name)
+        nothing = "No hook has given it anything, or that was over 30 days ago."
+        return call.show({"blocks": blocks}, [*render.blocks(blocks)] or nothing)
     if args.action:
-        if args.name is None:
-            raise UsageError("Say which session to show. `sessions` lists them.")
         messages = call.memory.conversation(args.name, args.limit, **dates)
         call.show({"messages": render.listed(messages)}, render.conversation(messages))
         return

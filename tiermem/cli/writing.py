@@ -56,6 +56,7 @@ def _stdin() -> str:
     flag("--source", metavar="TEXT", help="where it comes from"),
     flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
     flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
+    flag("--from", dest="from_message", metavar="ID", help="the message that this is a note of"),
     flag("--repeats", choices=REPEATS, help="a plan that comes round on the day that it names"),
     flag("--quote", type=text, metavar="WORDS", help="for an agent's rule: what the user typed"),
     flags.PROJECT,
@@ -73,14 +74,15 @@ def add(call: Call) -> None:
     if (content is None) != call.args.stdin:
         raise UsageError("Give the text once: as an argument, after --content, or with --stdin.")
     names = ("role", "speaker", "session", "source", "timestamp", "supersedes", "privacy")
-    given = call.given(*names, "quote", "repeats") | _fields(call)
+    given = call.given(*names, "quote", "repeats", "from_message") | _fields(call)
     content = _stdin() if content is None else content
     project = flags.project_in_use(call)
     if project and call.args.project is None:
         from tiermem.folder.projects import for_new_memory
 
-        project = for_new_memory(project, content, given)
-    if memory := call.memory.add(content, project=project, **given):
+        project = None if call.args.from_message else for_new_memory(project, content, given)
+    given |= {"project": project, "everywhere": call.args.everywhere}
+    if memory := call.memory.add(content, **given):
         call.show(memory.to_json(), f"Saved {render.line(memory)}")
     else:
         call.show({"id": None, "skipped": "nothing is left of the text"}, [])
@@ -92,11 +94,14 @@ def add(call: Call) -> None:
     flags.ID,
     flag("--content", "-c", type=text, metavar="TEXT", help="new text; the old stays in `history`"),
     flags.tier("move it to this tier"),
+    flag("--project", type=text, metavar="NAME", help="move it to this project, or ."),
+    switch("--everywhere", "have it hold in every project"),
     *_FIELDS,
 )
 def update(call: Call) -> None:
     """Change a memory."""
-    memory = call.memory.update(call.args.id, **call.given("content") | _fields(call))
+    given = call.given("content", "project", "everywhere") | _fields(call)
+    memory = call.memory.update(call.args.id, **given)
     call.show(memory.to_json(), f"Updated {render.line(memory)}")
 
 

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from tiermem.records import derived_id
+
 ZHIPU_KEYS = ("ZAI_API_KEY", "ZHIPUAI_API_KEY")
 LLM_CHOICES = "claude-code, codex, openclaw, zhipu, openai, ollama, a URL or none"
 # What may stand in place of a URL: the program's name, its command, and how to sign in to it.
@@ -39,3 +41,8 @@ class Endpoint(NamedTuple):
         if self.url in PROGRAMS:
             return f"{self.model or 'the default model'} through your {PROGRAMS[self.url][0]}"
         return f"{self.model} at {re.sub(r'//[^/]*@', '//', self.url.partition('?')[0])}"
+
+
+def llm_setting(endpoint: Endpoint | None) -> str:
+    """Tells which settings a failure was of."""
+    return derived_id(endpoint)

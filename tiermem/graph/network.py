@@ -5,18 +5,20 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import product
 
 from tiermem.errors import InputError, NotFoundError
 from tiermem.lifecycle import fields
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import with_retention
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DAY, Filter, Json, Scope
+from tiermem.records import DAY, Filter, Json, Memory, Scope
 from tiermem.store.concepts import Link, concept_key
 from tiermem.store.database import pages
 from tiermem.store.jobs import CONCEPTS
 
 _DIRECTED = ("causes", "part-of")
+_SAID_NEAR = "same conversation"
 _FADE = DAY  # activation falls to 1/e in this time
 _RECALL, _SPREAD = 0.6, 0.5
 _LONGEST_PATH = 6
@@ -38,7 +40,9 @@ class Concepts:
         borrow: Callable[[], AbstractContextManager[Writer]],
         scope: Scope,
         catch_up: Callable[[], None],
+        project: tuple[str, ...] | None = None,
     ) -> None:
+        self._project = project
         self._borrow, self._scope, self._catch_up = borrow, scope, catch_up
         self._lock = threading.Lock()
 
@@ -50,13 +54,14 @@ class Concepts:
             mentioned = [key for key, count in self._all_counts().items() if count and part in key]
             often = sorted(mentioned, key=lambda c: (-self._counts[c], c))[: 3 * limit]
 
-            def score(concept: Json) -> float:
-                size = concept["count"] * (1 if concept["type"] == "term" else 2)
+            def score(key: str) -> float:
+                concept = described[key]
+                size = concept["count"] * (1 if key in self._terms else 2)
                 return float(size * (0.5 + concept["importance"]) * (1 + concept["activation"]))
 
             others = [*self._stated_names, *list(self._recalled)[:limit]]
             described = self._describe([*often, *(key for key in others if part in key)])
-            return sorted(described.values(), key=score, reverse=True)[:limit]
+            return [described[key] for key in sorted(described, key=score, reverse=True)[:limit]]
 
     def orphans(self, limit: int = 20) -> list[Json]:
         """Concepts with no association."""
@@ -99,7 +104,10 @@ class Concepts:
             return self._memories([self._find(name)], fields.count(limit, "limit", 1000), skipped)
 
     def path(self, first: str, second: str) -> Json:
-        """The strongest of the shortest chains: its `path` of names, and `steps` with memories."""
+        """The strongest of the shortest chains: its `path` of names, and `steps` with memories.
+
+        With no chain, two concepts are one step apart if one conversation has named both.
+        """
         with self._question():
             start, goal = self._find(first), self._find(second)
             chain = self._strongest(start, goal)
@@ -108,6 +116,10 @@ class Concepts:
                 self._named(edge, described) | {"memories": self._memories([a, b], 3)}
                 for a, b, edge in chain
             ]
+            if not chain and start != goal and (said := self._in_one_conversation(start, goal)):
+                chain = [(start, goal, _as_edge(Link(start, goal, "", "", _SAID_NEAR, 0, 0)))]
+                edge = self._named(chain[0][2], described) | {"stated": False}
+                steps = [edge | {"memories": [memory.to_json() for memory in said]}]
             order = [start, *(far for _, far, _ in chain)] if chain or start == goal else []
             return {"path": [described[concept]["name"] for concept in order], "steps": steps}
 
@@ -149,7 +161,8 @@ class Concepts:
                         f"{left:,} memories are not in the graph yet. `sync` waits for them."
                     )
             with self._lock:
-                self._writer, self._concepts = writer, writer.store.concepts
+                self._writer, self._concepts = writer, writer.store.concepts.within(self._project)
+                self._terms: set[str] = set()  # the described concepts that are common nouns
                 self._counts: dict[str, int] = {}
                 self._has_all_counts = False
                 self._links = self._concepts.links(self._scope)
@@ -247,6 +260,20 @@ class Concepts:
                 best[far] = (strength, [*best[near][1], (near, far, edge)])
         return best[goal][1]
 
+    def _in_one_conversation(self, first: str, second: str) -> Sequence[Memory]:
+        """The two messages that name them within the shortest time, in one session and day."""
+
+        def messages(concept: str) -> list[Memory]:
+            seqs = self._concepts.latest(self._scope, [concept], _SAMPLE)
+            return [m for m in self._writer.store.memories.by_seqs(seqs) if m.role]
+
+        pairs = [
+            sorted(pair, key=lambda message: (message.at, message.seq))
+            for pair in product(messages(first), messages(second))
+            if len({(message.agent, message.session, message.day) for message in pair}) == 1
+        ]
+        return min(pairs, key=lambda pair: pair[1].at - pair[0].at, default=())
+
     def _direct_activation(self) -> dict[str, float]:
         """The activation that comes straight from recalled memories, highest first."""
         now, calm = self._writer.clock(), defaultdict[str, float](lambda: 1.0)
@@ -275,9 +302,10 @@ class Concepts:
         for key in keys:
             seen = rows[key] or [(self._stated_names.get(key, key), "name", 0.5)]
             names, kinds, importances = zip(*seen, strict=True)
+            if Counter(kinds).most_common(1)[0][0] == "term":
+                self._terms.add(key)
             described[key] = {
                 "name": Counter(names).most_common(1)[0][0],
-                "type": Counter(kinds).most_common(1)[0][0],
                 "count": self._counts[key],
                 "importance": max(importances),
                 "activation": round(activation.get(key, 0), 3),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -42,6 +43,14 @@ def program() -> list[str]:
     if os.path.dirname(files.packaged("SKILL.md")) == root:
         return [sys.executable, os.path.join(root, "memory_manager.py")]
     return [sys.executable, "-P", "-m", "tiermem"]
+
+
+def typed_command(arguments: list[str]) -> str:
+    """What to type in a terminal for this very installation."""
+    found = os.path.realpath(shutil.which(NAME) or os.sep)
+    is_on_path = os.path.dirname(found) == os.path.realpath(os.path.dirname(sys.executable))
+    words = [*([NAME] if is_on_path else program()), *arguments]
+    return for_powershell(words) if sys.platform == "win32" else shlex.join(words)
 
 
 class Host(ABC):

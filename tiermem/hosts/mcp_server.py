@@ -23,8 +23,8 @@ Project = Annotated[str | None, Field(description="A project's folder or name (d
 Everywhere = Annotated[bool, Field(description="In all projects, and not just this one")]
 
 _SHOWN = (
-    "id type timestamp role speaker tags project importance relevance group expires due".split()
-)
+    "id type timestamp role speaker tags project importance relevance group expires due by quote"
+).split()
 _LONGEST = 4000  # characters
 _INSTRUCTIONS = (
     "Long-term memory of this user, in Chinese and English. Call `context` before answering what "
@@ -44,7 +44,7 @@ def _brief(memory: Memory | Json) -> Json:
     brief = {name: found[name] for name in _SHOWN if found.get(name) not in (None, [])}
     if "group" in found:
         brief |= {"source": found["source"], "sources": found["sources"][:3]}
-    for name in found.keys() & {"later", "before", "after"}:
+    for name in found.keys() & {"later", "notes", "replaced", "before", "after"}:
         brief[name] = [_brief(other) for other in found[name]]
     text = found.get("excerpt") or found["content"]
     return brief | {"content": text[:_LONGEST] + "…" * (len(text) > _LONGEST)}
@@ -103,6 +103,9 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
             str | None, Field(description='When it stops being true: a date, or "3 days"')
         ] = None,
         repeats: Literal["yearly", "monthly", "weekly"] | None = None,
+        from_message: Annotated[
+            str | None, Field(description="The id of the message that this is a note of")
+        ] = None,
         project: Project = None,
     ) -> dict[str, Any]:
         """Store something worth knowing in later conversations: a preference, decision or fact."""
@@ -110,7 +113,8 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
         given: Json = {"importance": importance, "tags": tags, "supersedes": supersedes}
         given |= {"expires": expires, "kind": kind, "quote": quote, "by_agent": True}
         with call(unless_paused=True, project=project) as (memory, result):
-            if not project and not everywhere:
+            given |= {"from_message": from_message, "everywhere": everywhere}
+            if not (project or everywhere or from_message):
                 project = projects.for_new_memory(here, content, given | {"type": tier})
             stored = memory.add(
                 content, tier, source="mcp", project=project, repeats=repeats, **given
@@ -158,13 +162,33 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
         importance: Importance = None,
         type: Tier | None = None,
         tags: list[str] | None = None,
+        kind: Literal["rule", "fact", "plan", "lesson"] | None = None,
+        project: Annotated[str | None, Field(description="Move it to this project")] = None,
+        everywhere: Annotated[bool, Field(description="Have it hold in every project")] = False,
     ) -> dict[str, Any]:
-        """Change a memory's text, importance, tier or tags. Earlier text stays in its history."""
+        """Change a memory's text, tier, kind, tags or project. Its history keeps the text."""
+        given: Json = {"content": content, "importance": importance, "type": type, "tags": tags}
+        given |= {"kind": kind, "project": project, "everywhere": everywhere}
         with call() as (memory, result):
-            changed = memory.update(
-                id, content=content, importance=importance, type=type, tags=tags, by_agent=True
-            )
-            return result | _brief(changed)
+            return result | _brief(memory.update(id, by_agent=True, **given))
+
+    @server.tool(annotations=_hints())
+    def dismiss(id: Id, undo: bool = False) -> dict[str, Any]:
+        """Remove a note of which the user says that it is wrong. Its conversation stays."""
+        with call() as (memory, result):
+            (note,) = memory.restore(id) if undo else memory.dismiss(id)
+            return result | _brief(note) | {"state": note.state}
+
+    @server.tool(annotations=_hints(reads=True))
+    def learned(
+        limit: Annotated[int, Field(ge=1, le=200)] = 20,
+        everywhere: Everywhere = False,
+        project: Project = None,
+    ) -> dict[str, Any]:
+        """List the latest notes, each with who wrote it, its quote and what it replaced."""
+        with call() as (memory, result):
+            found = memory.learned(limit, project=within(project, everywhere))
+            return result | {"results": [_brief(note) for note in found]}
 
     @server.tool(annotations=_hints(reads=True))
     def profile(
@@ -184,12 +208,19 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
         until: Time = None,
         limit: Annotated[int, Field(ge=1, le=200)] = 30,
         offset: Annotated[int, Field(ge=0)] = 0,
+        shown: Annotated[bool, Field(description="What hooks gave that session's agent")] = False,
         everywhere: Everywhere = False,
         project: Project = None,
     ) -> dict[str, Any]:
         """List past conversations, latest first, or with a name show one in order."""
         dates: Json = {"since": since, "until": until}
         with call() as (memory, result):
+            if name is not None and shown:
+                blocks = memory.shown(name)[offset : offset + limit]
+                brief = [
+                    block | {"memories": [*map(_brief, block["memories"])]} for block in blocks
+                ]
+                return result | {"blocks": brief}
             if name is not None:
                 said = memory.conversation(name, limit + 1, offset, **dates)
                 return result | {

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from tiermem.errors import InputError, StoreError
+from tiermem.folder import shown as shown_log
 from tiermem.folder.layout import Folder
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.intake import MASKED, UNCLOSED, Intake
@@ -98,7 +99,7 @@ class Turns:
 
     def _state_path(self, session: str) -> str:
         name = derived_id(self._host, *self._memory.scope, session)
-        return self.folder.runtime(os.path.join("sessions", name))
+        return self.folder.runtime(os.path.join(shown_log.SESSIONS, name))
 
     def record(self, role: str, text: str, turn: str | None = None) -> None:
         if role == "user" and self._host == "claude-code":  # its queue may tell of this again
@@ -155,7 +156,7 @@ class Turns:
         block = self._memory.context_for_failure(command[:2000], output, self._project, shown)
         if block.shown:
             self._remember(block)
-        return block.text
+        return self._give(block, "failure")
 
     def expect_scheduled(self, prompts: list[str]) -> None:
         """These come from a timer. One that has just come unannounced is taken back."""
@@ -220,7 +221,7 @@ class Turns:
         if lasting and (occasion != RESUME or "briefed_to" not in self._state):
             self._state["briefed_to"] = block.newest
         self._note(block, lasting)
-        return block.text
+        return self._give(block, occasion if lasting else "turn")
 
     def owe_brief_if_none(self) -> None:
         """For a session of whose start we may not have heard."""
@@ -241,6 +242,13 @@ class Turns:
             self.record("user", prompt, turn)
         block = recalling.result()
         self._note(block, lasting)
+        return self._give(block, "prompt")
+
+    def _give(self, block: Block, occasion: str) -> str:
+        if block.shown:
+            occasion = SUBAGENT if self._is_subagent and occasion == START else occasion
+            entry = {"at": time.time(), "occasion": occasion, "keys": block.shown}
+            shown_log.note(self.folder, self._memory.scope, self._session, entry)
         return block.text
 
     def _get_ready(self, prompt: str) -> None:

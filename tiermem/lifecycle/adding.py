@@ -8,7 +8,7 @@ from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DEFAULT, REPEATS, STATEMENT, Json, Memory, Owed, Scope
+from tiermem.records import DEFAULT, REPEATS, STATEMENT, Json, Memory, Owed, Scope, project_tags
 
 CountTokens = Callable[[list[str]], Sequence[int] | None]
 
@@ -50,6 +50,23 @@ def as_repeating(given: Json, repeats: str, now: float) -> Json:
         )
     metadata = fields.mapping(given.get("metadata") or {}, "metadata") | {"repeats": repeats}
     return {"kind": "plan"} | given | {"metadata": metadata}
+
+
+def drawn_from(message: Memory, given: Json) -> Json:
+    """The fields of a note with that message as its source, and in its project unless given one."""
+    if not message.role or message.state != "active":
+        raise InputError(f"{message.id[:8]} is no current message. `sessions show` has their ids.")
+    words, tags = fields.text(given["content"]).strip(), fields.names(given.get("tags"), "tags")
+    metadata = fields.mapping(given.get("metadata") or {}, "metadata")
+    return (
+        {"type": "long", "kind": "fact", "session": message.session}
+        | given
+        | {
+            "sources": [message.id],
+            "tags": [*tags, *([] if project_tags(tags) else project_tags(message.tags))],
+            "metadata": metadata | ({"quote": words} if words in message.content else {}),
+        }
+    )
 
 
 def refuse_if_withheld(writer: Writer, memory: Memory) -> None:

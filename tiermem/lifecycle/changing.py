@@ -13,7 +13,9 @@ from tiermem.records import (
     BY_AGENT,
     BY_MODEL,
     BY_USER,
+    ONLY_THERE,
     PRIVACIES,
+    PROJECT_TAG,
     STATEMENT,
     Json,
     Memory,
@@ -31,6 +33,7 @@ _CHANGEABLE = (
     "emotions",
     "metadata",
     "expires",
+    "project",
 )
 
 
@@ -88,6 +91,15 @@ def update(
             metadata={k: v for k, v in changed.metadata.items() if k != "quote"}
         )
     return writer.revise(changed, content)
+
+
+def moved(memory: Memory, project: str | None, given: Json) -> Json:
+    """The changes, with the tags that put the memory in that project or, with none, everywhere."""
+    tags = fields.names(given.get("tags", memory.tags), "tags")
+    kept = [tag for tag in tags if tag != ONLY_THERE and not tag.startswith(PROJECT_TAG)]
+    is_core = given.get("type", memory.type) == "core"
+    place = [PROJECT_TAG + project, *[ONLY_THERE] * is_core] if project else []
+    return given | {"tags": [*kept, *place]}
 
 
 def _keep_out_of_summaries(writer: Writer, memory: Memory) -> Memory:

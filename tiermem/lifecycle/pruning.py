@@ -2,7 +2,7 @@
 
 from tiermem.errors import InputError
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DAY, FACT_TIERS, Filter, Memory, Scope
+from tiermem.records import DAY, DISMISSED, FACT_TIERS, Filter, Memory, Scope
 
 _IN_USE = 30 * DAY  # how long being returned by a search, or restored, spares a memory
 _REVIEW_IMPORTANCE, _REVIEW_RETENTION = 0.7, 0.5
@@ -28,7 +28,8 @@ def prune(
 def restore(writer: Writer, memory: Memory) -> Memory:
     if memory.state != "trashed":
         raise InputError(f"{memory.id[:8]} is not in the trash. `list --trash` shows what is.")
-    return writer.change(memory, state="active", seen_at=writer.clock())
+    now, metadata = writer.clock(), {k: v for k, v in memory.metadata.items() if k != DISMISSED}
+    return writer.change(memory, state="active", seen_at=now, changed_at=now, metadata=metadata)
 
 
 def about_to_fade(writer: Writer, scope: Scope) -> list[Memory]:

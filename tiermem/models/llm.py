@@ -19,6 +19,7 @@ from tiermem.errors import (
     BusyError,
     CutShortError,
     NoSuchModelError,
+    QuotaError,
     RefusedError,
     RejectedError,
     TiermemError,
@@ -150,7 +151,7 @@ def _refusal(endpoint: Endpoint, status: int, said: str, pause: float) -> Except
             answered += f" in {endpoint.key_name}"
         if pause:
             return BusyError(f"{answered}. It asks for a pause of {pause:,.0f} s", pause)
-        return UnavailableError(answered)
+        return (QuotaError if status in (402, 429) else UnavailableError)(answered)
     if re.search(_UNSUPPORTED, said):
         return _OlderParametersError(f"{answered}: it refused a parameter")
     if re.search(_FILTERED, said):

@@ -35,9 +35,10 @@ def add(writer: Writer, memory: Memory, given: Json, quote: str | None) -> Memor
 
 
 def _backed(writer: Writer, note: Memory, quote: str | None) -> checking.Claim | None:
-    """By the user's latest turn that has the quote or, without one, most of the note's words."""
+    """By its source, or the user's latest turn, that has the quote or most of the note's words."""
     lately = Filter(types=("short", "archive"), since=writer.clock() - DAY, shared=False)
-    recent = writer.store.memories.find(note.scope, lately, _RECENT)
+    memories = writer.store.memories
+    recent = memories.by_ids(note.sources) or memories.find(note.scope, lately, _RECENT)
     words = set(content_terms(note.content[:1000]))
     for message in (message for message in recent if message.is_typed):
         typed = own_words(message.content)

@@ -9,7 +9,7 @@ from tiermem.errors import InputError
 from tiermem.lifecycle import adding, building, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
-from tiermem.notes import news
+from tiermem.notes import dismissal, news
 from tiermem.notes.typed import find_quote, own_words
 from tiermem.records import (
     BY_AGENT,
@@ -181,6 +181,8 @@ def _store(writer: Writer, scope: Scope, claim: Claim, given: Json) -> Memory:
     is_said_anew = claim.by == BY_USER and claim.message and claim.message.owed
     if not is_said_anew and sameness.was_forgotten(writer.store, note):
         raise UnfoundedError("it was forgotten")
+    if dismissal.was_dismissed(writer.store, note):
+        raise UnfoundedError("The user has dismissed this note. `restore` brings it back.")
     stored = adding.add(writer, note, {"timestamp": True} | given, lambda _: None)
     if stored.id == note.id:
         news.add(writer.store, scope, stored.id)

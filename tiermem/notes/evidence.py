@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tiermem.folder.projects import aliases
 from tiermem.lifecycle.intake import Intake
-from tiermem.notes import lessons
+from tiermem.notes import dismissal, lessons
 from tiermem.notes.typed import own_words
 from tiermem.records import AUTOMATED, NOTE_KINDS, Filter, Memory, project_of, project_tags
 from tiermem.store.tables import Store
@@ -18,7 +18,7 @@ from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms, is_word
 
 _TYPED, _PASTED, _REPLY = 700, 120, 260  # bytes that are shown of each
-_WEIGHTIEST, _MATCHING = 80, 15  # notes
+_WEIGHTIEST, _MATCHING, _DISMISSED = 80, 15, 15  # notes
 _EARLIER_TURNS = 30  # that are compared with one clause
 _CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
 _FAILURES, _MOST_FAILURES = 3, 100  # shown of one turn, and read of one stretch
@@ -102,6 +102,13 @@ def notes_text(held: Sequence[Memory], shown: Sequence[Turn]) -> str:
 
     lines = (line(n, m) for n, m in enumerate(held, 1) if m.label != "lesson" or is_touched(m))
     return "\n".join(["<notes>", *lines, "</notes>"])
+
+
+def dismissed_text(store: Store, said: Memory) -> str:
+    """The latest notes that the user has dismissed, as the model may put one in new words."""
+    found = dismissal.dismissed(store, said.scope, _seen_from(store, said))[:_DISMISSED]
+    lines = [f"- {quote(shortened(note.content, _PASTED))}\n" for note in found]
+    return f"The user has dismissed these. Write none again:\n{''.join(lines)}" if lines else ""
 
 
 def conversation_text(store: Store, shown: Sequence[Turn]) -> str:

@@ -33,7 +33,7 @@ def take(store: Store, scope: Scope) -> list[str]:
         for note in notes[-_TOLD:]
     ]
     if len(notes) > _TOLD:
-        lines.append(f"And {len(notes) - _TOLD} more. `memory-manager profile` shows all notes.")
+        lines.append(f"And {len(notes) - _TOLD} more. `memory-manager learned` shows them.")
     if UNCONFIRMED in ids:
         lines += filter(None, [about_unconfirmed(store, scope)])
     return lines

@@ -8,7 +8,7 @@ from typing import Any
 
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking
-from tiermem.notes.evidence import Turn, conversation_text, notes_text
+from tiermem.notes.evidence import Turn, conversation_text, dismissed_text, notes_text
 from tiermem.notes.typed import find_quote, own_words
 from tiermem.records import BY_MODEL, NOTE_KINDS, Json, Memory, Scope
 from tiermem.store.tables import Store
@@ -29,7 +29,9 @@ def prompt(store: Store, held: Sequence[Memory], turns: Sequence[Turn]) -> str:
     )
     template = Template(files.read_text(os.path.join(os.path.dirname(__file__), "prompt.txt")))
     instruction = template.substitute(rules=MOST_RULES, notes=MOST_NOTES, advice=advice)
-    return f"{notes_text(held, turns)}\n{conversation_text(store, turns)}\n\n{instruction.strip()}"
+    dismissed = dismissed_text(store, turns[0].messages[0]) if turns else ""
+    known, talk = f"{notes_text(held, turns)}\n{dismissed}", conversation_text(store, turns)
+    return f"{known}{talk}\n\n{instruction.strip()}"
 
 
 def json_object(reply: str) -> Json:

@@ -14,12 +14,11 @@ from tiermem.errors import (
     UnavailableError,
     asked_pause,
 )
-from tiermem.folder.endpoint import Endpoint
+from tiermem.folder.endpoint import llm_setting
 from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.node import FileUpdate, Memories, Run, Updates
 from tiermem.pipeline.topology import Spec
-from tiermem.records import derived_id
 from tiermem.store.documents import Document
 from tiermem.store.jobs import Job
 from tiermem.store.troubles import pause
@@ -34,10 +33,6 @@ _MORE_ROOM = 4
 
 class _StaleReadError(Exception):
     """A document that the node read has changed before its commit."""
-
-
-def llm_setting(endpoint: Endpoint | None) -> str:
-    return derived_id(endpoint)
 
 
 def budget_left(writer: Writer) -> int:
@@ -186,9 +181,8 @@ class Attempt:
             down = isinstance(error, UnavailableError)
             spare = 0 if down else 2 if isinstance(error, RejectedError) else 10**9
             with writer.transaction():
-                troubles.record(
-                    "llm", str(error), llm_setting(endpoint), spare, asked=asked_pause(error)
-                )
+                setting, kind = llm_setting(endpoint), type(error).__name__
+                troubles.record("llm", str(error), setting, spare, kind, asked_pause(error))
             raise
         finally:
             self.thread = None

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from tiermem.errors import InputError, NotFoundError
+from tiermem.recall.replacements import annotated
 from tiermem.records import Filter, Json, Memory, Scope, project_of
 from tiermem.store.tables import Store
 from tiermem.text import times
@@ -59,7 +60,7 @@ def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) ->
 
     def visible(messages: list[Memory]) -> tuple[Memory, ...]:
         seqs = set(store.memories.admitted(scope, Filter(), [m.seq for m in messages]))
-        return tuple(message for message in messages if message.seq in seqs)
+        return tuple(annotated(store, scope, [m for m in messages if m.seq in seqs]))
 
     before = store.messages.beside(anchor, count, later=False)
     if anchor is not memory:

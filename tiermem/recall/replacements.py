@@ -1,8 +1,8 @@
-"""What has replaced a memory. Only recorded replacements count, and never mere likeness."""
+"""What has replaced a memory, or was drawn from it. Only records count, and never likeness."""
 
 from collections.abc import Sequence
 
-from tiermem.records import Filter, Memory, Scope
+from tiermem.records import FACT_TIERS, Filter, Memory, Scope
 from tiermem.store.tables import Store
 
 
@@ -23,3 +23,18 @@ def successors(
         if later in current:
             found.setdefault(earlier, []).append(current[later])
     return found
+
+
+def annotated(store: Store, scope: Scope, memories: Sequence[Memory]) -> list[Memory]:
+    """Each with what has replaced it, and with the notes that were drawn from it."""
+    later = successors(store, scope, Filter(), memories)
+    return with_notes(store, scope, [m._replace(later=(*later.get(m.seq, ()),)) for m in memories])
+
+
+def with_notes(store: Store, scope: Scope, memories: Sequence[Memory]) -> list[Memory]:
+    drawn = store.memories.by_sources([memory.id for memory in memories if memory.role])
+    notes: dict[str, list[Memory]] = {}
+    for note in store.memories.among(scope, Filter(types=FACT_TIERS), [m.seq for m in drawn]):
+        for source in note.sources if note.label else ():
+            notes.setdefault(source, []).append(note)
+    return [memory._replace(notes=(*notes.get(memory.id, ()),)) for memory in memories]

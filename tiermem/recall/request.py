@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 from tiermem.errors import InputError
 from tiermem.folder.config import Config
 from tiermem.lifecycle import fields
-from tiermem.records import TIERS, Filter, Memory, Names, Time
+from tiermem.records import PRIVACIES, TIERS, Filter, Memory, Names, Time
 
 # What a brief is for: a session's start or compaction, one that is taken up again, or a subagent.
 OCCASIONS = START, RESUME, SUBAGENT = "start", "resume", "subagent"
@@ -24,6 +24,7 @@ class Filters(TypedDict, total=False):
     min_importance: float | None
     as_of: Time | None
     shared: bool
+    privacy: Names | None
     project: str | None
 
 
@@ -73,6 +74,7 @@ def make_filter(now: float, project: tuple[str, ...] | None, given: Filters) -> 
 
     session, kind, least = given.get("session"), given.get("kind"), given.get("min_importance")
     tiers = fields.names(given.get("type"), "type")
+    levels = fields.names(given.get("privacy"), "privacy")
     wanted = Filter(
         types=tuple(fields.choice(tier, "type", TIERS) for tier in tiers),
         tags=fields.names(given.get("tags"), "tags"),
@@ -83,6 +85,7 @@ def make_filter(now: float, project: tuple[str, ...] | None, given: Filters) -> 
         min_importance=fields.number(least, "min_importance") if least else None,
         as_of=moment(given.get("as_of"), end=True),
         shared=True if given.get("shared") else None,
+        privacy=tuple(fields.choice(level, "privacy", PRIVACIES) for level in levels),
         project=project,
         current_at=now,
     )

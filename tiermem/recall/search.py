@@ -12,7 +12,7 @@ from tiermem.recall.features import Matches, Table
 from tiermem.recall.passages import excerpt
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.replacements import successors
+from tiermem.recall.replacements import successors, with_notes
 from tiermem.recall.request import Search
 from tiermem.recall.retrieve import MeaningOf, Pool
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
@@ -75,6 +75,7 @@ def search(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf
         memory._replace(later=tuple(m for m in later.get(memory.seq, ()) if m.seq not in shown))
         for memory in results
     ]
+    results = results if finding.admits else with_notes(store, finding.scope, results)
     return _explained(results, ranked, request) if request.explain else results
 
 

@@ -39,23 +39,25 @@ def stated(memory: Memory) -> list[Mention]:
     return [Mention(concept_key(name), name, "name") for name in memory.entities]
 
 
-def _visible(scope: Scope, table: str = "mentions") -> Clause:
-    """By the list of what is hidden, which is short as a rule. Each part has an index."""
-    where, values = visibility.where(scope, Filter())
-    users = 'SELECT seq FROM memories WHERE "user" = ?'
-    unshared = unindexed(f"NOT ({where})")
-    hidden = (
-        f"{users} AND state <> 'active' UNION ALL {users} AND agent < ? AND {unshared} "
-        f"UNION ALL {users} AND agent > ? AND {unshared}"
-    )
-    others = [scope.user, scope.agent, *values]
-    clause = f'{table}."user" = ? AND {table}.memory NOT IN ({hidden})'
-    return clause, [scope.user, scope.user, *others, *others]
-
-
 class Concepts:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, project: tuple[str, ...] | None = None) -> None:
+        self._db, self._wanted = db, Filter(project=project)
+
+    def within(self, project: tuple[str, ...] | None) -> "Concepts":
+        """With the memories of other projects hidden."""
+        return Concepts(self._db, project)
+
+    def _visible(self, scope: Scope, table: str = "mentions") -> Clause:
+        """By the list of what is hidden, which is short as a rule. Each part has an index."""
+        where, values = visibility.where(scope, self._wanted)
+        users = 'SELECT seq FROM memories WHERE "user" = ?'
+        unshared = unindexed(f"NOT ({where})")
+        hidden = f"{users} AND state <> 'active'"
+        given = [scope.user, scope.user]
+        for sign in "<>" if self._wanted.project is None else "<=>":
+            hidden += f" UNION ALL {users} AND agent {sign} ? AND {unshared}"
+            given += [scope.user, scope.agent, *values]
+        return f'{table}."user" = ? AND {table}.memory NOT IN ({hidden})', given
 
     def put(self, memory: Memory, mentions: Sequence[Mention]) -> None:
         self._db.execute("DELETE FROM mentions WHERE memory = ?", [memory.seq])
@@ -71,7 +73,7 @@ class Concepts:
 
     def counts(self, scope: Scope, concepts: Sequence[str] | None = None) -> dict[str, int]:
         """In how many visible memories each concept, or every one, is mentioned."""
-        visible, values = _visible(scope)
+        visible, values = self._visible(scope)
         chosen = "" if concepts is None else f"AND concept IN ({marks(concepts)})"
         sql = f"SELECT concept, count(*) FROM mentions WHERE {visible} {chosen} GROUP BY concept"
         return dict(self._db.execute(sql, [*values, *(concepts or ())]))
@@ -80,7 +82,7 @@ class Concepts:
         self, scope: Scope, concepts: Sequence[str], limit: int, offset: int = 0
     ) -> list[int]:
         """The keys of the visible memories that mention all of the concepts, the latest first."""
-        visible, values = _visible(scope)
+        visible, values = self._visible(scope)
         also = " AND EXISTS (SELECT 1 FROM mentions b WHERE b.memory = mentions.memory"
         also = f"{also} AND b.concept = ?)" * (len(concepts) - 1)
         return self._db.column(
@@ -91,7 +93,7 @@ class Concepts:
 
     def mentions(self, scope: Scope, concepts: Sequence[str], start: int = 0) -> list[Row]:
         """Concept, spelling, kind and the memory's importance, from the key `start` on."""
-        visible, values = _visible(scope)
+        visible, values = self._visible(scope)
         return self._db.execute(
             "SELECT concept, name, mentions.kind, importance "
             f"FROM mentions CROSS JOIN memories WHERE seq = memory AND {visible} "
@@ -101,7 +103,7 @@ class Concepts:
 
     def together(self, scope: Scope, concepts: Sequence[str], start: int = 0) -> list[Row]:
         """Each of the concepts, another, and how many memories from `start` on have both."""
-        visible, values = _visible(scope, "a")
+        visible, values = self._visible(scope, "a")
         return self._db.execute(
             "SELECT a.concept, b.concept, count(*) FROM mentions a CROSS JOIN mentions b "
             f"WHERE b.memory = a.memory AND b.concept <> a.concept AND {visible} "
@@ -111,7 +113,7 @@ class Concepts:
 
     def recalled(self, scope: Scope, since: float) -> list[Row]:
         """Each concept of the visible memories recalled since then, with the time."""
-        where, values = visibility.where(scope, Filter())
+        where, values = visibility.where(scope, self._wanted)
         return self._db.execute(
             f"SELECT concept, recalled_at FROM (SELECT seq, recalled_at FROM memories "
             f'WHERE "user" = ? AND recalled_at > ? AND {unindexed(where)} '
@@ -122,11 +124,11 @@ class Concepts:
 
     def lonely(self, scope: Scope) -> tuple[int, list[str]]:
         """The number of concepts, and those that no visible memory mentions beside another."""
-        visible, values = _visible(scope)
+        visible, values = self._visible(scope)
         count = self._db.value(
             f"SELECT count(DISTINCT concept) FROM mentions WHERE {visible}", values
         )
-        other, _ = _visible(scope, "other")
+        other, _ = self._visible(scope, "other")
         lonely = self._db.column(
             f"SELECT DISTINCT concept FROM mentions WHERE companions = 0 AND {visible} "
             "AND NOT EXISTS (SELECT 1 FROM mentions other WHERE other.concept = mentions.concept "

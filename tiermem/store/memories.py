@@ -149,6 +149,18 @@ class Memories:
         order = "ORDER BY importance DESC, stated_at DESC LIMIT ?"
         return self.select(f"{where} AND {tiers} {order}", [*values, *wanted.types, limit])
 
+    def last_written(self, scope: Scope, wanted: Filter, limit: int, offset: int) -> list[Memory]:
+        """Of those that are held true."""
+        where, values = visibility.where(scope, wanted)
+        tail = f"{where} AND label IS NOT NULL ORDER BY seq DESC LIMIT ? OFFSET ?"
+        return self.select(tail, [*values, limit, offset])
+
+    def counts(self, scope: Scope, wanted: Filter) -> list[Row]:
+        """Each tier and state with its count."""
+        where, values = visibility.where(scope, wanted)
+        sql = f"SELECT type, state, count(*) FROM memories WHERE {where} GROUP BY type, state"
+        return self._db.execute(sql, values)
+
     def count(self, scope: Scope, wanted: Filter) -> int:
         where, values = visibility.where(scope, wanted._replace(types=()))
         tiers = unindexed(f"type IN ({marks(wanted.types)})")
@@ -267,9 +279,9 @@ class Memories:
         worth = "(importance > 0.5 AND demoted = 0 OR recalled_at IS NOT NULL AND rehearsals >= ?)"
         return self.select(f"{where} AND {worth}", [*values, rehearsals])
 
-    def days(self, scope: Scope) -> list[Row]:
+    def days(self, scope: Scope, wanted: Filter) -> list[Row]:
         """Each local date with its count, the latest first."""
-        where, values = visibility.where(scope, Filter())
+        where, values = visibility.where(scope, wanted)
         sql = f"SELECT day, count(*) FROM memories WHERE {where} GROUP BY day ORDER BY day DESC"
         return self._db.execute(sql, values)
 

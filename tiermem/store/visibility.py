@@ -57,6 +57,8 @@ def where(scope: Scope, wanted: Filter) -> Clause:
         holds = _holds("tags")
         everywhere = f"NOT {holds} OR type = 'core' AND NOT {holds}"
         narrow(f"({everywhere} OR {own})", "\n" + PROJECT_TAG, pack((ONLY_THERE,)), *patterns)
+    if wanted.privacy:
+        narrow(f"privacy IN ({marks(wanted.privacy)})", *wanted.privacy)
     if wanted.labels:
         narrow(f"label IN ({marks(wanted.labels)})", *wanted.labels)
     if wanted.about:

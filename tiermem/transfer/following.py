@@ -7,19 +7,22 @@ from tiermem.records import DEFAULT, Json, Memory, Scope, derived_id
 
 _CHANGEABLE = """type kind importance stability demoted tags entities emotions metadata source
     privacy shared_with state valid_until changed_at""".split()
+_CHANGEABLE_STATES = ("active", "trashed")  # a dismissal travels, and so does its undoing
 _MOST_IDS = 10**7
 
 
 def catch_up(writer: Writer, stored: Memory, other: Memory, dry_run: bool) -> bool:
     """Bring a memory up to its copy from another store. The later change wins. False if none."""
-    if stored.state != "active":
+    if stored.state not in _CHANGEABLE_STATES:
         return False
     last_change = stored.changed_at or 0
     is_retired = other.state == "superseded" and (other.valid_until or 0) >= last_change
     is_rewritten = other.content != stored.content and other.valid_from > stored.valid_from
-    is_changed = (other.changed_at or 0) > last_change and other.state == "active"
+    is_changed = (other.changed_at or 0) > last_change and other.state in _CHANGEABLE_STATES
     if is_changed and not dry_run:
         stored = writer.change(stored, **{name: getattr(other, name) for name in _CHANGEABLE})
+    if stored.state != "active":
+        return is_changed
     if is_rewritten and not dry_run:
         stored = writer.revise(stored, other.content)
         stored = writer.change(stored, valid_from=other.valid_from, stated_at=other.stated_at)

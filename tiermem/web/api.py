@@ -8,8 +8,12 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Header, Query, Request
 
 from tiermem.errors import NotFoundError, NotOwnerError
+from tiermem.folder.layout import Folder
+from tiermem.folder.projects import label
+from tiermem.graph.network import Concepts
+from tiermem.hosts import install
 from tiermem.manager import MemoryManager
-from tiermem.records import Json, Memory, Scope
+from tiermem.records import DEFAULT, PROJECT_TAG, Json, Memory, Scope
 from tiermem.text.terms import highlighted
 from tiermem.web import shapes
 from tiermem.web.shapes import listed, whole
@@ -55,20 +59,46 @@ Call = Annotated[Asking, Depends(_asking)]
 
 
 @api.get("/status")
-def status(call: Call, concepts: bool = True) -> Any:
-    """Counts, backlog and health, as `status --json` gives them."""
-    return call.answer(call.memory.status(concepts=concepts))
+def status(call: Call, concepts: bool = True, project: str | None = None) -> Any:
+    """As `status --json`, with the `command` that reaches this memory, and what is `listed`."""
+    more = {"command": _command(call.memory), "listed": call.memory.counts(project)}
+    return call.answer(call.memory.status(concepts=concepts) | more)
+
+
+def _command(memory: MemoryManager) -> str:
+    named = [(f"--{k}", name) for k, name in memory.scope._asdict().items() if name != DEFAULT]
+    return install.typed_command(["--dir", memory.dir, *(word for pair in named for word in pair)])
 
 
 @api.get("/owners")
-def owners(call: Call) -> Any:
+def owners(request: Request) -> Any:
     """The agents and users whom the headers Memory-Agent and Memory-User may name."""
-    return call.answer({"owners": [owner._asdict() for owner in call.memory.owners()]})
+    call = Asking(request.app.state.open_memory, None, None)
+    with call.memory:
+        return call.answer({"owners": [owner._asdict() for owner in call.memory.owners()]})
 
 
 @api.get("/projects")
 def projects(call: Call) -> Any:
-    return call.answer({"projects": call.memory.projects()})
+    """How many memories each has, and the `labels`: their names without a hash."""
+    return call.answer({"projects": call.memory.projects(), "labels": _labels(call.memory)})
+
+
+def _labels(memory: MemoryManager) -> dict[str, str]:
+    return {name: label(name, Folder(memory.dir)) for name in memory.projects()}
+
+
+def _filters(memory: MemoryManager, wanted: shapes.Filters) -> Json:
+    """The page shows a project like a tag, so a tag that no memory has may be a project's name."""
+
+    def stored(tag: str) -> str:
+        if memory.list(1, tags=tag):
+            return tag
+        called = (name for name, shown in _labels(memory).items() if tag in (shown, f"in {shown}"))
+        return next((PROJECT_TAG + name for name in called), tag)
+
+    tags = [stored(tag.strip()) for tag in (wanted.tags or "").split(",") if tag.strip()]
+    return wanted.model_dump(by_alias=True) | {"tags": tags}
 
 
 @api.get("/profile")
@@ -80,7 +110,7 @@ def profile(call: Call, project: str | None = None, limit: int | None = None) ->
 @api.get("/search")
 def search(call: Call, wanted: Annotated[shapes.Search, Query()]) -> Any:
     """The best matches, with highlights."""
-    found = call.memory.search(**wanted.model_dump(by_alias=True))
+    found = call.memory.search(**_filters(call.memory, wanted))
     counts = {"more": found.more, "elsewhere": found.elsewhere}
     return call.answer({"results": [listed(hit, wanted.q) for hit in found]} | counts)
 
@@ -88,13 +118,26 @@ def search(call: Call, wanted: Annotated[shapes.Search, Query()]) -> Any:
 @api.get("/memories")
 def list_memories(call: Call, wanted: Annotated[shapes.Listing, Query()]) -> Any:
     """Newest first."""
-    return call.answer({"results": [listed(m) for m in call.memory.list(**wanted.model_dump())]})
+    found = call.memory.list(**_filters(call.memory, wanted))
+    return call.answer({"results": [listed(memory, wanted.containing or "") for memory in found]})
+
+
+@api.get("/learned")
+def learned(call: Call, wanted: Annotated[shapes.Learned, Query()]) -> Any:
+    """The notes, the last written first."""
+    return call.answer({"results": call.memory.learned(**wanted.model_dump())})
+
+
+@api.get("/shown")
+def shown(call: Call, session: str) -> Any:
+    """What hooks have given a session's agent."""
+    return call.answer({"blocks": call.memory.shown(session)})
 
 
 @api.get("/days")
-def days(call: Call) -> Any:
+def days(call: Call, project: str | None = None) -> Any:
     """How many memories each local date has, the latest first."""
-    return call.answer({"days": call.memory.days()})
+    return call.answer({"days": call.memory.days(project)})
 
 
 @api.get("/sessions")
@@ -106,7 +149,7 @@ def sessions(call: Call, wanted: Annotated[shapes.Sessions, Query()]) -> Any:
 @api.get("/conversation")
 def conversation(call: Call, wanted: Annotated[shapes.Conversation, Query()]) -> Any:
     """A session's messages, oldest first."""
-    said = call.memory.conversation(**wanted.model_dump())
+    said = call.memory.conversation(**wanted.model_dump(), exact=True)
     return call.answer({"messages": [listed(message, size=_SAID) for message in said]})
 
 
@@ -171,6 +214,18 @@ def set_readers(call: Call, id: str, readers: shapes.Readers) -> Any:
     return call.answer(changed)
 
 
+@api.post("/memories/{id}/dismiss")
+def dismiss(call: Call, id: str) -> Any:
+    """Put a note in the trash, and have it not written again."""
+    return call.answer(call.memory.dismiss(id)[0])
+
+
+@api.post("/summary")
+def summary(call: Call, named: shapes.Session) -> Any:
+    """Summarise what is waiting in a session."""
+    return call.answer({"summaries": [listed(m) for m in call.memory.summary(named.session)]})
+
+
 @api.post("/memories/{id}/restore")
 def restore(call: Call, id: str) -> Any:
     """Bring a memory back from the trash."""
@@ -191,25 +246,35 @@ def resume(call: Call, place: shapes.Place) -> Any:
 @api.post("/sync")
 def sync(call: Call) -> Any:
     """Try all background work now, also what has failed, and wait for it."""
-    return call.answer({"pending": call.memory.sync()})
+    pending = call.memory.sync()
+    if (call.memory.status(concepts=False)["last_error"] or "").startswith("llm "):
+        call.memory.try_llm()  # no work was left that would show whether it answers again
+    return call.answer({"pending": pending})
+
+
+def _graph(call: Call, project: str | None = None) -> Concepts:
+    return call.memory.concepts_in(project)
+
+
+Graph = Annotated[Concepts, Depends(_graph)]
 
 
 @api.get("/concepts")
-def top_concepts(call: Call, limit: int = 30, containing: str = "") -> Any:
-    return call.answer({"concepts": call.memory.concepts.top(limit, containing)})
+def top_concepts(call: Call, graph: Graph, limit: int = 30, containing: str = "") -> Any:
+    return call.answer({"concepts": graph.top(limit, containing)})
 
 
 @api.get("/concepts/show")
-def show_concept(call: Call, name: str, depth: int = 1) -> Any:
+def show_concept(call: Call, graph: Graph, name: str, depth: int = 1) -> Any:
     """A concept with its network and latest memories."""
-    return call.answer(call.memory.concepts.show(name, depth))
+    return call.answer(graph.show(name, depth))
 
 
 @api.get("/concepts/memories")
-def concept_memories(call: Call, name: str, limit: int = 20, offset: int = 0) -> Any:
-    return call.answer({"results": call.memory.concepts.memories(name, limit, offset)})
+def concept_memories(call: Call, graph: Graph, name: str, limit: int = 20, offset: int = 0) -> Any:
+    return call.answer({"results": graph.memories(name, limit, offset)})
 
 
 @api.get("/concepts/path")
-def concept_path(call: Call, a: str, b: str) -> Any:
-    return call.answer(call.memory.concepts.path(a, b))
+def concept_path(call: Call, graph: Graph, a: str, b: str) -> Any:
+    return call.answer(graph.path(a, b))

@@ -26,7 +26,7 @@ _STATUS = {
     errors.ConfigError: 409,
 }
 _LARGEST_BODY = 8 * 2**20  # a text of 1 MB, however it is escaped
-_SCRIPTS = "dom api cards editing detail lists talk forgetting graph health main".split()
+_SCRIPTS = "dom api cards editing detail lists learned talk forgetting graph health main".split()
 
 
 def _failure(status: int, message: str) -> Response:

@@ -37,6 +37,13 @@ class Conversation(Page):
     session: str
 
 
+class Learned(_Strict):
+    project: str | None = None
+    limit: int = Field(50, ge=1, le=500)
+    offset: int = Field(0, ge=0)
+    token: str | None = Field(None, exclude=True, description="In place of the header")
+
+
 class Filters(Dates):
     type: Tier | None = None
     tags: str | None = Field(None, description="With commas; all must be present")
@@ -44,10 +51,12 @@ class Filters(Dates):
     kind: str | None = None
     project: str | None = None
     shared: bool = False
+    privacy: str | None = Field(None, description="With commas; any may be present")
 
 
 class Listing(Filters, Page):
     trash: bool = False
+    containing: str | None = None
 
 
 class Search(Filters):
@@ -55,6 +64,7 @@ class Search(Filters):
     top_k: int = Field(20, ge=1, le=200)
     min_relevance: float | None = Field(None, ge=0, le=1)
     as_of: str | None = None
+    all: bool = False
 
 
 class Change(_Strict):
@@ -65,14 +75,16 @@ class Change(_Strict):
     tags: list[str] | None = None
     entities: list[str] | None = None
     expires: str | None = None
+    project: str | None = None
+    everywhere: bool = False
 
 
 class Addition(Change):
     content: str
     role: str | None = None
     session: str | None = None
-    project: str | None = None
     supersedes: str | None = None
+    from_message: str | None = None
 
 
 class Readers(_Strict):
@@ -96,13 +108,18 @@ class Selection(Ids):
     until: str | None = None
 
 
+class Session(_Strict):
+    session: str
+
+
 class Place(_Strict):
     project: str | None = Field(None, description="None is everywhere")
 
 
 def whole(memory: Memory) -> Json:
     curve = ("day", "at", "stability", "recalled_at", "valid_from")
-    return memory.to_json() | {name: getattr(memory, name) for name in curve}
+    others = {name: [listed(m) for m in getattr(memory, name)] for name in ("later", "notes")}
+    return memory.to_json() | {name: getattr(memory, name) for name in (*curve, "label")} | others
 
 
 def listed(memory: Memory, query: str = "", size: int = _PREVIEW) -> Json:
@@ -116,11 +133,10 @@ def listed(memory: Memory, query: str = "", size: int = _PREVIEW) -> Json:
     if len(pieces) > 1 and not is_hit and (len(lead) > 2 * _LEAD or lead.count("\n") > 2):
         text = text[len(lead) - len(" ".join(lead[-_LEAD:].split("\n")[-2:])) :]
     text = text[:size]
-    return whole(memory._replace(later=())) | {
+    return whole(memory) | {
         "content": text,
         "truncated": text != memory.content,
         "start": max(0, memory.content.find(text)),
         "sources": list(memory.sources[:1]),
-        "later": [listed(later) for later in memory.later],
         "pieces": highlighted(text, query) if query else [(text, False)],
     }

@@ -7,11 +7,11 @@ from typing import Any
 
 from tiermem.errors import ConfigError, TiermemError, WorkerError
 from tiermem.folder.config import Config
+from tiermem.folder.endpoint import llm_setting
 from tiermem.folder.layout import Folder
 from tiermem.lifecycle.refreshing import refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
-from tiermem.pipeline.attempt import llm_setting
 from tiermem.pipeline.node import Memories
 from tiermem.records import Clock
 from tiermem.store.tables import open_store

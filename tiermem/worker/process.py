@@ -87,7 +87,7 @@ def running_pid(folder: Folder) -> int | None:
     if not (connection := connect(folder)):
         return None
     connection.socket.close()
-    return connection.pid
+    return None if _state(folder, connection.pid).startswith("T") else connection.pid
 
 
 def reach(config: Config, wait: float) -> Connection | int | None:
@@ -197,8 +197,15 @@ def _ask_to_stop(folder: Folder, connection: Connection) -> None:
 
 def end_if_frozen(folder: Folder, pid: int, *, in_any_state: bool = False) -> None:
     """Kill the folder's worker if a signal has stopped it. Its work is durable."""
+    if (state := _state(folder, pid)) and (in_any_state or state.startswith("T")):
+        with suppress(OSError):
+            os.kill(pid, 9)
+
+
+def _state(folder: Folder, pid: int) -> str:
+    """As `ps` gives it. Empty unless that process is known to be the folder's worker."""
     if sys.platform == "win32":  # which stops no process by a signal
-        return
+        return ""
     with suppress(OSError, IndexError):
         if os.path.isdir("/proc/self"):
             state = files.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
@@ -210,9 +217,9 @@ def end_if_frozen(folder: Folder, pid: int, *, in_any_state: bool = False) -> No
             ps = ["ps", "-ww", "-o", "stat=,args=", "-p", str(pid)]
             state = command = subprocess.run(ps, capture_output=True, text=True).stdout.strip()
         # The number may have passed to another process, or come from another container.
-        is_worker = "tiermem." in command and os.path.basename(folder.path) in command
-        if is_worker and (in_any_state or state.startswith("T")):
-            os.kill(pid, 9)
+        if "tiermem." in command and os.path.basename(folder.path) in command:
+            return state
+    return ""
 
 
 def stop(folder: Folder) -> tuple[int | None, int]:

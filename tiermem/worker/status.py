@@ -4,7 +4,7 @@ import os
 
 from tiermem.folder import host_calls
 from tiermem.folder.config import Config
-from tiermem.folder.endpoint import LLM_CHOICES, PROGRAMS
+from tiermem.folder.endpoint import LLM_CHOICES, PROGRAMS, llm_setting
 from tiermem.folder.layout import CONFIG, INBOX, TOPOLOGY
 from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
@@ -28,6 +28,10 @@ _REMEDIES = {
     "embedder": "Check the connection, or the embedding settings in config.yaml. Until then "
     "memories are kept, and found by keywords.",
 }
+_QUOTA_REMEDY = (
+    "The key works, but the service wants a pause or more credit. Nothing is lost, and it is tried "
+    "again by itself. If this lasts, check the account's balance and limits."
+)
 _HOOK_REMEDY = "If it keeps failing, run `install` for that host again. This clears after a day."
 _OTHER_REMEDY = "Check that the disk has room, then try again with `sync`. Nothing stored is lost."
 _UNSUMMARISED = (Owed.LIVE, Owed.ENDED, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
@@ -150,8 +154,8 @@ def _indexing(writer: Writer) -> Json | None:
 def _health(writer: Writer, scope: Scope) -> Json:
     config, folder = writer.config, writer.config.folder
     troubles = {name: writer.store.troubles.get(name) for name in SERVICES}
-    if not config.llm():
-        del troubles["llm"]
+    if troubles["llm"] and troubles["llm"].setting != llm_setting(config.llm()):
+        del troubles["llm"]  # it was another model's
     degraded = []
     if not config["long_term.enabled"]:
         degraded.append("Search uses keywords only, as the long tier is disabled.")
@@ -186,11 +190,17 @@ def _health(writer: Writer, scope: Scope) -> Json:
     errors += [
         (c["error_at"], f"the {name} hook", c["error"]) for name, c in hosts if c.get("error")
     ]
+    calls = {f"the {name} hook": call.get("last_call") or "" for name, call in hosts}
     last_error = remedy = None
+    has_recovered = False
     if errors:
-        at, name, error = max(errors)
+        at, name, error = max(errors, key=lambda e: (calls.get(e[1], "") <= e[0], e))
+        has_recovered = calls.get(name, "") > at and not failed
         last_error = f"{name} at {at}: {error}"
         remedy = _REMEDIES.get(name, _HOOK_REMEDY if name.endswith("hook") else _OTHER_REMEDY)
+        if (trouble := troubles.get(name)) and trouble.kind in ("BusyError", "QuotaError"):
+            remedy = _QUOTA_REMEDY
     elif failed:
         last_error, remedy = f"{failed[-1].node}: {failed[-1].error}", _OTHER_REMEDY
-    return {"last_error": last_error, "remedy": remedy, "degraded": degraded}
+    error_fields = {"last_error": last_error, "remedy": remedy, "has_recovered": has_recovered}
+    return error_fields | {"degraded": degraded}

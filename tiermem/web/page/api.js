@@ -14,8 +14,12 @@ const go = (values) => (location.hash = link(values));
 // A bookmark has the token of an earlier run. The latest one that worked is kept in the browser.
 let token = new URLSearchParams(location.search).get("token");
 
-// The server's messages end in what to type in a terminal, which is of no use here.
-function inPageWords(message) {
+// The server's messages name memories by id, and end in what to type in a terminal.
+function inPageWords(given) {
+  const message = given
+    .replace(/, as [0-9a-f]{8}\b/, "")
+    .replace(/(^|[.?!] )[0-9a-f]{8}(?= )/g, "$1That memory")
+    .replace(/(?<= )[0-9a-f]{8}(, [0-9a-f]{8})*(?=[ .,]|$)/g, (ids) => memories(ids.split(",").length));
   const sentences = message.split(/(?<=[.?!]) /).filter((sentence) => !/`|(^| )--\w/.test(sentence));
   return sentences.join(" ") || message.replaceAll("`", "");
 }
@@ -43,7 +47,7 @@ async function api(path, query = {}, method = "GET", body = undefined) {
   }
   const result = await response.json().catch(() => ({ error: "The server could not do this." }));
   if (!response.ok) throw new Failure(inPageWords(result.error), response.status);
-  result.notices.map(inPageWords).forEach(toast);
+  result.notices.forEach((notice) => toast(inPageWords(notice)));
   return result;
 }
 

@@ -51,37 +51,40 @@ function actions(memory) {
     }, kind);
   const buttons = row(
     current && !memory.role && memory.kind !== "summary" && opens("It has changed", successor, "primary"),
+    current && memory.role && opens("Make a note", noting, "primary"),
+    current && isFact(memory) && dismissButton(memory),
     current && opens("Edit", editor),
-    current && memory.type !== "core" && action("Move to core", () => change(path, "PATCH", { type: "core" })),
+    current && !memory.role && memory.kind !== "summary" && memory.type !== "core" && action("Move to core", () => change(path, "PATCH", { type: "core" })),
     current && opens("Share", sharing),
     memory.state === "trashed" && action("Restore", () => change(`${path}/restore`, "POST"), "primary"),
     opens("Forget", ({ id }, done) => confirmation({ ids: [id] }, () => done(null), () => done()), "danger"),
   );
   const box = h("div", {}, drafts.get(memory.id) ?? buttons);
+  drafts.get(memory.id)?.refresh?.(); // a preview that was left open
   return box;
 }
 
 // A marker stands where the card's passage began, so that a match deep in a long text is in view.
 function fullText(memory, start) {
-  let left = start;
-  const marker = h("span", { class: "start" });
-  const pieces = (memory.pieces ?? [[memory.content, false]]).map(([text, hit]) => {
-    const characters = left > 0 ? [...text] : [];
-    const before = left;
-    left -= characters.length;
-    if (before <= 0 || left > 0) return marked([[text, hit]]);
-    return [marked([[characters.slice(0, before).join(""), hit]]), marker, marked([[characters.slice(before).join(""), hit]])];
-  });
-  return h("p", { class: "text full", lang: language(memory.content) }, pieces);
+  return h("p", textLook(memory, "full"), marked(memory.pieces ?? [[memory.content, false]], start));
 }
 
 async function surroundings(memory) {
   const said = [...memory.before, memory.role && { ...memory, pieces: null }, ...memory.after].filter(Boolean);
   if (said.length === 0) return null;
-  const day = memory.role ? memory.day : memory.before.at(-1).day;
+  const { id, day, session } = memory.role ? memory : (memory.before.at(-1) ?? said[0]);
   const [summaries, days] = await Promise.all([daySummaries(day, memory.session), neighbouringDays(day)]);
-  const whole = h("a", { class: "chip", href: link({ view: "day", day, open: memory.id }) }, "The whole day");
-  return [h("h2", {}, "Conversation"), summaries.map(card), h("div", { class: "talk" }, said.map(turn)), row(days[0], whole, days[1])];
+  const whole = h("a", { class: "chip", href: link({ view: "day", day, session, message: id, open: !isPhone() && memory.id }) }, "The whole day");
+  return [h("h2", {}, "Conversation"), cards(summaries), h("div", { class: "talk" }, said.map(turn)), row(days[0], whole, days[1])];
+}
+
+// A note of the open message, which can be corrected from there.
+function drawn(note) {
+  function correct() {
+    openDraft(successor, note);
+    go({ ...route(), open: note.id, at: null });
+  }
+  return [card(note), isOwn(note) && !note.truncated && row(button("It has changed", correct), dismissButton(note))];
 }
 
 async function details(id) {
@@ -91,16 +94,18 @@ async function details(id) {
     drafts.delete(id);
   });
   if (!memory) return faint("This memory is no longer stored.");
-  const isOwn = !health || memory.agent === health.agent;
   const isInView = memory.role && (view === "day" || view === "session");
   const sources = memory.made_from.filter((source) => !memory.before.some((message) => message.id === source.id));
   return [
-    h("div", { class: "row faint" }, badge(memory), minute(memory.timestamp), memory.state !== "active" && h("span", { class: "badge" }, memory.state), expiry(memory)),
+    h("div", { class: "row faint" }, badge(memory), minute(memory.timestamp), memory.state !== "active" && h("span", { class: "badge" }, stateName(memory)), expiry(memory)),
     fullText(memory, Number(at ?? 0)),
-    isOwn ? actions(memory) : faint(`Shared by ${memory.agent}, which alone can change it.`),
-    memory.history.length > 1 && [h("h2", {}, "History"), memory.history.toReversed().map(card)],
+    isOwn(memory) ? actions(memory) : faint(`Shared by ${memory.agent}, which alone can change it.`),
+    memory.metadata.quote && memory.metadata.quote !== memory.content && h("p", { class: "quote" }, `“${memory.metadata.quote}”`),
+    memory.later.length > 0 && [h("h2", {}, "Outdated. It is replaced by"), memory.later.map(drawn)],
+    memory.notes.length > 0 && [h("h2", {}, "Noted from this"), memory.notes.map(drawn)],
+    memory.history.length > 1 && [h("h2", {}, "History"), cards(memory.history.toReversed())],
     memory.kind !== "summary" && !isInView && (await surroundings(memory)),
-    sources.length > 0 && [h("h2", {}, `Sources (${memory.sources.length})`), sources.map(card)],
+    sources.length > 0 && [h("h2", {}, `Sources (${memory.sources.length})`), cards(sources)],
     h("h2", {}, "Details"),
     facts({
       Id: memory.id,
@@ -109,8 +114,8 @@ async function details(id) {
       Recalls: memory.access_count,
       "Said by": memory.speaker ?? memory.role,
       Session: (memory.role || memory.sources.length > 0) && h("a", { class: "long", href: link({ view: "session", session: memory.session }) }, memory.session),
-      Source: memory.source,
-      Tags: memory.tags.join(", "),
+      Source: isFact(memory) ? origin(memory) : memory.source,
+      Tags: memory.tags.map(tagName).join(", "),
       "Seen by": readers(memory),
     }),
     h("h2", {}, "Retention"),

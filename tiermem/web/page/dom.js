@@ -10,6 +10,8 @@ const memories = (count) => counted(count, "memory", "memories");
 const present = (children) => children.flat(9).filter((child) => child || child === 0);
 const names = (text) => text.split(/[,，]/).map((name) => name.trim()).filter(Boolean);
 const minute = (timestamp) => new Date(timestamp).toLocaleString("sv").slice(0, 16);
+const shortened = (text, size) => (text.length > size ? `${text.slice(0, size)}…` : text);
+const isPhone = () => matchMedia("(max-width: 700px)").matches;
 const language = (text) => (/[\u4e00-\u9fff]/.test(text) ? "zh-Hans" : null);
 
 // Children that are strings become text nodes. Nothing on this page is ever parsed as HTML.
@@ -29,14 +31,17 @@ function show(container, ...content) {
   container.replaceChildren(...present(content));
 }
 
-function toast(message) {
-  if ([...$("toasts").children].some((shown) => shown.textContent === message)) return;
-  const element = $("toasts").appendChild(h("div", {}, message));
-  setTimeout(() => element.remove(), 6000);
+// One with a button stays longer.
+function toast(message, button) {
+  const same = [...$("toasts").children].find((shown) => shown.textContent === message);
+  const element = same ?? $("toasts").appendChild(h("div", {}, message, button));
+  setTimeout(() => element.remove(), button ? 15000 : 6000);
+  return element;
 }
 
 const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
 const field = (label, name, value, extra = {}) => h("label", {}, label, h("input", { type: "text", name, value, ...extra }));
+const dateField = (label, name, value) => field(label, name, value, { type: "date", min: "1000-01-01", max: "9999-12-31" });
 const row = (...children) => h("div", { class: "row" }, children);
 const faint = (...children) => h("p", { class: "faint" }, children);
 const empty = (...children) => h("div", { class: "empty" }, children);
@@ -81,9 +86,11 @@ function region(build, attributes = {}) {
   const element = h("div", { ...attributes, "data-region": "true" });
   element.refresh = async () => {
     const turn = (element.turn = {});
+    element.dataset.loading = "true";
     const content = await build(element).catch((error) => empty(problem(error.message), button("Try again", element.refresh)));
     if (element.turn !== turn) return; // a later call has overtaken this one
     show(element, content);
+    delete element.dataset.loading;
     element.dispatchEvent(new Event("filled", { bubbles: true }));
   };
   element.refresh();
@@ -91,10 +98,12 @@ function region(build, attributes = {}) {
 }
 
 // A region for a long list. `load(limit, offset)` gives items, and `draw` gets all that are loaded.
-function paged(size, load, draw, attributes) {
+// It loads on by itself until it has an item for which `isWanted` holds, if that is given.
+function paged(size, load, draw, attributes, isWanted) {
   let pages = 1;
   return region(async (element) => {
     const parts = await Promise.all(Array.from({ length: pages }, (_, page) => load(size, page * size)));
+    while (isWanted && parts.at(-1).length === size && !parts.flat().some(isWanted)) parts.push(await load(size, size * pages++));
     const more = () => {
       pages += 1;
       element.refresh();

@@ -3,21 +3,30 @@
 const LISTED = 300;
 
 function previewLine(memory, box) {
-  const notes = [minute(memory.timestamp), memory.speaker ?? memory.role ?? memory.kind, memory.project && `in ${memory.project}`, memory.state !== "active" && "no longer current"];
-  const text = memory.content.length > 400 ? `${memory.content.slice(0, 400)}…` : memory.content;
+  const notes = [minute(memory.timestamp), memory.speaker ?? memory.role ?? memory.kind, memory.project && `in ${projectTitle(memory.project)}`, memory.state !== "active" && "no longer current"];
+  const text = shortened(memory.content, 400);
   return h("li", {}, h("label", {}, box, h("span", { lang: language(text) }, h("span", { class: "faint" }, `${notes.filter(Boolean).join(" · ")} `), text)));
 }
 
-function previewPart(title, items, line) {
-  const more = items.length > LISTED && h("li", { class: "faint" }, `and ${number(items.length - LISTED)} more`);
-  return items.length > 0 && [h("h2", {}, `${title} (${number(items.length)})`), h("ul", { class: "preview" }, items.slice(0, LISTED).map((item) => line(item)), more)];
+// `unfolded` has the titles of the parts that are shown whole.
+function previewPart(unfolded, title, items, line) {
+  const lines = (part) => part.map((item) => line(item));
+  function showRest() {
+    unfolded.add(title);
+    more.replaceWith(...lines(items.slice(LISTED)));
+  }
+  const isCut = items.length > LISTED && !unfolded.has(title);
+  const more = isCut && h("li", {}, button(`Show the other ${number(items.length - LISTED)}`, showRest));
+  return items.length > 0 && [h("h2", {}, `${title} (${number(items.length)})`), h("ul", { class: "preview" }, lines(isCut ? items.slice(0, LISTED) : items), more)];
 }
 
-// Unticking a memory previews the rest anew, so the list is always what the button will erase.
+// It is made anew when a box is ticked or the store changes, so it is what the button will erase.
 function confirmation(selection, erased, cancel) {
-  const element = h("div", { class: "confirmation" }, faint("Looking…"));
+  const element = h("div", { class: "confirmation", "data-region": "true" }, faint("Looking…"));
   const spared = new Map();
-  let offered, latest;
+  const unfolded = new Set();
+  let offered = [];
+  let latest;
 
   function tickBox(memory) {
     const onchange = () => {
@@ -38,10 +47,10 @@ function confirmation(selection, erased, cancel) {
     }
     const line = (memory) => previewLine(memory, tickBox(memory));
     return [
-      previewPart("Erased", preview.erased, line),
-      previewPart("Shortened to", preview.trimmed, previewLine),
-      previewPart("Links removed", preview.links, (words) => h("li", {}, words.join(" "))),
-      previewPart(spared.size > 0 ? "Stays, unless you tick it" : "Stays", staying, line),
+      previewPart(unfolded, "Erased", preview.erased, line),
+      previewPart(unfolded, "Shortened to", preview.trimmed, previewLine),
+      previewPart(unfolded, "Links removed", preview.links, (words) => h("li", {}, words.join(" "))),
+      previewPart(unfolded, spared.size > 0 ? "Stays, unless you tick it" : "Stays", staying, line),
       faint(going.size > 0 ? "Everything else stays. This cannot be undone." : "Nothing would be erased."),
       row(going.size > 0 && action("Erase for good", erase, "danger"), button("Cancel", cancel)),
     ];
@@ -49,17 +58,17 @@ function confirmation(selection, erased, cancel) {
 
   async function load() {
     const turn = (latest = {});
-    const ids = offered?.filter((id) => !spared.has(id));
     const nothing = { ids: [], erased: [], trimmed: [], kept: [], links: [] };
     element.inert = true;
     let content;
     try {
-      const preview = ids?.length === 0 ? nothing : await api("forget/preview", {}, "POST", ids ? { ids } : selection);
-      if (!offered) {
-        preview.related.forEach((memory) => spared.set(memory.id, memory));
-        offered = [...preview.ids, ...spared.keys()];
-      }
-      content = draw(preview);
+      const whole = await api("forget/preview", {}, "POST", selection);
+      for (const memory of whole.related) if (!offered.includes(memory.id)) spared.set(memory.id, memory);
+      offered = [...whole.ids, ...whole.related.map((memory) => memory.id)];
+      for (const memory of [...whole.erased, ...whole.related]) if (spared.has(memory.id)) spared.set(memory.id, memory);
+      for (const id of spared.keys()) if (!offered.includes(id)) spared.delete(id);
+      const ids = offered.filter((id) => !spared.has(id));
+      content = draw(String(ids) === String(whole.ids) ? whole : ids.length === 0 ? nothing : await api("forget/preview", {}, "POST", { ids }));
     } catch (error) {
       content = [problem(error.message), button("Cancel", cancel)];
     }
@@ -68,6 +77,7 @@ function confirmation(selection, erased, cancel) {
     show(element, content);
   }
 
+  element.refresh = load;
   load();
   return element;
 }
@@ -84,8 +94,8 @@ function forgetView(state) {
   const fields = [
     field("Everything about", "about", "", { class: "wide", placeholder: "a person, an event, a subject" }),
     field("Session", "session", state.session),
-    field("From", "since", "", { type: "date" }),
-    field("To", "until", "", { type: "date" }),
+    dateField("From", "since"),
+    dateField("To", "until"),
   ];
   if (state.session) preview({ session: state.session });
   const place = state.project ? `Only what belongs to the project ${projectName(state.project)}. With no field filled in, all of it.` : "Fill in any of these.";

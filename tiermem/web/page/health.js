@@ -10,7 +10,15 @@ function pauseNotice({ project, since }) {
   return h("div", { class: "card row spread" }, words, action("Resume", () => change("resume", "POST", { project })));
 }
 
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", {}, `memory-manager ${part}`) : part));
+// What stands in backticks is one of our commands, or else another program's.
+function withCode(text) {
+  const typed = (words) => (/^(claude|codex|openclaw)\b/.test(words) ? words : `${health?.command ?? "memory-manager"} ${words.replace(/^memory-manager /, "")}`);
+  return text.split("`").map((part, n) => (n % 2 ? h("code", {}, typed(part)) : part));
+}
+
+function lastError({ last_error: error, remedy, has_recovered: isOver }) {
+  return isOver ? [faint(error), h("p", {}, "It has worked since.")] : [h("div", { class: "problem" }, error), h("p", {}, withCode(remedy))];
+}
 
 function report(status) {
   const tile = ([name, label]) => {
@@ -23,8 +31,9 @@ function report(status) {
   return [
     h("div", { class: "tiles" }, Object.entries(TIERS).map(tile)),
     faint("All of these are kept until you forget or prune them."),
-    status.last_error && section("Last error", h("div", { class: "problem" }, status.last_error), h("p", {}, withCode(status.remedy))),
+    status.last_error && section("Last error", lastError(status)),
     status.degraded.length > 0 && section("Degraded", status.degraded.map((text) => h("div", {}, withCode(text)))),
+    section("Notes", spending(status)),
     section("Backlog", facts({
       "Waiting jobs": number(status.pending),
       "Found by keywords only": status.indexing && `${memories(status.indexing.left)}${status.indexing.seconds ? `, about ${counted(Math.ceil(status.indexing.seconds / 60), "minute")} left` : ""}`,
@@ -47,5 +56,8 @@ function healthView() {
     await change("sync", "POST");
     toast("All background work is done.");
   }
-  return [heading("Health", action("Retry now", retry)), region(async () => report(await api("status", { concepts: "false" })))];
+  return [heading("Health", action("Retry now", retry)), region(async () => {
+    await firstStatus;
+    return report(await api("status", { concepts: "false" }));
+  })];
 }

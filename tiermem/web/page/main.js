@@ -1,11 +1,20 @@
 // The navigation, the routing between the views, and keeping them up to date.
 
 const POLL = 2500; // milliseconds
-const VIEWS = { profile: profileView, all: listView, sessions: sessionsView, session: sessionView, days: daysView, day: dayView, concepts: conceptsView, forget: forgetView, health: healthView };
+const VIEWS = { profile: profileView, learned: learnedView, shown: shownView, all: listView, sessions: sessionsView, session: sessionView, days: daysView, day: dayView, concepts: conceptsView, forget: forgetView, health: healthView };
 let health; // the latest status that came
 let firstStatus;
-let choices = { owners: [], projects: {} };
-let shownView, shownMemory, shownOwner;
+let choices = { owners: [], projects: {}, labels: {} };
+let viewAddress, shownMemory, shownOwner, countedProject;
+const KEPT_VIEWS = 10;
+const visited = new Map(); // the views that Back and Forward lead to, with their scroll positions
+const main = document.querySelector("main");
+const ownerName = ({ agent, user }) => `agent ${agent}, user ${user}`;
+
+// With its hash, if another project has the same name.
+function projectTitle(name) {
+  return Object.values(choices.labels).filter((label) => label === projectName(name)).length > 1 ? name : projectName(name);
+}
 
 const viewOf = (state) => (state.view in VIEWS ? state.view : state.q || state.trash || FILTERS.some((name) => state[name]) ? "all" : "profile");
 
@@ -16,36 +25,36 @@ function showIfNew(element, basis, build) {
 }
 
 function ownerChoices(state) {
-  const label = ({ agent, user }) => `agent ${agent}, user ${user}`;
-  const owners = Object.fromEntries(choices.owners.map((owner, n) => [`n${n}`, label(owner)]));
-  const current = `n${choices.owners.findIndex((owner) => label(owner) === label(health))}`;
+  const owners = Object.fromEntries(choices.owners.map((owner, n) => [`n${n}`, ownerName(owner)]));
+  const current = `n${choices.owners.findIndex((owner) => ownerName(owner) === ownerName(health))}`;
   const switchOwner = ({ target }) => go({ ...choices.owners[target.value.slice(1)], project: null });
   const all = Object.keys(choices.projects);
-  const isUnique = (name) => all.filter((other) => projectName(other) === projectName(name)).length === 1;
-  const projects = Object.fromEntries(all.map((name) => [name, isUnique(name) ? projectName(name) : name]));
+  const projects = Object.fromEntries(all.map((name) => [name, projectTitle(name)]));
   const switchProject = ({ target }) => go({ ...route(), project: target.value.trim() });
   return [
-    choices.owners.length > 1 ? choice("Memory of", "owner", current, owners, { onchange: switchOwner }) : faint(`Memory of ${label(health)}`),
+    choices.owners.length > 1 ? choice("Memory of", "owner", current, owners, { onchange: switchOwner }) : faint(`Memory of ${ownerName(health)}`),
     (all.length > 0 || state.project) && choice("Project", "project", state.project, { "": "All projects", ...projects }, { onchange: switchProject }),
   ];
 }
 
 function sections(state) {
   const view = viewOf(state);
-  const counts = health?.counts ?? {};
+  const counts = health?.listed ?? {};
   const item = (label, target, active, count, colour) =>
     h("a", { href: link(target), "aria-current": active && "page" }, colour && h("span", { class: `dot ${colour}` }), label, h("span", { class: "faint" }, count?.toLocaleString("en")));
-  const total = health && Object.values(counts).reduce((sum, count) => sum + count);
-  const trouble = health?.last_error ? "error" : health?.pending > 0 ? `${number(health.pending)} waiting` : null;
+  const total = health && Object.keys(TIERS).reduce((sum, tier) => sum + counts[tier], 0);
+  const trouble = health?.last_error && !health.has_recovered ? "error" : health?.pending > 0 ? `${number(health.pending)} waiting` : null;
   return [
     item("Profile", {}, view === "profile"),
-    item("Conversations", { view: "sessions" }, view.startsWith("session")),
+    item("Learned lately", { view: "learned" }, view === "learned"),
+    item("Conversations", { view: "sessions" }, view.startsWith("session") || view === "shown"),
     item("By day", { view: "days" }, view.startsWith("day")),
     item("Concepts", { view: "concepts" }, view === "concepts"),
     h("h2", {}, "Memories"),
-    item("All", { view: "all" }, view === "all" && !state.type && !state.q && !state.trash, total),
+    item("All", { view: "all" }, view === "all" && !state.type && !state.q && !state.trash && !state.privacy, total),
     h("div", { class: "tiers" }, Object.entries(TIERS).map(([tier, label]) => item(label, { type: tier }, state.type === tier, counts[tier], tier))),
-    item("Trash", { trash: "true" }, state.trash, health?.trash),
+    item("Shared", { privacy: "restricted,public" }, state.privacy),
+    item("Trash", { trash: "true" }, state.trash, counts.trash),
     h("h2", {}, "Control"),
     item("Forget", { view: "forget" }, view === "forget"),
     item("Health", { view: "health" }, view === "health", trouble),
@@ -56,8 +65,8 @@ const nav = { owner: h("div", { class: "owner" }), sections: h("div", { class: "
 
 function showNavigation() {
   const { open, at, ...state } = route();
-  if (health) showIfNew(nav.owner, [choices.owners, Object.keys(choices.projects).sort(), health.agent, health.user, state.project], () => ownerChoices(state));
-  showIfNew(nav.sections, [state, health?.counts, health?.trash, health?.pending, health?.last_error], () => sections(state));
+  if (health) showIfNew(nav.owner, [choices.owners, choices.labels, health.agent, health.user, state.project], () => ownerChoices(state));
+  showIfNew(nav.sections, [state, health?.listed, health?.pending, health?.last_error, health?.has_recovered], () => sections(state));
   showIfNew(nav.switches, [state.project], () => [pauseButton(state), button("Light or dark", () => setTheme(isDark() ? "light" : "dark"))]);
 }
 
@@ -71,18 +80,22 @@ function setTheme(theme) {
 
 function markOpen() {
   for (const element of document.querySelectorAll(".memory")) {
-    if (element.dataset.id === route().open) element.setAttribute("aria-current", "true");
+    if ([route().open, route().message].includes(element.dataset.id)) element.setAttribute("aria-current", "true");
     else element.removeAttribute("aria-current");
   }
-  const message = $("view").querySelector(".turn[aria-current]");
-  if (message && $("view").scrolledTo !== route().open) message.scrollIntoView({ block: "nearest" });
-  if (message) $("view").scrolledTo = route().open;
+  const marked = [...$("view").querySelectorAll(".turn[aria-current]")];
+  const message = marked.find((element) => element.dataset.id === route().open) ?? marked[0];
+  if (!message || $("view").scrolledTo === message.dataset.id) return;
+  message.scrollIntoView({ block: "nearest" });
+  // What is still to come above it would push it out of sight.
+  if (!$("view").querySelector("[data-loading]")) $("view").scrolledTo = message.dataset.id;
 }
 
 // The inputs are in no region, and a panel with a form is left alone, so nothing typed is lost.
 function refresh() {
-  const places = drafts.has(route().open) ? [$("view")] : [$("view"), $("detail")];
-  for (const place of places) place.querySelectorAll("[data-region]").forEach((element) => element.refresh());
+  const draft = drafts.get(route().open);
+  draft?.refresh?.();
+  for (const place of draft ? [$("view")] : [$("view"), $("detail")]) place.querySelectorAll("[data-region]").forEach((element) => element.refresh());
 }
 
 function troubleNotice(error) {
@@ -93,10 +106,12 @@ function troubleNotice(error) {
 }
 
 async function checkStatus(force) {
-  const summary = (status) => status && JSON.stringify([status.revision, status.pending === 0, status.last_error]);
+  const summary = (status) => status && JSON.stringify([status.revision, status.pending === 0, status.last_error, viewOf(route()) === "health" && status]);
+  const asked = link({});
   let status;
   try {
-    status = await api("status", { concepts: "false" });
+    status = await api("status", { concepts: "false", project: route().project });
+    if (asked !== link({})) return; // it is another owner's, or project's
   } catch (error) {
     $("view").isStale = true;
     return showIfNew($("banner"), error.message, () => troubleNotice(error));
@@ -110,13 +125,33 @@ async function checkStatus(force) {
   showIfNew($("banner"), status.paused, () => status.paused.map(pauseNotice));
   showNavigation();
   if (isNew) refresh();
-  if (isNew || isFirst) loadChoices();
+  if (isNew || isFirst) await loadChoices();
 }
 
 async function loadChoices() {
-  const [{ owners }, { projects }] = await Promise.all([api("owners"), api("projects")]).catch(() => [choices, choices]);
-  choices = { owners, projects };
+  const [{ owners }, { projects, labels }] = await Promise.all([api("owners"), api("projects")]).catch(() => [choices, choices]);
+  const isRelabelled = Object.entries(labels).some(([name, label]) => label !== projectName(name));
+  choices = { owners, projects, labels };
   showNavigation();
+  if (isRelabelled) refresh();
+}
+
+// Back and Forward find a view as it was left. It is then brought up to date.
+function showView(state) {
+  const focused = $("view").contains(document.activeElement) && document.activeElement.name;
+  const left = { content: [...$("view").children], top: main.scrollTop, scrolledTo: $("view").scrolledTo };
+  visited.delete(viewAddress);
+  visited.set(viewAddress, left);
+  if (visited.size > KEPT_VIEWS) visited.delete(visited.keys().next().value);
+  viewAddress = link(state);
+  const known = history.state?.isVisited && visited.get(viewAddress);
+  $("query").value = state.q ?? "";
+  $("query").placeholder = state.trash ? "Search the trash…" : "Search in English or 中文…";
+  $("view").scrolledTo = known?.scrolledTo;
+  show($("view"), known ? known.content : VIEWS[viewOf(state)](state));
+  main.scrollTo(0, known ? known.top : 0);
+  if (known) refresh();
+  if (focused) $("view").querySelector(`[name=${focused}]`)?.focus();
 }
 
 // Opening a memory leaves the view as it is, with its scroll position.
@@ -127,16 +162,10 @@ function render() {
     shownOwner = owner;
     health = undefined;
     firstStatus = checkStatus();
-  }
-  if (link(state) !== shownView) {
-    const focused = $("view").contains(document.activeElement) && document.activeElement.name;
-    shownView = link(state);
-    document.querySelector("main").scrollTo(0, 0);
-    $("query").value = state.q ?? "";
-    $("view").scrolledTo = null;
-    show($("view"), VIEWS[viewOf(state)](state));
-    if (focused) $("view").querySelector(`[name=${focused}]`)?.focus();
-  }
+  } else if (state.project !== countedProject) firstStatus = checkStatus();
+  countedProject = state.project;
+  if (link(state) !== viewAddress) showView(state);
+  history.replaceState({ isVisited: true }, "");
   if (`${owner} ${open}` !== shownMemory) showDetail();
   shownMemory = `${owner} ${open}`;
   showNavigation();
@@ -151,7 +180,7 @@ async function poll() {
 $("search").addEventListener("submit", (event) => {
   event.preventDefault();
   const state = route();
-  const kept = viewOf(state) === "all" ? Object.fromEntries(FILTERS.map((name) => [name, state[name]])) : {};
+  const kept = viewOf(state) === "all" ? Object.fromEntries([...FILTERS, "trash"].map((name) => [name, state[name]])) : {};
   const q = $("query").value.trim();
   if (q && q === state.q) checkStatus(true);
   else go({ ...kept, q, open: drafts.has(state.open) && state.open });
@@ -169,6 +198,8 @@ addEventListener("focus", () => checkStatus());
 if (!location.hash && localStorage.wanted) history.replaceState(null, "", localStorage.wanted);
 localStorage.removeItem("wanted");
 setTheme(localStorage.theme);
-show($("nav"), h("div", { class: "brand" }, "memory-manager"), nav.owner, nav.sections, nav.switches);
+const menu = button("Menu", () => (menu.ariaExpanded = $("nav").classList.toggle("open")));
+nav.sections.addEventListener("click", () => (menu.ariaExpanded = $("nav").classList.toggle("open", false)));
+show($("nav"), h("div", { class: "brand" }, "memory-manager", menu), nav.owner, nav.sections, nav.switches);
 render();
 setTimeout(poll, POLL);

@@ -53,7 +53,8 @@ def test_a_skill_keeps_its_data_in_the_workspace(tmp_path):
         subprocess.run([*script, "add", "--type", "short", "--content", message], cwd=workspace)
     search = [*script, "search", "我对什么过敏", "--top-k", "3"]
     result = subprocess.run(search, cwd=workspace, capture_output=True, text=True)
-    assert [line.split(": ")[1] for line in result.stdout.splitlines()] == ["我对花生过敏"]
+    found = [line for line in result.stdout.splitlines() if line.startswith("[")]
+    assert [line.split(": ")[1] for line in found] == ["我对花生过敏"]
     assert (workspace / "memory" / "memory.db").exists()
     assert not (skill / "memory" / "memory.db").exists()
 

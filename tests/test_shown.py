@@ -50,7 +50,7 @@ def test_a_brief_that_ran_out_of_time_comes_with_the_next_prompt(mm):
     mm("add", "Always use pnpm, never npm.", "--type", "core"), mm("sync")
     mm.configure(hooks={"deadline": 60})
     claude(mm, "SessionStart", "warming", source="startup")
-    (state,) = (mm.dir / ".runtime/sessions").iterdir()
+    (state,) = (path for path in (mm.dir / ".runtime/sessions").iterdir() if not path.suffix)
     state.write_text(json.dumps({"since": 0, "brief_owed": True}))  # as its hook's end leaves it
     assert "pnpm" in claude(mm, "UserPromptSubmit", "warming", prompt="go ahead")
     assert claude(mm, "UserPromptSubmit", "warming", prompt="continue") == ""

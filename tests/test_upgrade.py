@@ -33,6 +33,7 @@ def test_everything_opens_whole(released):
             assert len(list(memory.export())) == len(before)
         for old, new in zip(before, after, strict=True):
             del new["retention"]
+            new.pop("notes", None), new.pop("later", None)  # worked out on reading
             assert new.items() <= (old | mended.get(old["content"], {})).items()
 
 

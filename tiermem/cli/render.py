@@ -244,4 +244,4 @@ def status(report: Json) -> Iterator[str]:
     yield from (row("degraded", text) for text in report["degraded"])
     if report["last_error"]:
         yield row("last error", report["last_error"])
-        yield row("", report["remedy"])
+        yield row("", "It has worked since." if report["has_recovered"] else report["remedy"])

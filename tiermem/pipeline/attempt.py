@@ -161,13 +161,14 @@ class Attempt:
             raise PipelineError("only an Agent may call the LLM")
         if not (endpoint := writer.config.llm()) or self.abandoned:
             raise UnavailableError(writer.config.llm_awaits() or "No LLM is configured")
+        size = (tokens.load() if tokens.is_downloaded() else tokens.estimate)(system + prompt)
         with writer.transaction():
             if obstacle := llm_obstacle(writer):
                 raise UnavailableError(obstacle)
             used = writer.config["llm.max_calls_per_day"] - budget_left(writer)
             writer.store.meta.set("llm.calls", [times.stamp(writer.clock())[:10], used + 1])
             calls, sent = writer.store.meta.get("llm.spent", [0, 0])
-            writer.store.meta.set("llm.spent", [calls + 1, sent + tokens.estimate(system + prompt)])
+            writer.store.meta.set("llm.spent", [calls + 1, sent + size])
         self._allow(2 * endpoint.timeout)
         self.thread = threading.get_ident()
         try:

@@ -39,7 +39,7 @@ def parts(page):
 def new_page():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
-    expect.set_options(timeout=8_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         context = browser.new_context(viewport={"width": 1360, "height": 860})

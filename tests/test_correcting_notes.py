@@ -29,9 +29,9 @@ def test_a_dismissed_rule_stays_away_its_conversation_stays_and_restore_undoes_i
     claude(warm, "UserPromptSubmit", "a", prompt=f"Fix the build. {RULE}"), warm("sync")
     (note,) = warm("profile")["results"]
     assert "restore" in warm.run("dismiss", note["id"][:8]).stdout
-    claude(warm, "UserPromptSubmit", "b", prompt=f"Now the docs. {RULE}"), warm("sync")
+    claude(warm, "UserPromptSubmit", "b", prompt="Please always use PNPM"), warm("sync")
     assert rules(warm, "c") == warm("profile")["results"] == []
-    assert [text for _, text in said(warm)] == [f"Fix the build. {RULE}", f"Now the docs. {RULE}"]
+    assert [text for _, text in said(warm)] == [f"Fix the build. {RULE}", "Please always use PNPM"]
     assert "dismissed" in warm.fails("add", "--kind", "rule", RULE, env=SKILL)
 
     claude(warm, "UserPromptSubmit", "b", prompt="Never use pnpm."), warm("sync")
@@ -117,6 +117,7 @@ def test_learned_names_the_writer_the_quote_and_what_was_replaced(memory, llm):
     told = [(n["by"], n["quote"], texts(n["replaced"])) for n in memory.learned()]
     assert told == [("user", None, []), ("model", "我搬到上海住了", ["用户住在北京"])]
     assert texts(memory.get(old.id).later) == texts(memory.get(new.id).notes) == ["用户住在上海"]
+    assert texts(memory.search("我住在北京", type="short")[0].later) == ["用户住在上海"]
     assert texts(memory.conversation("a")[0].later) == ["用户住在上海"]
 
 

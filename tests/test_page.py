@@ -224,13 +224,13 @@ def test_owners_projects_and_pauses(mm, page):
         assert mm("status")["paused"][0]["project"] == "shop"
         press(page, "Resume")
         eventually(lambda: not mm("status")["paused"])
-        page.get_by_label("Memory of").select_option(label="agent default, user 王芳")
+        page.get_by_label("Memory of").select_option(label="user 王芳, agent default")
         expect(results).to_have_text([re.compile("茶")])
     with serving(mm, "--user", "default") as url:
         page.goto(f"{url}#user=王芳")
         expect(page.locator("#view")).to_contain_text("shows no memory of that agent and user")
         page.goto(f"{url}#view=all")
-        expect(page.locator("nav")).to_contain_text("Memory of agent default, user default")
+        expect(page.locator("nav")).to_contain_text("Memory of user default, agent default")
 
 
 def test_a_bookmark_outlives_the_server_and_a_phone_has_every_section(mm, page):

@@ -108,6 +108,9 @@ def test_a_preview_keeps_up_and_can_be_read_whole(mm, url, page):
     mm.short("just come", "--session", "chat1")
     expect(view.locator(".preview li").last).to_contain_text("just come")
     expect(view.locator(".preview li")).to_have_count(311)
+    view.get_by_label("Session").fill("chat10")
+    expect(view.locator(".preview")).to_have_count(0)
+    view.get_by_label("Session").fill("chat1"), press(view, "Preview")
     press(view, "Erase for good"), expect(view).to_contain_text("Forgotten.")
     page.goto(f"{url}#view=session&session=chat1")
     expect(view).to_contain_text("No such conversation")
@@ -119,10 +122,10 @@ def test_the_empty_pages_command_fills_this_store_and_other_owners_are_found(mm,
     command = view.locator("pre").last.inner_text()
     write_lines("FILE", [{"content": "王芳喜欢茶", "type": "long", "user": "王芳"}])
     subprocess.run(command, shell=True, check=True, capture_output=True)
-    page.reload(), follow(page, "agent default, user 王芳")
+    page.reload(), follow(page, "user 王芳, agent default")
     expect(results).to_contain_text("茶")
-    page.reload(), page.get_by_label("Memory of").select_option(label="agent default, user default")
-    expect(view).to_contain_text("Nothing is stored for agent default, user default")
+    page.reload(), page.get_by_label("Memory of").select_option(label="user default, agent default")
+    expect(view).to_contain_text("Nothing is stored for user default, agent default")
 
 
 def test_a_project_narrows_every_view_and_filters_take_what_is_typed(mm, url, page):

@@ -41,13 +41,18 @@ def was_dismissed(store: Store, note: Memory) -> bool:
 def _repeats(note: Memory, old: Memory) -> bool:
     """A model may put it in other words. What the user says in other words is a new note."""
     quote, old_quote = (str(m.metadata.get("quote") or m.content) for m in (note, old))
-    if sameness.wording(note.content) in map(sameness.wording, (old.content, old_quote)):
+    if _meaning(note.content) in (_meaning(old.content), _meaning(old_quote)):
         return True
     if note.source == BY_USER:
         return False
     if set(note.sources) & set(old.sources) and overlap(quote, old_quote):
         return True
-    new, known = ({t for t in content_terms(m.content) if not is_pair(t)} for m in (note, old))
-    is_alike = 2 * len(new & known) > _ALIKE * (len(new) + len(known))
-    forbids = {lexicon.has("prohibition", memory.content) for memory in (note, old)}
-    return is_alike and len(forbids) == 1
+    (forbids, new), (forbade, known) = _meaning(note.content), _meaning(old.content)
+    shared = len(set(new) & set(known))
+    return forbids == forbade and 2 * shared > _ALIKE * (len(set(new)) + len(set(known)))
+
+
+def _meaning(text: str) -> tuple[bool, list[str]]:
+    """Whether it forbids, and its telling words in order."""
+    words = [term for term in content_terms(text) if not is_pair(term)]
+    return lexicon.has("prohibition", text), words or [sameness.wording(text)]

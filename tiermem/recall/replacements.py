@@ -25,16 +25,21 @@ def successors(
     return found
 
 
-def annotated(store: Store, scope: Scope, memories: Sequence[Memory]) -> list[Memory]:
-    """Each with what has replaced it, and with the notes that were drawn from it."""
-    later = successors(store, scope, Filter(), memories)
-    return with_notes(store, scope, [m._replace(later=(*later.get(m.seq, ()),)) for m in memories])
+def annotated(
+    store: Store, scope: Scope, memories: Sequence[Memory], found_by: Filter | None = None
+) -> list[Memory]:
+    """Each with what has replaced it, and with the notes that were drawn from it.
 
-
-def with_notes(store: Store, scope: Scope, memories: Sequence[Memory]) -> list[Memory]:
-    drawn = store.memories.by_sources([memory.id for memory in memories if memory.role])
-    notes: dict[str, list[Memory]] = {}
-    for note in store.memories.among(scope, Filter(types=FACT_TIERS), [m.seq for m in drawn]):
+    Those keep to the project and the moment of the filter that the memories were `found_by`.
+    """
+    given = found_by or Filter()
+    wanted = Filter(project=given.project, as_of=given.as_of, current_at=given.current_at)
+    later, notes = successors(store, scope, wanted, memories), dict[str, list[Memory]]()
+    drawn = [note.seq for note in store.memories.by_sources([m.id for m in memories if m.role])]
+    for note in store.memories.among(scope, wanted._replace(types=FACT_TIERS), drawn):
         for source in note.sources if note.label else ():
             notes.setdefault(source, []).append(note)
-    return [memory._replace(notes=(*notes.get(memory.id, ()),)) for memory in memories]
+    return [
+        memory._replace(later=(*later.get(memory.seq, ()),), notes=(*notes.get(memory.id, ()),))
+        for memory in memories
+    ]

@@ -12,7 +12,7 @@ from tiermem.recall.features import Matches, Table
 from tiermem.recall.passages import excerpt
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.replacements import successors, with_notes
+from tiermem.recall.replacements import annotated, successors
 from tiermem.recall.request import Search
 from tiermem.recall.retrieve import MeaningOf, Pool
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
@@ -66,16 +66,16 @@ def search(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf
     if not finding.admits:
         results = _with_echoes(results, pool, finding)
     results = _with_excerpts(results[: request.top_k], pool)
-    # 5. A result that has been replaced names its successor, unless that is a result too.
-    later, shown = (
-        successors(store, finding.scope, request.wanted, results),
-        {m.seq for m in results},
-    )
-    results = [
-        memory._replace(later=tuple(m for m in later.get(memory.seq, ()) if m.seq not in shown))
-        for memory in results
-    ]
-    results = results if finding.admits else with_notes(store, finding.scope, results)
+    # 5. A result that has been replaced names its successor. In a block that is said once.
+    if finding.admits:
+        later = successors(store, finding.scope, request.wanted, results)
+        shown = {memory.seq for memory in results}
+        results = [
+            memory._replace(later=tuple(m for m in later.get(memory.seq, ()) if m.seq not in shown))
+            for memory in results
+        ]
+    else:
+        results = annotated(store, finding.scope, results, request.wanted)
     return _explained(results, ranked, request) if request.explain else results
 
 

@@ -40,7 +40,7 @@ function expiry({ expires }) {
 }
 
 function origin(memory) {
-  const by = memory.by ?? { reflex: "user", agent: "agent", distilled: "model" }[memory.source];
+  const by = { reflex: "user", agent: "agent", distilled: "model" }[memory.source];
   if (by) return `by ${WRITERS[by]}`;
   if (memory.sources.length > 0 || memory.role) return "from a conversation";
   return memory.source ? `from ${memory.source}` : "added directly";

@@ -103,7 +103,8 @@ function paged(size, load, draw, attributes, isWanted) {
   let pages = 1;
   return region(async (element) => {
     const parts = await Promise.all(Array.from({ length: pages }, (_, page) => load(size, page * size)));
-    while (isWanted && parts.at(-1).length === size && !parts.flat().some(isWanted)) parts.push(await load(size, size * pages++));
+    while (isWanted && parts.at(-1).length === size && !parts.flat().some(isWanted)) parts.push(await load(size, size * parts.length));
+    pages = Math.max(pages, parts.length);
     const more = () => {
       pages += 1;
       element.refresh();

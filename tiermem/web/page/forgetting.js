@@ -38,7 +38,8 @@ function confirmation(selection, erased, cancel) {
 
   function draw(preview) {
     const going = new Set(preview.erased.map((memory) => memory.id));
-    const staying = [...spared.values(), ...preview.kept.filter((memory) => !spared.has(memory.id))].filter((memory) => !going.has(memory.id));
+    const optional = [...spared.values()].filter((memory) => !going.has(memory.id));
+    const staying = preview.kept.filter((memory) => !spared.has(memory.id) && !going.has(memory.id));
     async function erase() {
       await api("forget", {}, "POST", { ids: preview.ids });
       toast(`Forgot ${memories(preview.erased.length)}.`);
@@ -50,16 +51,17 @@ function confirmation(selection, erased, cancel) {
       previewPart(unfolded, "Erased", preview.erased, line),
       previewPart(unfolded, "Shortened to", preview.trimmed, previewLine),
       previewPart(unfolded, "Links removed", preview.links, (words) => h("li", {}, words.join(" "))),
-      previewPart(unfolded, spared.size > 0 ? "Stays, unless you tick it" : "Stays", staying, line),
       faint(going.size > 0 ? "Everything else stays. This cannot be undone." : "Nothing would be erased."),
       row(going.size > 0 && action("Erase for good", erase, "danger"), button("Cancel", cancel)),
+      previewPart(unfolded, "May be related. It stays unless you tick it", optional, line),
+      previewPart(unfolded, "Stays, though it has some of the same words or the same source", staying, line),
     ];
   }
 
   async function load() {
     const turn = (latest = {});
     const nothing = { ids: [], erased: [], trimmed: [], kept: [], links: [] };
-    element.inert = true;
+    element.inert = element.dataset.loading = true;
     let content;
     try {
       const whole = await api("forget/preview", {}, "POST", selection);
@@ -75,6 +77,8 @@ function confirmation(selection, erased, cancel) {
     if (turn !== latest) return;
     element.inert = false;
     show(element, content);
+    delete element.dataset.loading;
+    element.dispatchEvent(new Event("filled", { bubbles: true }));
   }
 
   element.refresh = load;
@@ -102,7 +106,7 @@ function forgetView(state) {
   return [
     heading("Forget"),
     faint(`${place} You see what would go before anything is erased.`),
-    form({ class: "row filters" }, preview, fields, h("button", { class: "primary" }, "Preview")),
+    form({ class: "row filters", oninput: () => show(result) }, preview, fields, h("button", { class: "primary" }, "Preview")),
     result,
   ];
 }

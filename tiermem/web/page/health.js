@@ -30,7 +30,7 @@ function report(status) {
   const section = (title, ...content) => [h("h2", {}, title), h("div", { class: "card" }, content)];
   return [
     h("div", { class: "tiles" }, Object.entries(TIERS).map(tile)),
-    faint("All of these are kept until you forget or prune them."),
+    faint("These are of all projects, and are kept until you forget or prune them."),
     status.last_error && section("Last error", lastError(status)),
     status.degraded.length > 0 && section("Degraded", status.degraded.map((text) => h("div", {}, withCode(text)))),
     section("Notes", spending(status)),

@@ -1,6 +1,6 @@
 // Checking on the memory: what it has learned lately, and what an agent was given.
 
-const WRITERS = { user: "you", agent: "the agent", model: "the model", import: "an import" };
+const WRITERS = { user: "you", agent: "the agent", model: "the model" };
 const OCCASIONS = { start: "At the start", resume: "On resuming", turn: "With each turn", prompt: "With a prompt", failure: "After a failed command", subagent: "To a subagent" };
 
 async function dismiss(note) {

@@ -63,7 +63,7 @@ function filters(state) {
 
 function nothingFound(state) {
   const { q, trash, project } = state;
-  if (state.privacy && !q) return empty("Nothing is shared between this agent and others.");
+  if (state.privacy && !q && !project) return empty("Nothing is shared between this agent and others.");
   if (project || FILTERS.some((name) => state[name])) {
     const clear = () => go({ view: "all", q, trash, project: null, open: route().open });
     return empty(h("p", {}, project ? "Nothing matches in this project, with these filters." : "Nothing matches with these filters."), button("Clear the filters", clear));

@@ -9,7 +9,7 @@ let viewAddress, shownMemory, shownOwner, countedProject;
 const KEPT_VIEWS = 10;
 const visited = new Map(); // the views that Back and Forward lead to, with their scroll positions
 const main = document.querySelector("main");
-const ownerName = ({ agent, user }) => `agent ${agent}, user ${user}`;
+const ownerName = ({ agent, user }) => `user ${user}, agent ${agent}`;
 
 // With its hash, if another project has the same name.
 function projectTitle(name) {
@@ -136,6 +136,10 @@ async function loadChoices() {
   if (isRelabelled) refresh();
 }
 
+function reveal() {
+  if (!$("view").querySelector("[data-loading]")) $("view").classList.remove("stale");
+}
+
 // Back and Forward find a view as it was left. It is then brought up to date.
 function showView(state) {
   const focused = $("view").contains(document.activeElement) && document.activeElement.name;
@@ -151,6 +155,8 @@ function showView(state) {
   show($("view"), known ? known.content : VIEWS[viewOf(state)](state));
   main.scrollTo(0, known ? known.top : 0);
   if (known) refresh();
+  $("view").classList.toggle("stale", Boolean(known)); // it may hold what has been erased since
+  reveal();
   if (focused) $("view").querySelector(`[name=${focused}]`)?.focus();
 }
 
@@ -193,6 +199,7 @@ addEventListener("beforeunload", (event) => [...drafts.values()].some(hasTyping)
 addEventListener("hashchange", render);
 addEventListener("changed", () => checkStatus(true));
 addEventListener("filled", markOpen);
+addEventListener("filled", reveal);
 addEventListener("focus", () => checkStatus());
 
 if (!location.hash && localStorage.wanted) history.replaceState(null, "", localStorage.wanted);

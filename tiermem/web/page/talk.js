@@ -2,10 +2,11 @@
 
 const MESSAGES = 200;
 const SESSIONS = 20;
+const FEW_SUMMARIES = 5;
 const dayLink = (day) => link({ view: "day", day });
 
 async function daySummaries(day, session) {
-  return (await api("memories", { kind: "summary", since: day, until: day, session, project: route().project })).results.toReversed();
+  return (await api("memories", { kind: "summary", since: day, until: day, session, project: route().project, limit: 500 })).results.toReversed();
 }
 
 async function neighbouringDays(day) {
@@ -74,6 +75,8 @@ function dayView({ day, project, message, session: within }) {
     const title = h("a", { href: link({ view: "session", session: session.name }) }, `${sessionNotes(session)} · ${session.name}`);
     return [h("h2", {}, title), transcripts.get(session.name)];
   };
+  let isUnfolded = false;
+  const folded = (found) => h("details", { open: isUnfolded, ontoggle: ({ target }) => (isUnfolded = target.open) }, h("summary", {}, counted(found.length, "summary", "summaries")), cards(found));
   const summaries = region(async () => {
     const [found, sessions] = await Promise.all([daySummaries(day), sessionsOf(dates)]);
     const missing = sessions.filter(({ name }) => !found.some((summary) => summary.session === name));
@@ -83,7 +86,7 @@ function dayView({ day, project, message, session: within }) {
       toast(made > 0 ? `Made ${counted(made, "summary", "summaries")}.` : "There was too little to summarise.");
     }
     const offer = missing.length > 0 && action(`Summarise ${counted(missing.length, "conversation")}`, summarise);
-    return (offer || found.length > 0) && [h("h2", {}, "Summary"), cards(found), offer];
+    return (offer || found.length > 0) && [h("h2", {}, "Summary"), found.length > FEW_SUMMARIES ? folded(found) : cards(found), offer];
   }, { class: "summaries" });
   let listed = [];
   async function load(limit, offset) {

@@ -1,6 +1,8 @@
 """The default embedder, and what it keeps on the machine."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +10,12 @@ import pytest
 import sentencepiece
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SAMPLE, lines
+from support import ROOT, SAMPLE, lines, write_lines
 
 from tiermem.models import downloads
 from tiermem.models.encoder import Encoder
 from tiermem.models.pieces import Pieces
+from tiermem.models.vectors import from_blobs
 
 
 @pytest.fixture
@@ -24,6 +27,28 @@ def test_the_encoder_agrees_with_the_reference_implementation(encoder):
     reference = lines(ROOT / "tests/data/reference-vectors.jsonl")
     vectors = encoder.encode([entry["text"] for entry in reference])
     assert np.sum(vectors * [entry["vector"] for entry in reference], axis=1).min() > 0.9999
+
+
+def test_the_quantised_encoder_stays_close_to_it():
+    quantised = Encoder(downloads.model_folder(downloads.DEFAULT_MODEL), quantised=True)
+    reference = lines(ROOT / "tests/data/reference-vectors.jsonl")
+    vectors = quantised.encode([entry["text"] for entry in reference])
+    assert np.sum(vectors * [entry["vector"] for entry in reference], axis=1).min() > 0.99
+
+
+def test_a_large_import_is_quantised_and_found_and_a_new_write_is_exact(
+    memory, mm, encoder, monkeypatch
+):
+    monkeypatch.setattr("tiermem.worker.embedding._BULK", 5)
+    said = ["The user plays the violin", "The office is in Lisbon"]
+    memory.import_files(write_lines("past.jsonl", [{"content": text} for text in said]))
+    memory.sync(), memory.add("User has a cat", "long"), memory.sync()
+    with closing(sqlite3.connect(mm.dir / "memory.db")) as db:
+        stored = from_blobs([row[0] for row in db.execute("SELECT vector FROM vectors")])
+    closest = (encoder.encode([*said, "User has a cat"]) @ stored.T).max(axis=1)
+    assert [0.99 < cosine < 0.9999 for cosine in closest] == [True, True, False]
+    assert closest[2] > 0.9999
+    assert memory.search("用户会拉小提琴")[0].content == said[0]
 
 
 def test_the_cached_part_of_the_vocabulary_cuts_text_as_the_whole_does():

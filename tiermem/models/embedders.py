@@ -36,11 +36,12 @@ class Embedder(Protocol):
 
 
 class LocalEmbedder:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, quantised: bool = False) -> None:
         from tiermem.models.encoder import Encoder
 
+        self.folder = folder
         try:
-            self._encoder = Encoder(folder)
+            self._encoder = Encoder(folder, quantised=quantised)
         except ImportError as error:
             raise UnavailableError(f"{error}. Install memory-manager again") from error
         except Exception as error:  # ONNX Runtime's errors share no other root

@@ -19,7 +19,8 @@ _JOINED_TOKENS = 128  # short texts share a row; attention costs the square of i
 class Encoder:
     """Reads a model folder's config.json, model.safetensors and sentencepiece.bpe.model."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, *, quantised: bool = False) -> None:
+        """A `quantised` one multiplies in integers, which is quicker and a little less exact."""
         with open(os.path.join(folder, "config.json"), encoding="utf-8") as file:
             self._settings = json.load(file)
         stored = _map_weights(os.path.join(folder, "model.safetensors"))
@@ -27,8 +28,8 @@ class Encoder:
         self._words = stored["embeddings.word_embeddings.weight"]
         self._places = _widen(stored["embeddings.position_embeddings.weight"])
         self._places += _widen(stored["embeddings.token_type_embeddings.weight"][0])
-        shapes = {name: tensor.shape for name, tensor in stored.items()}
-        self._session = _session(Layers(self._settings, shapes), stored)
+        layers = Layers(self._settings, lambda name: _widen(stored[name]), quantised)
+        self._session = _session(layers)
         self._pieces = pieces.load(folder)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -56,7 +57,7 @@ class Encoder:
         return vectors
 
 
-def _session(layers: Layers, stored: dict[str, Any]) -> Any:
+def _session(layers: Layers) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is on by default, and is read on import
     import onnxruntime
 
@@ -65,8 +66,10 @@ def _session(layers: Layers, stored: dict[str, Any]) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # its errors are raised, and need not be printed too
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each row has its own size
+    # Or else sums of integers overflow on a processor without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     wrap = onnxruntime.OrtValue.ortvalue_from_numpy
-    weights = [wrap(_widen(stored[tensor])) for tensor in layers.weights.values()]
+    weights = [wrap(tensor) for tensor in layers.weights.values()]
     options.add_external_initializers(list(layers.weights), weights)  # the session copies them
     return onnxruntime.InferenceSession(layers.compiled(), options, ["CPUExecutionProvider"])
 

@@ -4,19 +4,27 @@ It takes the tokens of several texts in one row, as `state`. `apart` is added to
 scores, to keep each text to itself. It gives a vector for each of the tokens at `starts`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tiermem.models.cache import cached
+from tiermem.models.vectors import Vectors
 from tiermem.records import Json
 from tiermem.system.threads import IMPORTING
 
+_TYPES = {"float32": "float", "int8": "int8"}
+_LARGEST_INTEGER = 127
+
 
 class Layers:
-    def __init__(self, settings: Json, shapes: Mapping[str, Sequence[int]]) -> None:
-        """Takes the model's config.json, and the shapes of its tensors."""
-        self._settings, self._shapes = settings, shapes
+    def __init__(self, settings: Json, tensor: Callable[[str], Vectors], quantised: bool) -> None:
+        """Takes the model's config.json, and what reads one of its tensors by name."""
+        self._settings, self._tensor, self._is_quantised = settings, tensor, quantised
         self._steps: list[str] = []  # in ONNX's text form
-        self.weights: dict[str, str] = {}  # the tensor for each name that the graph uses
+        self.weights: dict[str, NDArray[Any]] = {}  # by the names that the graph uses
         state, apart = self._normalise("state", "embeddings.LayerNorm"), "apart"
         count = settings["num_hidden_layers"]
         for number in range(count):
@@ -35,10 +43,10 @@ class Layers:
     def compiled(self) -> bytes:
         size = self._settings["hidden_size"]
         weights = ", ".join(
-            f'float{list(self._shapes[tensor])} {name} = ["location": "given"]'
+            f'{_TYPES[tensor.dtype.name]}{list(tensor.shape)} {name} = ["location": "given"]'
             for name, tensor in self.weights.items()
         )
-        text = f"""<ir_version: 9, opset_import: ["": 20]>
+        text = f"""<ir_version: 9, opset_import: ["": 20, "com.microsoft": 1]>
             encoder (float[tokens, {size}] state, float[tokens, tokens] apart, int64[texts] starts)
             => (float[texts, {size}] {self._result}) <{weights}> {{ {" ".join(self._steps)} }}"""
 
@@ -55,17 +63,30 @@ class Layers:
         self._steps.append(f"{result} = {operator} ({', '.join(inputs)})")
         return result
 
-    def _weighted(self, operator: str, state: str, name: str) -> str:
-        own = {tensor.replace(".", "_"): tensor for tensor in (f"{name}.weight", f"{name}.bias")}
-        self.weights |= own
-        return self._step(operator, state, *own)
+    def _weights(self, *tensors: NDArray[Any]) -> list[str]:
+        named = {f"weight{len(self.weights) + n}": tensor for n, tensor in enumerate(tensors)}
+        self.weights |= named
+        return list(named)
+
+    def _read(self, name: str) -> tuple[Vectors, Vectors]:
+        return self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
 
     def _dense(self, state: str, name: str) -> str:
-        return self._weighted("Gemm <transB = 1>", state, name)
+        weight, bias = self._read(name)
+        if not self._is_quantised:
+            return self._step("Gemm <transB = 1>", state, *self._weights(weight, bias))
+        scales = np.abs(weight).max(axis=1, initial=1e-9) / np.float32(_LARGEST_INTEGER)
+        integers = np.ascontiguousarray(np.rint(weight.T / scales), np.int8)
+        # The operator has one scale for all tokens, and a few have far larger values than the rest.
+        last_axis = self._step("Constant <value_ints = [1]>")
+        sizes = self._step("ReduceMax", self._step("Abs", state), last_axis)
+        even, given = self._step("Div", state, sizes), self._weights(integers, scales)
+        product = self._step("com.microsoft.DynamicQuantizeMatMul", even, *given)
+        return self._step("Add", self._step("Mul", product, sizes), *self._weights(bias))
 
     def _normalise(self, state: str, name: str) -> str:
-        epsilon = self._settings["layer_norm_eps"]
-        return self._weighted(f"LayerNormalization <epsilon = {epsilon:e}>", state, name)
+        operator = f"LayerNormalization <epsilon = {self._settings['layer_norm_eps']:e}>"
+        return self._step(operator, state, *self._weights(*self._read(name)))
 
     def _add(self, state: str, change: str, name: str) -> str:
         total = self._step("Add", state, self._dense(change, f"{name}.dense"))

@@ -18,13 +18,20 @@ from tiermem.folder.config import Config
 from tiermem.lifecycle.writer import Writer
 from tiermem.models import downloads
 from tiermem.models.calibration import Calibration, Loaded, calibrate
-from tiermem.models.embedders import Embedder, RemoteEmbedder, local_embedder, passages
+from tiermem.models.embedders import (
+    Embedder,
+    LocalEmbedder,
+    RemoteEmbedder,
+    local_embedder,
+    passages,
+)
 from tiermem.records import derived_id, new_id
-from tiermem.store.jobs import INDEX, PACE, Job
+from tiermem.store.jobs import FRESH, INDEX, PACE, Job
 from tiermem.text import tokens
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
+_BULK = 100_000  # tokens of a backlog, from which on it goes to the quantised model
 _BATCH_BYTES = 10_000  # under half a second of work, which is the longest that a new write waits
 
 
@@ -42,6 +49,7 @@ class Embedding:
         self.download: tuple[str, int, int] | None = None
         self.download_started = 0.0
         self._batches = deque[tuple[float, int]](maxlen=60)  # when each ended, and its tokens
+        self._for_bulk: LocalEmbedder | None = None  # kept until the backlog is gone
         self.may_replace = False  # `reindex` allows a change of model on a shared database
 
     def loaded(self, config: Config) -> Loaded | None:
@@ -53,7 +61,7 @@ class Embedding:
         return found[1] if found and found[0] == setting(config) else None
 
     def unload(self) -> None:
-        self._loaded = self.failure = None
+        self._loaded = self._for_bulk = self.failure = None
 
     def fail(self, config: Config, error: TiermemError) -> None:
         kind = type(error).__name__
@@ -135,6 +143,7 @@ class Embedding:
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
+            self._for_bulk = None
             return False
         holder = f"{self._shared.holder}/index"
         jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)
@@ -167,6 +176,16 @@ class Embedding:
         (start, _), *later = self._batches
         return sum(size for _, size in later) / (now - start) if later else None
 
+    def _bulk(self, writer: Writer, loaded: Loaded) -> Embedder:
+        """The embedder for a backlog."""
+        if not isinstance(exact := loaded.embedder, LocalEmbedder):
+            return exact
+        if not self._for_bulk or self._for_bulk.folder != exact.folder:
+            if writer.store.jobs.size(INDEX)[1] < _BULK:
+                return exact
+            self._for_bulk = LocalEmbedder(exact.folder, quantised=True)
+        return self._for_bulk
+
     def _embed(self, writer: Writer, loaded: Loaded, jobs: list[Job]) -> None:
         """As much as one batch has room for, the shortest texts first. The rest is left."""
         store = writer.store
@@ -185,7 +204,8 @@ class Embedding:
             shares.append((job, slice(start, len(texts)), not left))
         if not texts:
             return
-        vectors = loaded.embedder.embed(texts)
+        is_backlog = all(job.backlog != FRESH for job, _, _ in shares)
+        vectors = (self._bulk(writer, loaded) if is_backlog else loaded.embedder).embed(texts)
         pace = self._pace(
             sum(map(tokens.estimate, texts)), is_full=room <= 0 or len(jobs) == _BATCH
         )

@@ -83,6 +83,23 @@ def test_a_pipe_that_hides_the_same_error_is_no_fix():
     assert records(*calls) == [("make db", ROLE, "")]
 
 
+@pytest.mark.parametrize(
+    "error", ["api: Field 'title' doesn't accept a limit", "the wiki has been switched off"]
+)
+def test_an_error_needs_no_label(error):
+    assert records(("tool publish", f"Exit code 1\n{error}", 1)) == [("tool publish", error, "")]
+    assert not records(("grep -r x . missing", "the one line that matched", 2))
+
+
+def test_a_change_to_code_that_the_output_repeats_is_kept():
+    start = "tool list " + " ".join(f"--field f{number}" for number in range(20))
+    output = "jq: error: syntax error at line 1:\n.state \\!= 1"
+    (failure,) = records(
+        (f"{start} | jq '.state != 1'", output, 1), (f"{start} | jq '.state > 1'", "", 0)
+    )
+    assert failure.fix == "a like command, with > in place of !="
+
+
 def test_of_a_long_command_the_change_is_kept():
     start = "git add " + " ".join(f"src/module{number}.py" for number in range(20))
     output = "The following paths are ignored by one of your .gitignore files:\nweb/dist"

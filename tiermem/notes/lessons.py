@@ -1,14 +1,14 @@
 """The records of commands that failed with the same error, and the lessons drawn from them."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from tiermem.records import Filter, Memory, Scope
+from tiermem.records import DAY, MESSAGE_TIERS, Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message, signature
 
 _READ = 200  # records
-_RECURRING = 3  # sessions
+_FADING, _LATELY = 0.9, 30 * DAY  # what a failure still counts for after each session in that time
+_UNPROMPTED = 2  # so many failures are worth a lesson that no error would bring up
 _TELLING = 3  # words; an error of fewer is only ever the same as itself
 
 
@@ -19,15 +19,24 @@ def records_of(store: Store, lesson: Memory) -> list[Memory]:
 
 
 def for_brief(
-    store: Store, scope: Scope, wanted: Filter, lessons: Sequence[Memory]
+    store: Store, scope: Scope, wanted: Filter, lessons: Sequence[Memory], now: float
 ) -> list[Memory]:
-    """First those whose error keeps coming, then those that no error would bring up."""
-    latest = store.memories.failures(scope, wanted, ":", _READ) if lessons else []
-    met = Counter(error for error, _ in {(_error_of(m), m.session) for m in latest})
+    """The likeliest to be needed first: those whose error has come often and lately."""
+    if not lessons:
+        return []
+    latest = store.memories.failures(scope, wanted, ":", _READ)
+    met = {(_error_of(record), record.session): record.at for record in latest}
+    talk = wanted._replace(types=MESSAGE_TIERS, since=now - _LATELY)
+    starts = [first for _, _, first, _ in store.messages.sessions(scope, talk, _READ)]
+
+    def faded(time: float) -> float:
+        return _FADING ** sum(start > time for start in starts)
 
     def urgency(lesson: Memory) -> float:
-        times = (met[_error_of(record)] for record in records_of(store, lesson))
-        return max(times, default=_RECURRING - 0.5)
+        errors = set(map(_error_of, records_of(store, lesson)))
+        if not errors:
+            return _UNPROMPTED * faded(lesson.stated_at)
+        return sum(faded(time) for (error, _), time in met.items() if error in errors)
 
     return sorted(lessons, key=lambda lesson: -urgency(lesson))
 

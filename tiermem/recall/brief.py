@@ -38,7 +38,7 @@ class Brief:
     def fill(self, draft: Draft, room: float, threads: list[Group] | None) -> None:
         """A subagent has no `threads`, and gets just the rules and the lessons."""
         rules, lessons = self._held("rule"), sorted(self._held("lesson"), key=_weight)
-        lessons = for_brief(self._store, self._scope, self._wanted, lessons)
+        lessons = for_brief(self._store, self._scope, self._wanted, lessons, self._now)
         rules.sort(key=_caution, reverse=True)
         if threads is None:
             for memories, share in ((rules, 0.7), (lessons, 1), (rules, 1)):

@@ -27,7 +27,7 @@ def known(
     There is no `command` for an error that the user has pasted.
     """
     lessons = wanted._replace(types=("long",), labels=("lesson",))
-    errors = error_lines(output)[:_ERRORS]
+    errors = error_lines(output, command)[:_ERRORS]
     held = store.memories.weightiest(scope, lessons, _LESSONS) if errors else []
     for line in errors:
         records = with_error(store, scope, wanted, line)

@@ -60,8 +60,11 @@ class Step(NamedTuple):
     call: Call
 
 
-def error_lines(output: str) -> list[str]:
-    """The lines that may tell why a command has failed, the likeliest first."""
+def error_lines(output: str, failed_command: str | None = None) -> list[str]:
+    """The lines that may tell why a command has failed, the likeliest first.
+
+    A command that is known to have failed, and has printed a single line, has said why in it.
+    """
     output = without_own_block(ends(output))
     lines = [line.strip()[:400] for line in re.split(_LINE_END, re.sub(_NOT_PRINTED, "", output))]
     lines = list(dict.fromkeys(filter(None, lines[:_LINES] + lines[_LINES:][-_LINES:])))
@@ -71,6 +74,8 @@ def error_lines(output: str) -> list[str]:
     found = [x for cue in ("error_label", "error_words") for x in telling if lexicon.has(cue, x)]
     if not found and len(lines) > _SHORT_OUTPUT and lexicon.has("error_words", lines[0]):
         return telling[:1]  # a wrapper says that it failed, and the line before says why
+    if not found and len(telling) == 1 and failed_command and not _only_looks(failed_command):
+        return telling
     return list(dict.fromkeys(found))
 
 
@@ -96,7 +101,7 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
     for place, (turn, call) in enumerate(steps):
         if not call.has_failed or call.is_edit or re.match(_NOT_RUN, call.output):
             continue
-        if not (errors := error_lines(call.output)):
+        if not (errors := error_lines(call.output, call.command)):
             continue
         command, later = _one_line(call.command), steps[place + 1 : place + 1 + _LATER_COMMANDS]
         *between, passed = _way_out(turn, call, errors[0], later) or [call]
@@ -108,8 +113,7 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
         fix *= not is_test or fix.endswith(f" {_bare(command)}")
         if not fix and lexicon.has("failed_test", errors[0]):
             continue
-        named = {*re.findall(_QUOTED, errors[0]), *filter(_is_path, call.output.split())}
-        told = fix and _told(command, fix, between, named)
+        told = fix and _told(command, fix, between, _blamed(errors[0], call.output))
         failure = Failure(_cut(command, _COMMAND), _cut(mask(errors[0]), _ERROR), told)
         yield Record(
             f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
@@ -163,12 +167,15 @@ def _told(command: str, fix: str, between: Sequence[Call], named: set[str]) -> s
     if fix != command and len(fix) <= _FIX:
         return fix
     old, new = command.split(), fix.split()
+    changes = []
     for kind, i, j, k, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         at_fault = [n - i for n in range(i, j) if any(name in old[n] for name in named)]
         if kind != "equal" and at_fault:
             skip = at_fault[0] if at_fault[0] < end - k else 0
             was, now = (_cut(" ".join(w[skip:]), _FIX // 2) for w in (old[i:j], new[k:end]))
-            return f"a like command, {f'with {now} in place of' if now else 'without'} {was}"
+            changes.append(f"{f'with {now} in place of' if now else 'without'} {was}")
+    if changes:
+        return _cut(f"a like command, {', and '.join(changes)}", _FIX + _COMMAND // 2)
     steps = [_bare(_one_line(call.command)) for call in between]
     if steps := [_cut(step, _FIX // 2) for step in steps if not _only_looks(step)]:
         return (
@@ -177,8 +184,11 @@ def _told(command: str, fix: str, between: Sequence[Call], named: set[str]) -> s
     return "the same, run again" if fix == command else _cut(fix, _FIX)
 
 
-def _is_path(word: str) -> bool:
-    return "/" in word.strip("/")
+def _blamed(error: str, output: str) -> set[str]:
+    """What the error quotes, and the paths and pieces of code that the output repeats."""
+    words = (word.strip("\"'") for word in output.replace("\\", "").split())
+    code = (word for word in words if len(word) > 1 and re.search(r"[/=\[(].|[=\]]$", word))
+    return {*re.findall(_QUOTED, error), *code}
 
 
 def _only_looks(command: str) -> bool:

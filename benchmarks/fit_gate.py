@@ -1,7 +1,7 @@
 """Fit the gate: a logistic regression for each mode, and for facts and messages apart.
 
-It is fitted on the invented people in data/, and on the real people in REAL that data/helps.tsv has
-labels for.
+It is fitted on the invented people in data/, and on the real people in REAL that data/helps.tsv and
+data/notes.tsv have labels for.
 """
 
 import argparse
@@ -12,12 +12,13 @@ from pathlib import Path
 
 import labelled
 import numpy as np
-from harness import DATA, Sample, personal_samples
+from harness import DATA, Sample, personal_samples, read_lines
 from labelled import Example
 from sklearn.linear_model import LogisticRegression
 from weighing import OWN_DATA, write_card
 
 from tiermem.recall import gate
+from tiermem.records import Memory
 
 _FACT = """score_behind similarity best_similarity answers best_answers coverage has_all_words
     lacks_person foreign query_asks query_personal query_advice query_unknown
@@ -31,19 +32,20 @@ INPUTS = {
     "search.fact": _FACT.split(),
     "search.message": f"{_MESSAGE} behind_among_few".split(),
     "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
-    "prompt.answer": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
-    "prompt.message": f"{_MESSAGE} {_PROMPT} {_SORT}".split(),
+    "prompt.answer": f"{_MESSAGE} {_PROMPT} {_SORT} query_familiar".split(),
+    "prompt.message": f"{_MESSAGE} {_PROMPT} {_SORT} query_familiar".split(),
+    "prompt.note": ["similarity", "shared_words", "has_all_words", "query_words"],
 }
 # How many wrong candidates a missed one is worth.
-COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2), strict=True))
+COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2, 5), strict=True))
 BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
 # The examples have too few of these. A fact about another relative or code is no answer.
-# A prompt has less need of a message once a model has kept what lasts of it, and more of that note.
+# A prompt has less need of a message once a model has kept what lasts of it.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}
 CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"] = -6.0
 CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_notes"] = -6.0, -2.5
 CHOSEN["search.message"]["only_its_day"] = -2.0  # and nothing stored has the query's subject
-CHOSEN["prompt.fact"]["is_note"] = 1.7
+CHOSEN["prompt.fact"]["unasked_lesson"] = -6.0  # the invented people have none
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -75,8 +77,35 @@ def real_people(args: argparse.Namespace) -> Iterator[Example]:
         yield from labelled.from_questions(with_unrelated(sample, len(events), 80), args)
 
 
+def real_notes(args: argparse.Namespace) -> Iterator[Example]:
+    """A model's notes on those people, with prompts whose brief had no room for them.
+
+    Only the likelier pairs were labelled. The others count as no help.
+    """
+    with open(DATA / "notes.tsv", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    for name in sorted({row["person"] for row in rows}):
+        notes = {row["note"]: row for row in rows if row["person"] == name}
+
+        def labeller(_: dict, number: int, notes=notes):
+            def label(found: Memory) -> int:
+                row = notes.get(found.content, {"helps": "", "no_help": ""})
+                is_labelled = str(number) in f"{row['helps']} {row['no_help']}".split()
+                return str(number) in row["helps"].split() if is_labelled else labelled.UNKNOWN
+
+            return label
+
+        events = read_lines(args.real / f"{name}.jsonl")
+        sample = labelled.talk(f"notes-{name}", events, [])
+        sample.records.extend(
+            {"content": text, "type": "long", "kind": row["kind"], "timestamp": 1e9}
+            for text, row in notes.items()
+        )
+        yield from labelled.from_prompts(sample, events, args, labeller, types=("long",))
+
+
 def gather(args: argparse.Namespace) -> list[Example]:
-    examples = list(real_people(args))
+    examples = [*real_people(args), *real_notes(args)]
     for number, (sample, events) in enumerate(labelled.own_talk()):
         examples += labelled.from_prompts(sample, events, args, labelled.by_needs)
         examples += labelled.from_questions(with_unrelated(sample, number, 25), args)
@@ -88,6 +117,9 @@ def gather(args: argparse.Namespace) -> list[Example]:
 def rows(example: Example, part: str) -> np.ndarray:
     """Its candidates for that part of the gate. A question is a prompt too."""
     mode, sort = part.split(".")
+    if sort == "note" or example.family == "notes":
+        is_own = sort == "note" and example.family == "notes"
+        return np.flatnonzero((example.labels != labelled.UNKNOWN) & is_own)
     best = np.argsort(-example.features["score"])[:RANKED]
     is_of_sort = example.features["is_fact"][best] == (sort == "fact")
     has_mode = mode in (example.mode, gate.PROMPT)
@@ -127,7 +159,7 @@ def main() -> None:
     write_card(
         "gate",
         "The log-odds that a candidate is worth showing, by mode and by sort of candidate. "
-        "Chosen by hand: lacks_code, other_relative, only_its_day, is_note and read_for_notes.",
+        "Chosen by hand: lacks_code, other_relative, only_its_day, unasked_lesson and read_for_notes.",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

@@ -14,7 +14,7 @@ from weighing import Weigher
 
 from tiermem.recall import gate
 from tiermem.recall.features import Table
-from tiermem.recall.request import Search
+from tiermem.recall.request import RECENT_MESSAGES, Search
 from tiermem.recall.search import Finding
 from tiermem.records import PROJECT_TAG, Filter, Memory, Scope
 
@@ -105,7 +105,7 @@ def own_talk() -> Iterator[tuple[Sample, list[dict]]]:
 
 
 def from_prompts(
-    sample: Sample, events: list[dict], args: argparse.Namespace, labeller: Callable
+    sample: Sample, events: list[dict], args: argparse.Namespace, labeller: Callable, types=()
 ) -> Iterator[Example]:
     """Each prompt as a hook sees it, against what was said before its session began.
 
@@ -118,9 +118,11 @@ def from_prompts(
             start = starts.setdefault(turn["session"], _seconds(turn) - 1)
             if not turn["prompt"].strip() or not (label := labeller(turn, number)):
                 continue
-            wanted = Filter(until=start, project=(turn["project"] or "none",))
+            wanted = Filter(types, until=start, project=(turn["project"] or "none",))
             request = Search(turn["prompt"], wanted, 3, 0)
-            finding = Finding(request, Scope(), _seconds(turn), gate.PROMPT)
+            earlier = Filter(session=turn["session"], until=_seconds(turn) - 0.5)
+            recent = weigher.store.messages.ending(Scope(), earlier, RECENT_MESSAGES)
+            finding = Finding(request, Scope(), _seconds(turn), gate.PROMPT, recent=recent)
             for example in _example(sample, weigher, finding, label, 0):
                 yield example._replace(evidence=int((example.labels > 0).any()))
 

@@ -123,7 +123,7 @@ def synthetic_vectors(folder: str, real: str) -> None:
             store.meta.set(key, source.meta.get(key))
         for job in store.jobs.claim(INDEX, "benchmark", time.time(), 10**7)[::-1]:
             moved = vectors[job.memory % len(vectors)] + noise.normal(0, 0.015, vectors.shape[1])
-            store.vectors.put(job.memory, [unit(moved.astype(np.float32)).tobytes()])
+            store.vectors.put(job.memory, {0: unit(moved.astype(np.float32)).tobytes()})
             store.jobs.finish(job)
         for job in store.jobs.claim(READ, "benchmark", time.time(), 10**7):  # it embeds too
             store.jobs.finish(job)

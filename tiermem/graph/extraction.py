@@ -2,24 +2,14 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from tiermem import lexicon
 from tiermem.store.concepts import Mention, concept_key
-from tiermem.system.threads import IMPORTING
+from tiermem.text import dictionary
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, STOP_WORDS, is_han
-
-with IMPORTING:
-    import rjieba
-    from textblob.en import lexicon as dictionary
-    from textblob.en import parser
-    from textblob.en.inflect import singularize
-
-with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-    len(dictionary)  # loads it; TextBlob leaves the file to the garbage collector
 
 _READ, _MOST = 20_000, 16  # characters of one memory, and concepts kept of it
 _RANK = {"person": 0, "place": 0, "name": 0, "identifier": 0, "term": 1}
@@ -61,7 +51,7 @@ def is_used_as_name(name: str, text: str) -> bool:
     """For one that is a common word too: "Will called", and not "Will it work" or "we will"."""
     for sentence in (sentence for sentence in sentences(text) if name in sentence):
         words = [re.sub("['’]s$", "", word) for word in _WORD.findall(sentence)]
-        opens_as_verb = words[1:] and dictionary.get(words[1].lower()) in (
+        opens_as_verb = words[1:] and dictionary.part_of_speech(words[1]) in (
             "DT",
             "PRP",
             "PRP$",
@@ -74,7 +64,7 @@ def is_used_as_name(name: str, text: str) -> bool:
 
 def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
     words = [re.sub("['’]s$", "", word) for word in _WORD.findall(sentence)]
-    tags = [tag for _, tag, *_ in parser.find_tags(words)]
+    tags = [dictionary.likely_tag(word, is_first=not place) for place, word in enumerate(words)]
 
     def kind_of(position: int) -> str | None:
         word, tag = words[position], tags[position]
@@ -87,9 +77,9 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
             starts = position == 0 or not (
                 words[position - 1][0].isalnum() or foreign or words[position - 1] == ","
             )
-            if not (starts and lower in dictionary):
+            if not (starts and dictionary.part_of_speech(word)):
                 return "name" if not starts or tag.startswith("NN") else None
-            tag = dictionary[lower]
+            tag = dictionary.part_of_speech(word)
         follows_subject = position > 0 and tags[position - 1] in ("PRP", "TO", "MD")
         return "term" if tag.startswith("NN") and len(word) > 2 and not follows_subject else None
 
@@ -99,10 +89,9 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
             # "pottery class" is one thing, but a word after a plural is mostly a verb.
             plural = next((n for n, i in enumerate(run) if tags[i] == "NNS"), len(run) - 1)
             *before, last = (words[i].lower() for i in run[: plural + 1][-2:])
-            single = singularize(last) if tags[run[plural]] == "NNS" and last[-1] == "s" else last
-            known = single in dictionary or (last == f"{single}s" and len(single) > 4)
-            yield " ".join([*before, single if known else last]), kind
-        elif kind == "name" and (run[1:] or dictionary.get(words[run[0]].lower()) != "JJ"):
+            is_plural = tags[run[plural]] == "NNS" and last[-1] == "s"
+            yield " ".join([*before, dictionary.singular(last) if is_plural else last]), kind
+        elif kind == "name" and (run[1:] or dictionary.part_of_speech(words[run[0]]) != "JJ"):
             yield " ".join(words[i] for i in run[:4]), kind
         elif kind == "identifier":
             yield from ((words[i], kind) for i in run)
@@ -110,6 +99,8 @@ def _english(sentence: str, foreign: bool) -> Iterator[tuple[str, str]]:
 
 def _chinese(sentence: str, is_known: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """A run of nouns is one concept: 金融 科技 论坛 is an event, not three subjects."""
+    import rjieba  # its dictionary takes 30 MB
+
     sentence = lexicon.pattern("spoken").sub("，", sentence)
     tagged = [(w, _HAN_KINDS.get(tag) if is_han(w) else None) for w, tag in rjieba.tag(sentence)]
     for word, kind in tagged:  # but a place counts also as part of a longer name

@@ -15,7 +15,6 @@ from typing import Any
 
 from tiermem.errors import UnavailableError
 from tiermem.folder.layout import INDEX_MARK, VECTOR_STORE, Folder
-from tiermem.models.embedders import text_parts
 from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.records import Json
 from tiermem.store.foreign import is_chroma_file
@@ -23,6 +22,7 @@ from tiermem.store.tables import Store
 from tiermem.store.vectors import OF_FACT, StoredVector
 from tiermem.system import files
 from tiermem.system.threads import IMPORTING
+from tiermem.text.parts import text_parts
 
 _CHECKED = 16  # vectors that must find themselves when a folder is opened
 

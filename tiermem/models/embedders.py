@@ -10,24 +10,9 @@ import numpy as np
 from tiermem.errors import RefusedError, UnavailableError
 from tiermem.folder.endpoint import Endpoint
 from tiermem.models.vectors import Vectors, unit
-from tiermem.records import Memory
 from tiermem.system.threads import Task
-from tiermem.text.sentences import parts
 
-_PART_BYTES = 1000  # about 250 tokens in either language
 _QUERY_SECONDS = 4.0
-
-
-def text_parts(content: str) -> list[str]:
-    """The pieces in which a text is indexed."""
-    if len(content.encode()) <= _PART_BYTES:
-        return [content]
-    return [part for part in parts(content, _PART_BYTES, lambda s: len(s.encode())) if part.strip()]
-
-
-def passages(memory: Memory) -> list[str]:
-    lead = f"{memory.speaker}: " if memory.speaker else ""
-    return [lead + part for part in text_parts(memory.content)]
 
 
 class Embedder(Protocol):

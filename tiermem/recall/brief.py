@@ -12,7 +12,7 @@ from tiermem.store.tables import Store
 from tiermem.text import times
 
 BUDGET = 1500  # tokens
-_SAVING = 400  # tokens less for someone who starts a new session every few turns
+_SAVING = 440  # tokens less for someone who starts a new session every few turns
 _READ = 300  # memories of each label
 _LONGEST = 600  # bytes; a longer fact is found by search
 _AHEAD = 45  # days of plans

@@ -260,6 +260,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "query_personal": query.is_personal,
         "query_filler": is_filler(query.text),
         "query_unknown": 1 - max(known.sum(), translated.max()),
+        "query_familiar": matches.shares @ each([term in pool.said for term in matches.terms]),
         "query_names": max(matches.by_named_speaker.max(), ranking["named_day"].max()),
         "store_size": np.log(min(pool.total, _MANY)) / 5,
     } | {
@@ -280,6 +281,8 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "other_relative": lacks_person * each([bool(people) for people in told]),
         "is_note": each([memory.source in (BY_MODEL, BY_AGENT) for memory in memories]),
         "read_for_notes": each([m.noted for m in memories]) * (not of_query["query_looks_back"]),
+        "unasked_lesson": each([m.label == "lesson" for m in memories]) * (not query.is_question),
+        "shared_words": np.sqrt(matches.holds @ rarity),
         "foreign": each(matches.foreign),
         "length": np.log([min(len(memory.content.encode()), 2000) for memory in memories]) / 5,
         "filler": each([is_filler(memory.content) for memory in memories]),

@@ -1,8 +1,9 @@
 """The gate: whether a candidate is worth showing at all. It is a logistic model.
 
-A `search` was asked for, and a `prompt` was not, so each mode has its own weights and threshold.
+A `search` was asked for, and a `prompt` was not, so each mode has its own weights.
 Facts and messages have their own weights too: a fact answers wholly or not at all. And an old
 message may answer a prompt that asks, while it hardly ever helps with one that gives an order.
+A note may help with an order that it does not answer, so on a prompt it has a second way in.
 """
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from tiermem import fitted
 from tiermem.recall.features import Table, Values
 
-SEARCH, PROMPT = "search", "prompt"
+SEARCH, PROMPT, NOTE = "search", "prompt", "note"
 PASS = 0.7  # the relevance of a candidate that is just worth showing
-THRESHOLDS = {SEARCH: 0.0, PROMPT: 0.0}  # in log-odds
 
 
 def contributions(features: Table, mode: str) -> Table:
     """What each feature adds to the log-odds."""
+    if mode == NOTE:
+        weights = fitted.weights("gate")["prompt.note"]
+        return {name: weight * features[name] for name, weight in weights.items()}
     sort = "answer" if mode == PROMPT and features["query_asks"][0] else "message"
     of_fact, of_message = (fitted.weights("gate")[f"{mode}.{s}"] for s in ("fact", sort))
     return {
@@ -27,7 +30,7 @@ def contributions(features: Table, mode: str) -> Table:
 
 
 def relevances(features: Table, mode: str) -> Values:
-    """From 0 to 1, with the mode's threshold at PASS."""
-    logits = np.sum(list(contributions(features, mode).values()), axis=0) - THRESHOLDS[mode]
+    """From 0 to 1, with even odds at PASS."""
+    logits = np.sum(list(contributions(features, mode).values()), axis=0)
     levels: Values = 1 / (1 + (1 - PASS) / PASS * np.exp(-np.clip(logits, -30, 30)))
     return levels

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from tiermem import lexicon
-from tiermem.models.embedders import text_parts
 from tiermem.records import Memory
+from tiermem.text.parts import text_parts
 from tiermem.text.prose import prose, prose_sentences, shortened
 from tiermem.text.terms import terms
 

@@ -10,6 +10,7 @@ from tiermem.records import PRIVACIES, TIERS, Filter, Memory, Names, Time
 
 # What a brief is for: a session's start or compaction, one that is taken up again, or a subagent.
 OCCASIONS = START, RESUME, SUBAGENT = "start", "resume", "subagent"
+RECENT_MESSAGES = 6  # of its session, in whose light a prompt is read
 
 
 class Filters(TypedDict, total=False):

@@ -73,6 +73,7 @@ class Pool:
         self.meaning: Meaning | None = None
         self.candidates: list[Candidate] = []
         self.echoes: list[Memory] = []  # messages that say just what the query says
+        self.said: set[str] = set()  # the terms of the session's last turns
         self._tried: set[int] = set()
         self._events: set[Identity] = set()
         self.counts: dict[str, int] = {}

@@ -83,6 +83,9 @@ def retrieve(store: Store, rarity: Rarity, finding: Finding, meaning_of: Meaning
     request = finding.search
     query = parse(with_referent(request.text, finding.recent), times.local(finding.now).date())
     pool = Pool(store, rarity, finding.scope, request, query, finding.admits)
+    pool.said.update(
+        *store.keywords.of(finding.scope.user, [m.seq for m in finding.recent]).values()
+    )
     size = _POOL_FOR_FEW if request.top_k <= _FEW else max(_POOL, 2 * request.top_k)
     pool.gather(size, meaning_of)
     return pool
@@ -116,7 +119,10 @@ def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Me
     if is_asking and any(levels[is_message] >= gate.PASS):
         levels = np.where(is_message, gate.relevances(table, gate.SEARCH), levels)
         modes[is_message] = gate.SEARCH
-    if mode == gate.SEARCH:
+    if mode == gate.PROMPT:
+        as_note = gate.relevances(table, gate.NOTE) * table["is_note"]
+        levels, modes = np.maximum(levels, as_note), np.where(as_note > levels, gate.NOTE, modes)
+    else:
         levels = np.maximum(levels, gate.PASS * table["has_all_words"])
     ranked = []
     for row in np.argsort(-table["score"], kind="stable"):

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from tiermem.lifecycle.writer import Writer
-from tiermem.notes.lessons import records_of
 from tiermem.recall import brief, counting, explain, fixes, gate, open_work, profile, render
 from tiermem.recall.open_work import OpenWork
 from tiermem.recall.passages import gist, passage
 from tiermem.recall.query import parse
 from tiermem.recall.render import Draft, Group, Line, note_line
-from tiermem.recall.request import RESUME, SUBAGENT, Context
+from tiermem.recall.request import RECENT_MESSAGES, RESUME, SUBAGENT, Context
 from tiermem.recall.search import Finding
 from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
 from tiermem.system import files
@@ -150,7 +149,7 @@ class Selection:
         pasted = fixes.known(self._store, self._scope, self._wanted, None, request.search.text)
         if not any(map(self._was_shown, pasted)):
             yield from ([line] for line in fixes.lines(pasted, self._scope))
-        recent = self._store.messages.windowed(self._scope, request.session)[-6:]
+        recent = self._store.messages.windowed(self._scope, request.session)[-RECENT_MESSAGES:]
         mode = gate.PROMPT if request.matches_only else gate.SEARCH
         most = _HOOK_MATCHES if request.matches_only and not self._asks_for_days else _MATCHES
         search = request.search._replace(top_k=most)
@@ -227,7 +226,7 @@ class Selection:
         is_extract = memory.metadata.get("method") == "extractive" and not self._asks_for_days
         is_unconfirmed = memory.source == STATEMENT and not memory.label
         is_repeat = is_unconfirmed or (is_extract and self._request.matches_only)
-        if self._request.matches_only and (memory.is_failure or records_of(self._store, memory)):
+        if self._request.matches_only and memory.is_failure:
             return False
         return not is_repeat and not self._is_in_conversation(memory)
 

@@ -1,6 +1,6 @@
 """The stored vectors, from which any index can be rebuilt. Ids only grow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tiermem.records import STATEMENT
@@ -27,13 +27,13 @@ class VectorTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def put(self, memory: int, parts: Sequence[bytes], first: int = 0) -> None:
-        """These take the place of the memory's parts from `first` on."""
-        sql = "DELETE FROM vectors WHERE memory = ? AND part >= ? AND part < ?"
-        self._db.execute(sql, [memory, first, first + len(parts)])
+    def put(self, memory: int, parts: Mapping[int, bytes]) -> None:
+        """By their numbers. They take the place of those that it has of these parts."""
+        keys = [(memory, number) for number in parts]
+        self._db.execute_many("DELETE FROM vectors WHERE memory = ? AND part = ?", keys)
         self._db.execute_many(
             "INSERT INTO vectors (memory, part, vector) VALUES (?, ?, ?)",
-            [(memory, number, vector) for number, vector in enumerate(parts, first)],
+            [(memory, number, vector) for number, vector in parts.items()],
         )
 
     def clear(self) -> None:

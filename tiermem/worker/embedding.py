@@ -23,11 +23,12 @@ from tiermem.models.embedders import (
     LocalEmbedder,
     RemoteEmbedder,
     local_embedder,
-    passages,
 )
 from tiermem.records import derived_id, new_id
 from tiermem.store.jobs import FRESH, INDEX, PACE, Job
+from tiermem.system.heap import return_unused_memory
 from tiermem.text import tokens
+from tiermem.text.parts import to_embed
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
@@ -89,6 +90,7 @@ class Embedding:
                     self._loaded = loaded = self._load(writer)
                     self.failure = None
                     self._shared.announce()
+                    return_unused_memory()
                     if not writer.store.jobs.has_ready(INDEX, time.time()):
                         self._shared.report("embedder", None)
                 return self._embed_batch(writer, loaded)
@@ -143,7 +145,9 @@ class Embedding:
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
-            self._for_bulk = None
+            if self._for_bulk:
+                self._for_bulk = None
+                return_unused_memory()
             return False
         holder = f"{self._shared.holder}/index"
         jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)
@@ -192,15 +196,21 @@ class Embedding:
         memories = {m.seq: m for m in store.memories.by_seqs([job.memory or 0 for job in jobs])}
         present = [(job, memories[job.memory]) for job in jobs if job.memory in memories]
         texts: list[str] = []
+        numbers: list[int] = []  # of the part that each text stands for
         shares: list[tuple[Job, slice, bool]] = []  # its texts, and whether they are its last
         room = _BATCH_BYTES
         for job, memory in sorted(present, key=lambda pair: (pair[0].backlog, pair[1].tokens)):
             if room <= 0:
                 break
-            left, start = passages(memory)[job.parts_done :], len(texts)
+            left, start = (
+                [part for part in to_embed(memory) if part[0] >= job.parts_done],
+                len(texts),
+            )
             while left and room > 0:
-                texts.append(left.pop(0))
-                room -= len(texts[-1].encode())
+                number, text = left.pop(0)
+                numbers.append(number)
+                texts.append(text)
+                room -= len(text.encode())
             shares.append((job, slice(start, len(texts)), not left))
         if not texts:
             return
@@ -217,7 +227,7 @@ class Embedding:
             if pace:
                 store.meta.set(store.meta.local(PACE), pace)
             for job, share, is_done in shares:
-                made = [vector.tobytes() for vector in vectors[share]]
-                done = job.parts_done + len(made)
+                made = {n: v.tobytes() for n, v in zip(numbers[share], vectors[share], strict=True)}
+                done = max(made, default=job.parts_done - 1) + 1
                 if store.jobs.finish(job) if is_done else store.jobs.put_back(job, done):
-                    store.vectors.put(job.memory or 0, made, job.parts_done)
+                    store.vectors.put(job.memory or 0, made)

@@ -2,6 +2,7 @@
 
 import time
 
+from tiermem.graph.extraction import extract, without_address
 from tiermem.records import Memory
 from tiermem.store.concepts import Mention, concept_key, stated
 from tiermem.store.jobs import CONCEPTS
@@ -14,8 +15,6 @@ def step(shared: Shared) -> bool:
         store = writer.store
         if not store.jobs.has_ready(CONCEPTS, time.time()):
             return False
-        from tiermem.graph import extraction  # noqa: F401  (loaded before any job is held)
-
         jobs = store.jobs.claim(CONCEPTS, shared.holder, time.time(), 100)
         found: dict[int | None, tuple[Memory, list[Mention]]] = {}
         fresh: set[tuple[str, str]] = set()
@@ -31,7 +30,6 @@ def step(shared: Shared) -> bool:
 
 def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list[Mention]:
     """A summary names all of a conversation at once, which would link everything in it."""
-    from tiermem.graph.extraction import extract, without_address
 
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)

@@ -12,7 +12,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
 from tiermem.notes import explicit, news, reading
-from tiermem.recall import counting, gate, profile
+from tiermem.recall import counting, gate, profile, topics
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.request import Block, Context, Search
 from tiermem.recall.retrieve import Meaning
@@ -199,8 +199,6 @@ class Searching:
 
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
         """All that is about it, and not just the best matches."""
-        from tiermem.recall import topics  # it loads the tagger
-
         _refresh(writer, caller)
         finding = Finding(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
         pool = retrieve(writer.store, self._rarity, finding, partial(self._begin, writer))

@@ -17,7 +17,7 @@ from labelled import Example
 from sklearn.linear_model import LogisticRegression
 from weighing import OWN_DATA, write_card
 
-from tiermem.recall import gate
+from tiermem.recall.request import PROMPT
 from tiermem.records import Memory
 
 _FACT = """score_behind similarity best_similarity answers best_answers coverage has_all_words
@@ -122,8 +122,8 @@ def rows(example: Example, part: str) -> np.ndarray:
         return np.flatnonzero((example.labels != labelled.UNKNOWN) & is_own)
     best = np.argsort(-example.features["score"])[:RANKED]
     is_of_sort = example.features["is_fact"][best] == (sort == "fact")
-    has_mode = mode in (example.mode, gate.PROMPT)
-    if mode == gate.PROMPT and sort != "fact":
+    has_mode = mode in (example.mode, PROMPT)
+    if mode == PROMPT and sort != "fact":
         asks = bool(example.features["query_asks"][0])
         has_mode = asks if sort == "answer" else not asks and example.mode == mode
     return best[is_of_sort & (example.labels[best] != labelled.UNKNOWN) & has_mode]
@@ -158,8 +158,8 @@ def main() -> None:
     examples = gather(parser.parse_args())
     write_card(
         "gate",
-        "The log-odds that a candidate is worth showing, by mode and by sort of candidate. "
-        "Chosen by hand: lacks_code, other_relative, only_its_day, unasked_lesson and read_for_notes.",
+        "The log-odds that a candidate is worth showing, by mode and by sort of candidate. Chosen "
+        "by hand: lacks_code, other_relative, only_its_day, unasked_lesson and read_for_notes.",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

@@ -12,10 +12,8 @@ import numpy as np
 from harness import DATA, Sample, has, imported, read_lines
 from weighing import Weigher
 
-from tiermem.recall import gate
 from tiermem.recall.features import Table
-from tiermem.recall.request import RECENT_MESSAGES, Search
-from tiermem.recall.search import Finding
+from tiermem.recall.request import PROMPT, RECENT_MESSAGES, SEARCH, Finding, Search
 from tiermem.records import PROJECT_TAG, Filter, Memory, Scope
 
 UNKNOWN = -1  # as a label
@@ -48,7 +46,7 @@ def _ref(memory: Memory) -> object:
     return memory.metadata.get("ref")
 
 
-def from_questions(sample: Sample, args: argparse.Namespace, mode=gate.SEARCH) -> Iterator[Example]:
+def from_questions(sample: Sample, args: argparse.Namespace, mode=SEARCH) -> Iterator[Example]:
     """Only messages are named as evidence in talk, so its notes are left unlabelled."""
     with imported(sample, args) as memory:
         memory.stop_worker()
@@ -122,7 +120,7 @@ def from_prompts(
             request = Search(turn["prompt"], wanted, 3, 0)
             earlier = Filter(session=turn["session"], until=_seconds(turn) - 0.5)
             recent = weigher.store.messages.ending(Scope(), earlier, RECENT_MESSAGES)
-            finding = Finding(request, Scope(), _seconds(turn), gate.PROMPT, recent=recent)
+            finding = Finding(request, Scope(), _seconds(turn), PROMPT, recent=recent)
             for example in _example(sample, weigher, finding, label, 0):
                 yield example._replace(evidence=int((example.labels > 0).any()))
 

@@ -15,6 +15,7 @@ from tiermem.models.embedders import local_embedder
 from tiermem.models.vectors import blend
 from tiermem.recall import search
 from tiermem.recall.rarity import Rarity
+from tiermem.recall.request import Finding
 from tiermem.recall.retrieve import Meaning
 from tiermem.store.tables import open_store
 
@@ -46,10 +47,10 @@ class Weigher:
         nearest = self._index.nearest(self.store, "", vector)
         return lambda: Meaning(vector, self._calibration, nearest)
 
-    def pool(self, finding: search.Finding):
+    def pool(self, finding: Finding):
         return search.retrieve(self.store, self._rarity, finding, self._meaning)
 
-    def measure(self, finding: search.Finding):
+    def measure(self, finding: Finding):
         """The candidates and the table of their features. None if there is no candidate."""
         pool = self.pool(finding)
         if not pool.candidates or pool.query.only_time:

@@ -644,7 +644,14 @@ class MemoryManager:
             request = request._replace(
                 briefed_to=int(fields.number(briefed_to, "briefed_to", 0, 1e18))
             )
-        return cast(Block, self._ask("context", request))
+        if query is not None or process.running_pid(config.folder):
+            return cast(Block, self._ask("context", request))
+        from tiermem.recall import context
+
+        with self._writer(views=False) as writer:
+            brief = context.block(writer, self.scope, writer.clock(), request)
+        self._wake()  # for the first prompt
+        return brief
 
     def context_for_failure(
         self, command: str, output: str, project: str | None = None, shown: Sequence[str] = ()

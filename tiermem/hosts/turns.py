@@ -257,6 +257,7 @@ class Turns:
         import tiermem.lifecycle.turns  # noqa: F401
         from tiermem.text.terms import index_terms
 
+        Intake().query(prompt)  # compiles the patterns of the secrets that it may have
         self._memory.window(self._session)  # opens the store
         index_terms(prompt[:200])  # compiles the patterns for its script
 
@@ -266,7 +267,8 @@ class Turns:
         for brief in blocks:
             shown |= brief.shown
             self._state["briefed_to"] = brief.newest
-        if (query := Intake().query(prompt)) and not is_automatic(query):
+        # The worker masks it, and this process does the same meanwhile, for the record.
+        if (query := Intake(keep_secrets=True).query(prompt)) and not is_automatic(query):
             blocks.append(self._block(query, shown))
         text = "\n".join(block.text for block in blocks if block.text)
         return Block(text, 0, {id: key for block in blocks for id, key in block.shown.items()})

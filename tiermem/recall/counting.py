@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tiermem import lexicon
-from tiermem.recall.search import Finding
+from tiermem.recall.request import Finding
 from tiermem.records import Memory
 from tiermem.store.tables import Store
 from tiermem.text import times

@@ -2,7 +2,7 @@
 
 from tiermem.recall import gate, rank
 from tiermem.recall.features import Table
-from tiermem.records import Json, Memory
+from tiermem.records import Json
 
 CANDIDATES = 20  # the best ranked, which are explained whether shown or not
 _MAIN = 4  # features
@@ -26,8 +26,3 @@ def signals(features: Table, mode: str, row: int) -> Json:
 def _main(parts: dict[str, float]) -> dict[str, float]:
     names = sorted(parts.keys() - {"bias"}, key=lambda name: (-abs(parts[name]), name))[:_MAIN]
     return {name: round(float(parts[name]), 2) for name in names if abs(parts[name]) >= 0.005}
-
-
-def decided(memory: Memory, shown: bool, reason: str) -> Memory:
-    verdict = {"shown": shown, "reason": reason}
-    return memory._replace(explanation=(memory.explanation or {}) | verdict)

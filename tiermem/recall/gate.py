@@ -10,8 +10,8 @@ import numpy as np
 
 from tiermem import fitted
 from tiermem.recall.features import Table, Values
+from tiermem.recall.request import NOTE, PROMPT
 
-SEARCH, PROMPT, NOTE = "search", "prompt", "note"
 PASS = 0.7  # the relevance of a candidate that is just worth showing
 
 

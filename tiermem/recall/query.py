@@ -22,6 +22,7 @@ from tiermem.text.terms import (
 )
 
 _HEAD, _TAIL = 300, 700  # characters read of a long query
+_EMBEDDED = 200  # bytes at either end of it
 _ASIDE, _DATE_WORD = 0.3, 0.5  # the weight of a term outside the question, and of one in a date
 
 
@@ -45,8 +46,10 @@ class Query(NamedTuple):
         bare = self.focus
         for speaker in self.speakers_named(speakers):
             bare = re.sub(rf"(?i){_name(speaker)}(?:['’]s)?", " ", bare)
-        weighted = {self.text: 0.5}
-        for text, weight in ((self.focus, 0.7), (without_stop_words(bare) or self.focus, 1.8)):
+        keywords, weighted = without_stop_words(bare) or self.focus, dict[str, float]()
+        for text, weight in ((self.text, 0.5), (self.focus, 0.7), (keywords, 1.8)):
+            if len(data := text.encode()) > 2 * _EMBEDDED:
+                text = (data[:_EMBEDDED] + b" " + data[-_EMBEDDED:]).decode(errors="ignore")
             weighted[text] = weighted.get(text, 0) + weight
         return weighted
 
@@ -68,6 +71,17 @@ def _name(speaker: str) -> str:
 def as_query(text: str) -> str:
     """Equal for texts that would be the same search: it tells a query's own echo."""
     return " ".join(fold(text).split()).rstrip(".。!?, ") or text
+
+
+def may_need_messages(prompt: str) -> bool:
+    """Whether it asks, looks back, wants advice or is about the user, where it starts or ends."""
+    text = _ends(prompt)
+    cues = ("looks_back", "advice", "personal", "asks_to_count")
+    return any(map(is_question, sentences(text))) or any(lexicon.has(cue, text) for cue in cues)
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
 
 
 def with_referent(text: str, recent: Sequence[Memory]) -> str:
@@ -99,9 +113,7 @@ def _weights(text: str, focus: str, undated: str) -> dict[str, float]:
 
 
 def parse(text: str, today: date) -> Query:
-    text = Intake().query(text) or "?"  # it may go to an embedding endpoint
-    if len(text) > _HEAD + _TAIL:
-        text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+    text = _ends(Intake().query(text) or "?")  # it may go to an embedding endpoint
     pieces = sentences(text)
     asking = [piece for piece in pieces if is_question(piece) and _stands_alone(piece)]
     focus = asking[-1] if asking else text

@@ -1,5 +1,7 @@
 """Writing memories into a block that keeps within its budget."""
 
+import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -128,6 +130,11 @@ class Draft:
             self._remarks.append(text)
             self.used += self.cost(f"{text}\n")
 
+    def _cost_of(self, line: Line) -> int:
+        """No token has over 16 characters, and counting a very long text takes time."""
+        text = f"{line.written()}\n"
+        return self.cost(text) if len(text) < 16 * self._budget else self._budget + 1
+
     def has(self, memory: Memory) -> bool:
         """Whether it, or a fact in the same words, is there already."""
         same = _identity(memory)
@@ -146,9 +153,8 @@ class Draft:
                 ):
                     fresh.append(line)
             headings = {line.heading for line in fresh} - {line.heading for line in self.lines}
-            text = "".join(f"{row}\n" for row in [*headings, *(line.written() for line in fresh)])
-            # No token is longer than that, and counting a very long text takes time.
-            cost = self.cost(text) if len(text) < 16 * self._budget else limit + 1
+            cost = sum(self.cost(f"{heading}\n") for heading in headings)
+            cost += sum(map(self._cost_of, fresh))
             if self.used + cost <= limit:
                 self.lines += fresh
                 self._said.update(_identity(line.memory) for line in fresh)
@@ -169,3 +175,19 @@ class Draft:
         return (
             "\n".join([start, *parts, *self._remarks, BLOCK_END]) if parts or self._remarks else ""
         )
+
+
+class HostsBrief(Draft):
+    """Goes by the counts that are stored, as the vocabulary takes longer to load than all else."""
+
+    def __init__(self, budget: int) -> None:
+        # In our own wording, each word, group of digits and run of marks is a token.
+        super().__init__(budget, lambda text: len(re.findall(r"[A-Za-z]+|\d{1,3}|[^\w ]+", text)))
+
+    def _cost_of(self, line: Line) -> int:
+        share = len(quote(line.text)[1:-1].encode()) / len(line.memory.content.encode())
+        tokens = self.cost(line._replace(text="-").written()) + math.ceil(
+            share * line.memory.tokens
+        )
+        # Claude Code takes 10,000 characters at most, which a brief of long words could exceed.
+        return max(tokens + 1, len(line.written()) // 6)

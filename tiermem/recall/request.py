@@ -1,15 +1,16 @@
 """What a caller asks of recall, checked, and what it gets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypedDict
 
 from tiermem.errors import InputError
 from tiermem.folder.config import Config
 from tiermem.lifecycle import fields
-from tiermem.records import PRIVACIES, TIERS, Filter, Memory, Names, Time
+from tiermem.records import PRIVACIES, TIERS, Filter, Memory, Names, Scope, Time
 
 # What a brief is for: a session's start or compaction, one that is taken up again, or a subagent.
 OCCASIONS = START, RESUME, SUBAGENT = "start", "resume", "subagent"
+SEARCH, PROMPT, NOTE = "search", "prompt", "note"  # the modes of the gate
 RECENT_MESSAGES = 6  # of its session, in whose light a prompt is read
 
 
@@ -36,6 +37,17 @@ class Search(NamedTuple):
     min_relevance: float
     explain: bool = False
     all: bool = False  # every memory that has its words
+
+
+class Finding(NamedTuple):
+    """A request, with whose it is and what it is for."""
+
+    search: Search
+    scope: Scope
+    now: float
+    mode: str = SEARCH
+    admits: Callable[[Memory], bool] | None = None  # for a block: False for what it must not have
+    recent: Sequence[Memory] = ()  # the session's last turns
 
 
 class Context(NamedTuple):
@@ -115,3 +127,9 @@ def make_search(
         fields.number(least, "min_relevance"),
         bool(explain),
     )
+
+
+def decided(memory: Memory, shown: bool, reason: str) -> Memory:
+    """For a search that is to be explained."""
+    verdict = {"shown": shown, "reason": reason}
+    return memory._replace(explanation=(memory.explanation or {}) | verdict)

@@ -1,7 +1,6 @@
 """The one search path."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from tiermem.recall.passages import excerpt
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.replacements import annotated, successors
-from tiermem.recall.request import Search
+from tiermem.recall.request import NOTE, PROMPT, SEARCH, Finding, Search, decided
 from tiermem.recall.retrieve import MeaningOf, Pool
-from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
+from tiermem.records import BY_MODEL, STATEMENT, Memory
 from tiermem.store.tables import Store
 from tiermem.text import times
 from tiermem.text.excision import telling_terms
@@ -32,26 +31,13 @@ _AS_SHORT = 1.7  # a message up to so many times as long as a copy of its words 
 _SHORT_ANSWER = 80  # characters
 
 
-class Finding(NamedTuple):
-    """A request, with whose it is and what it is for."""
-
-    search: Search
-    scope: Scope
-    now: float
-    mode: str = gate.SEARCH
-    admits: Callable[[Memory], bool] | None = None  # for a block: False for what it must not have
-    recent: Sequence[Memory] = ()  # the session's last turns
-
-
 def search(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf) -> list[Memory]:
     """The results in order. If they are to be explained, the dropped candidates follow them."""
     request = finding.search
     # 1. Retrieve candidates, by meaning and by keywords. A bare date lists its days.
     pool = retrieve(store, rarity, finding, meaning_of)
     if pool.query.only_time and (listed := _from_named_days(store, pool, finding)):
-        return [
-            explain.decided(m, True, "of the days named") if request.explain else m for m in listed
-        ]
+        return [decided(m, True, "of the days named") if request.explain else m for m in listed]
     ranked: list[Memory] = []
     results: list[Memory] = []
     if pool.candidates:
@@ -115,13 +101,13 @@ def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Me
     """
     mode, is_message = finding.mode, table["is_fact"] == 0
     levels, modes = gate.relevances(table, mode), np.full(len(is_message), mode)
-    is_asking = mode == gate.PROMPT and matches.pool.query.is_question
+    is_asking = mode == PROMPT and matches.pool.query.is_question
     if is_asking and any(levels[is_message] >= gate.PASS):
-        levels = np.where(is_message, gate.relevances(table, gate.SEARCH), levels)
-        modes[is_message] = gate.SEARCH
-    if mode == gate.PROMPT:
-        as_note = gate.relevances(table, gate.NOTE) * table["is_note"]
-        levels, modes = np.maximum(levels, as_note), np.where(as_note > levels, gate.NOTE, modes)
+        levels = np.where(is_message, gate.relevances(table, SEARCH), levels)
+        modes[is_message] = SEARCH
+    if mode == PROMPT:
+        as_note = gate.relevances(table, NOTE) * table["is_note"]
+        levels, modes = np.maximum(levels, as_note), np.where(as_note > levels, NOTE, modes)
     else:
         levels = np.maximum(levels, gate.PASS * table["has_all_words"])
     ranked = []
@@ -268,14 +254,12 @@ def _explained(results: list[Memory], ranked: list[Memory], request: Search) -> 
         reason = (
             "passed the gate" if own in passing else "goes with another result, or is the query"
         )
-        explained.append(
-            explain.decided(memory._replace(explanation=own.explanation), True, reason)
-        )
+        explained.append(decided(memory._replace(explanation=own.explanation), True, reason))
     for memory in list(by_key.values())[: explain.CANDIDATES]:
         reason = f"its relevance is under {request.min_relevance:g}"
         if memory in passing:
             reason = "others rank higher" if memory in distinct else "another result says the same"
-        explained.append(explain.decided(memory, False, reason))
+        explained.append(decided(memory, False, reason))
     return explained
 
 

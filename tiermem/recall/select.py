@@ -3,17 +3,27 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
-from tiermem.recall import brief, counting, explain, fixes, gate, open_work, profile, render
+from tiermem.recall import brief, counting, fixes, open_work, profile, render
 from tiermem.recall.open_work import OpenWork
 from tiermem.recall.passages import gist, passage
-from tiermem.recall.query import parse
+from tiermem.recall.query import may_need_messages, parse
 from tiermem.recall.render import Draft, Group, Line, note_line
-from tiermem.recall.request import RECENT_MESSAGES, RESUME, SUBAGENT, Context
-from tiermem.recall.search import Finding
-from tiermem.records import BY_MODEL, STATEMENT, Memory, Scope
+from tiermem.recall.request import (
+    PROMPT,
+    RECENT_MESSAGES,
+    RESUME,
+    SEARCH,
+    SUBAGENT,
+    Context,
+    Finding,
+    Search,
+    decided,
+)
+from tiermem.records import BY_MODEL, FACT_TIERS, STATEMENT, Memory, Scope
 from tiermem.system import files
 from tiermem.text import times
 from tiermem.text.prose import is_denial, shortened
@@ -30,11 +40,6 @@ _WINDOW_BYTES = 1500
 _PROFILE = 200  # memories that are read when the user asks what is remembered
 
 
-def _within_hosts_limit(count: Count, text: str) -> int:
-    """Claude Code takes 10,000 characters at most, which a brief of long words could exceed."""
-    return max(count(text), len(text) // 6)
-
-
 def _letters(text: str) -> str:
     return re.sub(r"\W+", "", text).lower()
 
@@ -42,8 +47,9 @@ def _letters(text: str) -> str:
 class Selection:
     def __init__(self, writer: Writer, scope: Scope, now: float, request: Context) -> None:
         self._writer, self._store, self._scope = writer, writer.store, scope
+        text = Intake().query(request.search.text)
+        request = request._replace(search=request.search._replace(text=text))
         self._now, self._request, self._wanted = now, request, request.search.wanted
-        text = request.search.text
         self._asks_for_days = 0 < len(text) < 100 and parse(text, times.local(now).date()).only_time
         self._asks_for_profile = profile.is_asked_for(text)
         self._candidates: list[Memory] = []
@@ -57,7 +63,7 @@ class Selection:
             return self._matches_alone(matches, count)
         budget = request.budget if request.search.text else min(request.budget, brief.BUDGET)
         is_hosts = request.shown_since is not None
-        draft = Draft(budget, partial(_within_hosts_limit, count) if is_hosts else count)
+        draft = render.HostsBrief(budget) if is_hosts else Draft(budget, count)
         opening = brief.Brief(self._store, self._scope, self._wanted, self._now, self._is_new)
         has_window = not is_hosts and request.search.text and "short" in self._wanted.types
         window = self._writer.window(self._scope, request.session) if has_window else []
@@ -103,7 +109,7 @@ class Selection:
             if memory.explanation and memory.explanation["shown"] and not draft.has(memory):
                 seen = self._is_known(memory)
                 reason = "the session has seen it" if seen else "no room, or nothing to quote"
-                yield explain.decided(memory, False, reason)
+                yield decided(memory, False, reason)
             elif memory.explanation:
                 yield memory
 
@@ -149,13 +155,14 @@ class Selection:
         pasted = fixes.known(self._store, self._scope, self._wanted, None, request.search.text)
         if not any(map(self._was_shown, pasted)):
             yield from ([line] for line in fixes.lines(pasted, self._scope))
-        recent = self._store.messages.windowed(self._scope, request.session)[-RECENT_MESSAGES:]
-        mode = gate.PROMPT if request.matches_only else gate.SEARCH
+        window = self._store.messages.windowed(self._scope, request.session)
+        recent = [m for m in window if m.content != request.search.text][-RECENT_MESSAGES:]
+        mode = PROMPT if request.matches_only else SEARCH
         most = _HOOK_MATCHES if request.matches_only and not self._asks_for_days else _MATCHES
         search = request.search._replace(top_k=most)
         if request.matches_only:  # to an embedder, any two addresses on one site are close
-            search = search._replace(text=_ADDRESS.sub("", search.text).strip())
-        if not search.text:
+            search = self._for_prompt(search._replace(text=_ADDRESS.sub("", search.text).strip()))
+        if not search.text or not search.wanted.types:
             return
         finding = Finding(search, self._scope, self._now, mode, self._admits, recent)
         self._candidates = find(finding)
@@ -168,6 +175,18 @@ class Selection:
                 lines = [] if self._is_known(memory) else self._lines(memory, weights)
                 later = [m for m in memory.later if lines or not self._is_known(m)]
                 yield lines + [self._line(m, passage(m, weights)) for m in later]
+
+    def _for_prompt(self, search: Search) -> Search:
+        """A plain order is searched for in the notes alone, and not at all if there are none.
+
+        Most prompts are such orders, and an old message hardly ever helps with one.
+        """
+        if self._asks_for_days or may_need_messages(search.text):
+            return search
+        tiers = tuple(tier for tier in search.wanted.types if tier in FACT_TIERS)
+        wanted = search.wanted._replace(types=tiers)
+        has_notes = tiers and self._store.memories.seqs(self._scope, wanted, 1)
+        return search._replace(wanted=wanted._replace(types=tiers if has_notes else ()))
 
     def _to_count(self, finding: Finding, weights: dict[str, float]) -> Iterator[Group]:
         """For "how many times": the model must not count just the few best matches."""

@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from functools import cache
-from importlib.util import find_spec
 
 from tiermem.system import files
 
@@ -17,6 +16,8 @@ _NOT_A_NOUN = r"-|\d|(?:ing|ly|ed|able|ible|al|ful|ive|less|tic|ous|ate|ify|i[sz
 @cache
 def tags() -> dict[str, str]:
     """Each word's usual Penn Treebank tag, such as NN."""
+    from importlib.util import find_spec
+
     package = find_spec("textblob")
     if not package or not package.origin:
         raise ImportError("No module named 'textblob'")

@@ -5,7 +5,7 @@ from tiermem.text.prose import prose
 from tiermem.text.sentences import parts
 
 _PART_BYTES = 1000  # about 250 tokens in either language
-_END_BYTES = int(__import__("os").environ.get("EB", 500))  # of a long reply's start, and of its end
+_END_BYTES = 500  # of a long reply's start, and of its end
 
 
 def text_parts(content: str) -> list[str]:

@@ -26,27 +26,45 @@ _PRIVATE_KEY = r"""(?x)
       | (?:\s*+[A-Za-z0-9+/=]{16,}+)*+ )
 """
 
-# In these, the last group that took part is the secret.
+# Each with a piece that a text must have for it. The last group that took part is the secret.
 _LITERAL = r"(?![$<{*%\[]|your|xxx|password\b|pass@|[^!-~]|\.\.\.)"
 _PLACES = (
-    rf"://[^\s/:@]{{0,100}}:{_LITERAL}([^\s/]{{1,200}})@(?=[\w\[])",
-    r"hooks\.slack\.com/services/([\w/]{20,})|discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})",
-    r"(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/([\w-]{20,})",
-    r"authorization[\"']?\]? ?[:=] ?[\"']?(?:basic|bearer|token|bot|apikey|negotiate|ntlm) +"
-    rf"{_LITERAL}(?!(?:token|header|auth|scheme|credential|and\b|or\b|is\b)[a-z]*\b)"
-    r"([\w.~+/:-]{4,}+=*)",
-    r"authorization[\"']?\]? ?[:=] ?[\"']?(?=[\w.~+/-]{0,100}\d)([\w.~+/-]{16,}+=*)(?! \w+=)",
-    r"\bbearer (?=[\w.~+/-]{0,100}\d)([\w.~+/-]{16,}+=*)",
-    rf"\bcookie: ?(?:[\w.-]{{1,60}}=[^\s;]{{0,7}}; ?){{0,9}}[\w.-]{{1,60}}={_LITERAL}"
-    r"([^\s;\"']{8,}+(?:; ?[\w.-]+=[^\s;\"']*+)*+)",
-    rf"\bcurl\b[^\n]{{0,300}}? (?:-u|--user)[ =]?[\"']?[^\s:]{{0,100}}:{_LITERAL}([^\s\"']++)",
-    rf"\bmysql\w*\b[^\n]{{0,200}}? (?-i:-p)[\"']?{_LITERAL}([^\s\"']++)",
-    rf"\b(?:redis-cli\b[^\n]{{0,100}}? -a|sqlcmd\b[^\n]{{0,100}}? (?-i:-P)) "
-    rf"[\"']?{_LITERAL}([^\s\"']++)",
-    rf"\w:{_LITERAL}([^\s:@/]{{1,200}})@tcp\(",
-    rf"\b(?:sshpass|docker login\b[^\n]{{0,100}}?) -p ?[\"']?{_LITERAL}([^\s\"']++)",
-    rf"\bidentified (?:with \w+ )?by '{_LITERAL}([^'\n]{{1,200}})'",
-    rf"<(?:password|passwd|secret|token|api_?key)>{_LITERAL}([^<\s]{{1,500}})</",
+    ("://", rf"://[^\s/:@]{{0,100}}:{_LITERAL}([^\s/]{{1,200}})@(?=[\w\[])"),
+    (
+        "hooks",
+        r"hooks\.slack\.com/services/([\w/]{20,})|discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})",
+    ),
+    ("/bot/", r"(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/([\w-]{20,})"),
+    (
+        "authorization",
+        r"authorization[\"']?\]? ?[:=] ?[\"']?(?:basic|bearer|token|bot|apikey|negotiate|ntlm) +"
+        rf"{_LITERAL}(?!(?:token|header|auth|scheme|credential|and\b|or\b|is\b)[a-z]*\b)"
+        r"([\w.~+/:-]{4,}+=*)",
+    ),
+    (
+        "authorization",
+        r"authorization[\"']?\]? ?[:=] ?[\"']?(?=[\w.~+/-]{0,100}\d)([\w.~+/-]{16,}+=*)(?! \w+=)",
+    ),
+    ("bearer", r"\bbearer (?=[\w.~+/-]{0,100}\d)([\w.~+/-]{16,}+=*)"),
+    (
+        "cookie",
+        rf"\bcookie: ?(?:[\w.-]{{1,60}}=[^\s;]{{0,7}}; ?){{0,9}}[\w.-]{{1,60}}={_LITERAL}"
+        r"([^\s;\"']{8,}+(?:; ?[\w.-]+=[^\s;\"']*+)*+)",
+    ),
+    (
+        "curl",
+        rf"\bcurl\b[^\n]{{0,300}}? (?:-u|--user)[ =]?[\"']?[^\s:]{{0,100}}:{_LITERAL}([^\s\"']++)",
+    ),
+    ("mysql", rf"\bmysql\w*\b[^\n]{{0,200}}? (?-i:-p)[\"']?{_LITERAL}([^\s\"']++)"),
+    (
+        " -",
+        rf"\b(?:redis-cli\b[^\n]{{0,100}}? -a|sqlcmd\b[^\n]{{0,100}}? (?-i:-P)) "
+        rf"[\"']?{_LITERAL}([^\s\"']++)",
+    ),
+    ("@tcp", rf"\w:{_LITERAL}([^\s:@/]{{1,200}})@tcp\("),
+    (" -p", rf"\b(?:sshpass|docker login\b[^\n]{{0,100}}?) -p ?[\"']?{_LITERAL}([^\s\"']++)"),
+    ("identified", rf"\bidentified (?:with \w+ )?by '{_LITERAL}([^'\n]{{1,200}})'"),
+    ("</", rf"<(?:password|passwd|secret|token|api_?key)>{_LITERAL}([^<\s]{{1,500}})</"),
 )
 
 
@@ -72,5 +90,7 @@ def find(text: str) -> Iterator[tuple[int, int]]:
                 yield match.span()
     for match in re.finditer(_PRIVATE_KEY, text) if "-----BEGIN" in text else ():
         yield match.span()
-    for match in re.finditer("|".join(_PLACES), text, re.ASCII | re.IGNORECASE):
-        yield match.span(match.lastindex or 0)
+    lowered = text.lower()
+    for place in (pattern for piece, pattern in _PLACES if piece in lowered):
+        for match in re.finditer(place, text, re.ASCII | re.IGNORECASE):
+            yield match.span(match.lastindex or 0)

@@ -16,9 +16,9 @@ def spans(text: str) -> list[tuple[int, int]]:
     lowered = text.lower()
     if not any(hint in lowered for hint in _HINTS) and not re.search(_ODD_WORD, text):
         return []
-    from tiermem.text import secret_shapes, secret_values
+    from tiermem.text import secret_names, secret_shapes
 
-    return sorted([*secret_shapes.find(text), *secret_values.find(text)])
+    return sorted([*secret_shapes.find(text), *secret_names.find(text)])
 
 
 def mask(text: str) -> str:

@@ -35,6 +35,7 @@ from tiermem.transfer.recorded import Recorded
 
 _BATCH = 500  # other writers get their turn between batches
 _LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
+_HELD = 50_000_000  # bytes of text that are kept from the check to the writing
 _REORDERED = 64  # fewer are indexed in one batch
 _STORED, _FORGOTTEN = "already stored", "forgotten earlier"
 _NOTHING_LEFT = "nothing left of its text"
@@ -52,8 +53,17 @@ class Options(NamedTuple):
     erase: bool = False  # also what another store has forgotten
 
 
+class Entry(NamedTuple):
+    """An item of a file, cleaned."""
+
+    path: str
+    item: Item
+    memories: list[Memory]  # as a rule one. A very long turn makes several
+    intake: Intake  # has what was taken out
+
+
 class Import:
-    """Reads the files twice: once to check all of them, and then to write."""
+    """Checks all the files, and only then writes. What does not fit in memory is read twice."""
 
     def __init__(self, writer: Writer, paths: Sequence[str], options: Options, progress: Progress):
         self._writer, self._options, self._progress = writer, options, progress
@@ -71,34 +81,31 @@ class Import:
         self._now = writer.clock()
 
     def run(self) -> Json:
-        total = size = 0
+        total = size = held = 0
         lines: dict[str, list[Memory]] = {
             path: [] for path in self._paths if self._is_followed(path)
         }
-        for path, memory, item in self._read("Checking"):
-            total, size = total + 1, size + len(memory.content.encode()) * memory.is_message
-            self._has_turns |= item.is_turn
-            if item.unnamed:
+        checked: list[Entry] = []
+        for entry in self._read("Checking"):
+            path, item, memories, _ = entry
+            total += len(memories)
+            size += sum(len(memory.content.encode()) for memory in memories if memory.is_message)
+            self._has_turns |= item.is_turn and bool(memories)
+            for memory in memories if item.unnamed else ():
                 self._chats.note(path, memory)
-            if path in lines:
-                lines[path].append(memory)
+            lines.get(path, []).extend(memories)
+            if (held := held + len(str(item.record))) < _HELD:
+                checked.append(entry)
         scope = Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)
         notes = self._edited_notes(scope, lines)
         owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
         owed = Owed.NOW if self._options.summarise else owed
         self._chats.tell_apart()
-        self._skipped = +Counter({"a file that is no conversation": self._passed_over})
-        self._cleaned.clear()
-        imported, pending = 0, self._read("Importing")
+        imported, pending = 0, self._counted(checked) if held < _HELD else self._read("Importing")
         while batch := list(islice(pending, _BATCH)):
             try:
                 with self._writer.transaction():
-                    for path, memory, item in batch:
-                        withheld = Withheld(
-                            self._writer.config.folder, memory.scope, memory.session
-                        )
-                        memory = self._chats.placed(path, memory) if item.unnamed else memory
-                        imported += self._store(memory, item, owed, withheld)
+                    imported += sum(self._store_entry(entry, owed) for entry in batch)
             except TiermemError as error:
                 hint = f" {imported:,} of {total:,} were imported; run it again for the rest."
                 raise type(error)(f"{error}{hint if imported else ''}") from error
@@ -144,6 +151,26 @@ class Import:
             notify(
                 "Keywords find it all now, and meaning the newest first. `status` tells how far."
             )
+
+    def _counted(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        for number, entry in enumerate(entries):
+            if number % 200 == 0:
+                self._progress("Importing", number, len(entries))
+            yield entry
+
+    def _store_entry(self, entry: Entry, owed: int) -> int:
+        """Returns how many of its memories were new."""
+        path, item, memories, intake = entry
+        folder, stored = self._writer.config.folder, 0
+        if not self._options.dry_run and (intake.private or intake.secrets):
+            session = fields.name(item.record.get("session") or DEFAULT, "session")
+            withheld = Withheld(folder, self._scopes(item.record)[1], session)
+            withheld.add(intake.private, intake.secrets)
+        for memory in memories:
+            withheld = Withheld(folder, memory.scope, memory.session)
+            placed = self._chats.placed(path, memory) if item.unnamed else memory
+            stored += self._store(placed, item, owed, withheld)
+        return stored
 
     def _store(self, memory: Memory, item: Item, owed: int, withheld: Withheld) -> bool:
         has_id = building.is_id(item.record.get("id"))
@@ -202,7 +229,9 @@ class Import:
     def _outlives_source(self, summary: Memory) -> bool:
         return any(map(self._writer.store.memories.is_forgotten, summary.sources))
 
-    def _read(self, task: str) -> Iterator[tuple[str, Memory, Item]]:
+    def _read(self, task: str) -> Iterator[Entry]:
+        self._skipped = +Counter({"a file that is no conversation": self._passed_over})
+        self._cleaned.clear()
         total, done = sum(map(os.path.getsize, self._paths)), 0
         for path in self._paths:
             repeats: Counter[str] = Counter()
@@ -219,15 +248,15 @@ class Import:
                             self._others.read(item.told)
                             continue
                         where = f", {item.where}"
-                        memories, where = self._memories(item, repeats, task == "Importing"), ""
-                        yield from ((path, memory, item) for memory in memories)
+                        entry, where = Entry(path, item, *self._memories(item, repeats)), ""
+                        if entry.memories or entry.intake.private or entry.intake.secrets:
+                            yield entry
                 except TiermemError as error:
                     outcome = " Nothing was imported." if task == "Checking" else ""
                     raise InputError(f"{path}{where}: {error}{outcome}") from None
             done += os.path.getsize(path)
 
-    def _memories(self, item: Item, repeats: Counter[str], is_writing: bool) -> list[Memory]:
-        """As a rule one. A very long turn makes several."""
+    def _memories(self, item: Item, repeats: Counter[str]) -> tuple[list[Memory], Intake]:
         intake = Intake(self._options.keep_secrets or item.record.get("keep_secrets") is True)
         if item.is_turn:
             said, role = item.record["content"], item.record["role"]
@@ -239,15 +268,11 @@ class Import:
         else:
             parts = [item]
         memories = list(filter(None, (self._memory(part, intake, repeats) for part in parts)))
-        if is_writing and not self._options.dry_run and (intake.private or intake.secrets):
-            session = fields.name(item.record.get("session") or DEFAULT, "session")
-            withheld = Withheld(self._writer.config.folder, self._scopes(item.record)[1], session)
-            withheld.add(intake.private, intake.secrets)
         if memories:
             self._cleaned.update(intake.notices.keys())
         else:
             self._skipped["no text" if item.is_turn else _NOTHING_LEFT] += 1
-        return memories
+        return memories, intake
 
     def _scopes(self, record: Json) -> tuple[Scope, Scope]:
         """The owner that it names, and the one that it goes to."""

@@ -148,8 +148,6 @@ class Background:
                 if writer.store.db.shared:  # another host may have changed or erased what they show
                     refresh_all(writer)
             self._renewed = time.monotonic()
-        if self.resident and not self._is_early():
-            self.counter.exact()  # loads the vocabulary before a brief needs it
         return self.counter.step() or self.runner.step()
 
     def close(self) -> None:

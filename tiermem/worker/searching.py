@@ -7,28 +7,24 @@ from contextlib import suppress
 from functools import partial
 
 from tiermem.errors import OtherEmbedderError, RefusedError, StoreError, UnavailableError
-from tiermem.lifecycle.refreshing import refresh
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
-from tiermem.notes import explicit, news, reading
-from tiermem.recall import counting, gate, profile, topics
+from tiermem.recall import context, counting, profile, topics
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.request import Block, Context, Search
+from tiermem.recall.request import PROMPT, Block, Context, Finding, Search
 from tiermem.recall.retrieve import Meaning
-from tiermem.recall.search import Finding, retrieve, search
-from tiermem.recall.select import Selection
+from tiermem.recall.search import retrieve, search
 from tiermem.records import DAY, Filter, Memory
-from tiermem.store.jobs import FRESH, IMPORTED, INDEX, READ
+from tiermem.store.jobs import INDEX
 from tiermem.system.threads import Task
 from tiermem.text import tokens
 from tiermem.worker.background import Background
 from tiermem.worker.protocol import Caller, OnTopic
 
-_SMALL_BACKLOG, _SMALL_BACKLOG_TOKENS = 500, 50_000
+_SMALL_BACKLOG_TOKENS = 50_000
 _BACKLOG_SECONDS, _LOAD_SECONDS, _DOWNLOAD_SECONDS = 6.0, 15.0, 8.0
 _PASTE = 3000  # tokens. One session's long paste is not to hold up the prompts of all
-_READING_SECONDS = 1.0
 
 
 class Searching:
@@ -67,11 +63,13 @@ class Searching:
     def _await_small_backlog(self, writer: Writer, longest: float) -> None:
         """But for no text of more than `longest` tokens."""
         config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
-        if backlog := [job for job in jobs.backlog(INDEX, _SMALL_BACKLOG) if job[1] <= longest]:
+        if backlog := [
+            job for job in jobs.backlog(INDEX, context.SMALL_BACKLOG) if job[1] <= longest
+        ]:
             self._wake()
             seqs = [seq for seq, _, _ in backlog]
             size = sum(tokens for _, tokens, _ in backlog)
-            is_small = len(seqs) < _SMALL_BACKLOG and size < _SMALL_BACKLOG_TOKENS
+            is_small = len(seqs) < context.SMALL_BACKLOG and size < _SMALL_BACKLOG_TOKENS
             self._shared.wait_for(
                 lambda: not jobs.any_left(seqs, backlog=is_small) or embedding.problem(config),
                 _BACKLOG_SECONDS,
@@ -122,7 +120,7 @@ class Searching:
     def _find(
         self, writer: Writer, finding: Finding, meanwhile: Callable[[], None] = lambda: None
     ) -> list[Memory]:
-        longest = _PASTE if finding.mode == gate.PROMPT else math.inf
+        longest = _PASTE if finding.mode == PROMPT else math.inf
         begin = partial(self._begin, writer, meanwhile=meanwhile, longest=longest)
         found = search(writer.store, self._rarity, finding, begin)
         if failure := self._follower.failure:
@@ -138,7 +136,9 @@ class Searching:
             held = self.profile(writer, caller, request.wanted, request.top_k)
             return [memory._replace(relevance=1.0) for memory in held], 0, 0
         finding = Finding(request, caller.scope, caller.now)
-        results = self._find(writer, finding, meanwhile=partial(_refresh, writer, caller))
+        results = self._find(
+            writer, finding, meanwhile=partial(context.catch_up, writer, caller.scope)
+        )
         shown = [m for m in results if not m.explanation or m.explanation["shown"]]
         words, having = counting.having_words(writer.store, finding, shown)
         elsewhere = self._in_other_projects(writer, finding, words, having, bool(shown))
@@ -172,45 +172,18 @@ class Searching:
         def count(text: str) -> int:
             return (self._counter.exact() or tokens.estimate)(text)
 
-        _refresh(writer, caller)
-        if not tokens.is_downloaded():
+        if request.shown_since is None and not tokens.is_downloaded():
             writer.notify("Tokens are estimated until tiktoken's vocabulary can be downloaded.")
-        newest = writer.store.memories.newest_seq()
-        selection = Selection(writer, caller.scope, caller.now, request)
-        made = selection.draft(partial(self._find, writer), count)
-        text, is_hosts = made.text(), request.shown_since is not None
-        while not is_hosts and count(text) > request.budget:  # tokens can merge across lines
-            made.lines.pop()
-            text = made.text()
-        shown = [line.memory for line in made.lines]
-        # A full disk or a long write must not fail a read.
-        with suppress(StoreError), writer.store.db.unflushed():
-            matches = [memory for memory in shown if memory.relevance is not None]
-            writer.strengthen(matches, caller.now, deliberate=False, wait=0.2)
-        has_news = is_hosts and bool(
-            news.waiting(writer.store, caller.scope) or explicit.find(request.search.text)
-        )
-        size, keys = 0 if is_hosts else count(text), {m.id: m.seq for m in shown}
-        return Block(text, size, keys, list(selection.explained(made)), has_news, newest)
+        find = partial(self._find, writer)
+        return context.block(writer, caller.scope, caller.now, request, find, count)
 
     def profile(self, writer: Writer, caller: Caller, wanted: Filter, limit: int) -> list[Memory]:
-        _refresh(writer, caller)
+        context.catch_up(writer, caller.scope)
         return profile.held(writer.store, caller.scope, wanted, caller.now, limit)
 
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
         """All that is about it, and not just the best matches."""
-        _refresh(writer, caller)
+        context.catch_up(writer, caller.scope)
         finding = Finding(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
         pool = retrieve(writer.store, self._rarity, finding, partial(self._begin, writer))
         return topics.find(writer.store, caller.scope, wanted, pool)
-
-
-def _refresh(writer: Writer, caller: Caller) -> None:
-    """Take in the folder's edits, and read what was said a moment ago."""
-    with suppress(StoreError):  # a full disk or a long write must not fail a read
-        refresh(writer, caller.scope, wait=0.5)
-        is_small = len(writer.store.jobs.backlog(READ, _SMALL_BACKLOG)) < _SMALL_BACKLOG
-        deadline = time.monotonic() + _READING_SECONDS
-        while time.monotonic() < deadline:
-            if not reading.step(writer, IMPORTED if is_small else FRESH, wait=0.5):
-                break

@@ -26,6 +26,8 @@ from tiermem.recall.request import (
     make_search,
 )
 from tiermem.records import (
+    AS_COMPACTION,
+    AS_FAILURE,
     DEFAULT,
     EVERY_VERSION,
     FACT_TIERS,
@@ -46,6 +48,7 @@ from tiermem.records import (
     Results,
     Scope,
     Time,
+    new_id,
 )
 from tiermem.worker import process
 from tiermem.worker.client import Client
@@ -60,6 +63,7 @@ if TYPE_CHECKING:
     from tiermem.worker.engine import Engine
 
 Memories = list[Memory]
+_SENT_TO_WORKER = 100_000  # characters; a longer turn would hold up other sessions there
 Path = str | os.PathLike[str]
 
 
@@ -111,6 +115,8 @@ class MemoryManager:
                 from tiermem.store.snapshots import unpack_runtime
 
                 unpack_runtime(writer.store.db)
+        if not is_in_use:
+            self._take_over()
 
     @classmethod
     def init(
@@ -207,8 +213,11 @@ class MemoryManager:
         fact, unless `quote` or the text itself has words that the user has typed.
         `from_message` makes it a note of the message with that id: in its project, or `everywhere`.
         """
-        options = ("keep_secrets", "by_agent", "quote", "repeats", "from_message", "everywhere")
-        given = self._in_project(_given(locals(), "options", *options))
+        given = _given(content=content, type=type, role=role, speaker=speaker, session=session)
+        given |= _given(tags=tags, source=source, timestamp=timestamp, metadata=metadata, kind=kind)
+        given |= _given(importance=importance, privacy=privacy, entities=entities, expires=expires)
+        given |= _given(emotions=emotions, sources=sources, supersedes=supersedes)
+        given = self._in_project(given, project)
         from tiermem.lifecycle import adding
 
         if from_message is not None:
@@ -284,21 +293,17 @@ class MemoryManager:
         same as the last in its session. If the store is not to be had within `patience` seconds,
         the message is kept in a file and stored later.
         """
-        given = self._in_project(_given(locals(), "turn", "patience"))
-        from tiermem.lifecycle import turns
-
         self._writers.config.require_tier("short")
-        self._record(given | turns.AS_MESSAGE, turn, patience)
+        given = _given(content=content, role=role, session=session, tags=tags, source=source)
+        self._record(self._in_project(given, project) | {"type": "short"}, turn, patience)
 
     def record_compaction(
         self, content: str, session: str, project: str | None = None, patience: float | None = None
     ) -> None:
         """Store the summary that a host has made of a session. `patience` is as for a turn."""
-        given = self._in_project(_given(locals(), "patience"))
-        from tiermem.lifecycle import turns
-
+        given = self._in_project({"content": content, "session": session}, project)
         if "medium" in self._writers.config.enabled_tiers():
-            self._record(given | turns.AS_COMPACTION, None, patience)
+            self._record(given | AS_COMPACTION, None, patience)
 
     def record_failure(
         self,
@@ -311,10 +316,8 @@ class MemoryManager:
         patience: float | None = None,
     ) -> None:
         """Store the record of a failed command. `turn` is the host's id for that call."""
-        given = self._in_project(_given(locals(), "turn", "patience"))
-        from tiermem.lifecycle import turns
-
-        self._record(given | turns.AS_FAILURE, turn, patience)
+        given = self._in_project(_given(content=content, session=session, source=source), project)
+        self._record(given | AS_FAILURE, turn, patience)
 
     def drop_turn(self, id: str) -> None:
         """Erase a turn that nobody typed. Unlike after `forget`, later replies may repeat it."""
@@ -363,7 +366,8 @@ class MemoryManager:
 
         `project` moves it there, and `everywhere` out of any.
         """
-        given = _given(locals(), "id", "keep_secrets", "by_agent", "project", "everywhere")
+        given = _given(content=content, type=type, importance=importance, kind=kind, tags=tags)
+        given |= _given(entities=entities, emotions=emotions, metadata=metadata, expires=expires)
         from tiermem.lifecycle.changing import moved, update
 
         if project is not None and everywhere:
@@ -424,7 +428,7 @@ class MemoryManager:
         only that project's own memories; `seen_from` those that a search there can find.
         `everything` is all that this agent has of this user.
         """
-        conditions = _given(locals(), "ids", "seen_from", "everything")
+        conditions = _given(about=about, session=session, project=project, since=since, until=until)
         from tiermem.lifecycle import erasure
 
         if bool(ids) + bool(conditions) + bool(everything) != 1:
@@ -644,8 +648,8 @@ class MemoryManager:
             request = request._replace(
                 briefed_to=int(fields.number(briefed_to, "briefed_to", 0, 1e18))
             )
-        if query is not None or process.running_pid(config.folder):
-            return cast(Block, self._ask("context", request))
+        if made := (self._ask_if_running if query is None else self._ask)("context", request):
+            return cast(Block, made)
         from tiermem.recall import context
 
         with self._writer(views=False) as writer:
@@ -660,12 +664,14 @@ class MemoryManager:
 
         It needs no worker.
         """
+        wanted, seen = self._filter(project=project), fields.names(shown, "shown", 10**6)
+        failure = fields.text(command, "command"), fields.text(output, "output"), seen
+        if made := self._ask_if_running("fixes", wanted, *failure):
+            return cast(Block, made)
         from tiermem.recall.fixes import block
 
-        wanted, seen = self._filter(project=project), fields.names(shown, "shown", 10**6)
         with self._writer(views=False) as writer:
-            failed = fields.text(command, "command"), fields.text(output, "output")
-            return block(writer.store, self.scope, wanted, *failed, seen)
+            return block(writer.store, self.scope, wanted, *failure)
 
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
@@ -775,6 +781,7 @@ class MemoryManager:
         """Counting the `concepts` is most of the work in a large store."""
         from tiermem.worker.status import report
 
+        self._take_over()
         with self._writer() as writer:
             found = report(writer, self.scope, _session(session))
             return found | (
@@ -898,6 +905,7 @@ class MemoryManager:
 
     def sync(self) -> int:
         """Wait until queued work is done. Returns what is pending: work that came meanwhile."""
+        self._take_over()
         return int(self._ask("sync"))
 
     def reindex(self) -> int:
@@ -949,10 +957,6 @@ class MemoryManager:
 
         with self._writers.borrow(self._notify) as writer:
             if not writer.store.db.depth and not writer.store.db.read_only:
-                if writer.config.folder.has_unmarked_index():
-                    from tiermem.transfer.takeover import take_over
-
-                    take_over(writer)
                 refresh(writer, self.scope if views else None)
             yield writer
 
@@ -963,6 +967,11 @@ class MemoryManager:
         self._wake()
 
     def _record(self, given: Json, turn: str | None, patience: float | None) -> None:
+        """A running worker spares this process from opening the store. The id keeps it to once."""
+        given, content = given | {"id": new_id()}, given.get("content")
+        is_small = isinstance(content, str) and len(content) < _SENT_TO_WORKER
+        if patience and is_small and self._ask_if_running("record", given, turn):
+            return
         from tiermem.lifecycle import turns
 
         folder, now = self._writers.config.folder, self._writers.clock()
@@ -976,7 +985,14 @@ class MemoryManager:
         return Caller(*who, self._notify, self._progress)
 
     def _count_tokens(self, texts: Sequence[str]) -> Sequence[int] | None:
-        return self._worker.count_tokens(self._caller(), [*texts])
+        counts = self._worker.ask_if_running(self._caller(), "count_tokens", [*texts])
+        return cast(Sequence[int] | None, counts)
+
+    def _ask_if_running(self, method: str, *arguments: Any) -> Any:
+        """None if this process has to do it."""
+        if self._writers.in_transaction:
+            return None
+        return self._worker.ask_if_running(self._caller(), method, *arguments)
 
     def _ask(self, method: str, *arguments: Any, name: str | None = None) -> Any:
         """Send the worker a request. `name` is what the user called, if that differs."""
@@ -1000,7 +1016,8 @@ class MemoryManager:
         is_own = "project" in conditions and bool(
             self._project(conditions["project"], only_one=True)
         )
-        wanted = self._filter(**_given({"project": seen_from} | conditions, "about"))
+        narrowing = {name: value for name, value in conditions.items() if name != "about"}
+        wanted = self._filter(**_given(project=seen_from) | narrowing)
         wanted = wanted._replace(states=STATES, shared=False, current_at=None, only_project=is_own)
         with self._writer() as writer:
             if wanted.session:
@@ -1051,9 +1068,9 @@ class MemoryManager:
 
         return Pauses(self._writers.config.folder, self.scope.user)
 
-    def _in_project(self, given: Json) -> Json:
-        """The fields of a new memory, with its `project` as a tag."""
-        if (project := given.pop("project", None)) is None:
+    def _in_project(self, given: Json, project: str | None) -> Json:
+        """The fields of a new memory, with its project as a tag."""
+        if project is None:
             return given
         tags = [*fields.names(given.get("tags"), "tags"), PROJECT_TAG + self._project(project).name]
         is_core = given.get("type") == "core" or given.get("importance") == 1
@@ -1075,6 +1092,15 @@ class MemoryManager:
             self._writers.close()  # the others, as it needs sole use of the file
             convert(writer, encrypt=encrypt)
 
+    def _take_over(self) -> None:
+        """The memories of the earlier script: at the first use, or later if that was cut short."""
+        if self._writers.config.folder.has_unmarked_index():
+            from tiermem.transfer.takeover import take_over
+
+            with self._writer(views=False) as writer:
+                if not writer.store.db.depth and not writer.store.db.read_only:
+                    take_over(writer)
+
     def _name_leftovers(self) -> None:
         if found := self._writers.config.folder.leftovers(self.scope.user):
             self._notify(f"Not rewritten, and may still hold text: {', '.join(found)}")
@@ -1090,10 +1116,8 @@ def stop_worker(dir: Path | None = None) -> int | None:
     return pid
 
 
-def _given(arguments: Json, *others: str) -> Json:
-    """Of a method's `locals()` at its start, the arguments that were given, less the others."""
-    left_out = ("self", *others)
-    return {k: value for k, value in arguments.items() if value is not None and k not in left_out}
+def _given(**arguments: Any) -> Json:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _page(limit: int | None, offset: int = 0) -> tuple[int, int]:

@@ -5,7 +5,6 @@ They are named tuples because importing dataclasses would slow every command by 
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -44,6 +43,10 @@ Time = str | float | date  # a spelling, seconds since the epoch, a day or a dat
 Clock = Callable[[], float]
 Notify = Callable[[str], None]
 Progress = Callable[[str, int, int], None]  # task, done, total
+
+# The fields that tell a host's records from its messages.
+AS_COMPACTION: Json = {"type": "medium", "kind": "summary", "metadata": {"method": COMPACTION}}
+AS_FAILURE: Json = {"type": "archive", "kind": FAILURE, "demoted": 1}
 
 
 class Owed:
@@ -254,8 +257,6 @@ def item_id(scope: Scope, key: object, repeat: int = 1) -> str:
 
 def derived_id(*parts: object) -> str:
     """An id that is the same whenever its parts are, so that repeating an intake adds nothing."""
-    try:  # as `random` does: hashlib loads OpenSSL, which would take a twentieth of a hook
-        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-    except ImportError:
-        from hashlib import sha256
-    return str(sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16])
+    from hashlib import sha256  # it loads OpenSSL, which a search does without
+
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

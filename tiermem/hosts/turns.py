@@ -24,7 +24,6 @@ _REMEMBERED_IDS = 300
 _LAST_PROMPTS = 20
 _NEVER = 1e12
 _KEPT_DAYS = 30
-_HEAD_START = 0.008  # seconds, in which the request leaves and the worker wants two cores
 _STATE = {
     "since": int | float,  # the time from which the host's conversation shows this session
     "shown": dict,
@@ -235,8 +234,6 @@ class Turns:
             return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:
-            if not recalling.wait(_HEAD_START):
-                Task(lambda: self._get_ready(prompt))
             # Stored after the search as a rule, so that its own words never weigh on that.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
@@ -251,23 +248,13 @@ class Turns:
             shown_log.note(self.folder, self._memory.scope, self._session, entry)
         return block.text
 
-    def _get_ready(self, prompt: str) -> None:
-        """What recording needs is loaded while the worker searches."""
-        import tiermem.lifecycle.building
-        import tiermem.lifecycle.turns  # noqa: F401
-        from tiermem.text.terms import index_terms
-
-        Intake().query(prompt)  # compiles the patterns of the secrets that it may have
-        self._memory.window(self._session)  # opens the store
-        index_terms(prompt[:200])  # compiles the patterns for its script
-
     def _matches(self, prompt: str) -> Block:
         shown = self._state.get("shown", {}) | self._brief
         blocks = [self._block(None, shown)] if self._state.get("brief_owed") else []
         for brief in blocks:
             shown |= brief.shown
             self._state["briefed_to"] = brief.newest
-        # The worker masks it, and this process does the same meanwhile, for the record.
+        # The worker masks it.
         if (query := Intake(keep_secrets=True).query(prompt)) and not is_automatic(query):
             blocks.append(self._block(query, shown))
         text = "\n".join(block.text for block in blocks if block.text)

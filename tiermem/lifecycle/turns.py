@@ -13,8 +13,6 @@ from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.records import (
-    COMPACTION,
-    FAILURE,
     Json,
     Memory,
     Notify,
@@ -28,10 +26,6 @@ from tiermem.store.database import WRITE_WAIT
 from tiermem.store.sqlite import is_encrypted
 from tiermem.system.threads import Task
 from tiermem.text.secrets import MASK, is_secret_answer
-
-AS_MESSAGE = {"type": "short"}
-AS_COMPACTION = {"type": "medium", "kind": "summary", "metadata": {"method": COMPACTION}}
-AS_FAILURE = {"type": "archive", "kind": FAILURE, "demoted": 1}
 
 
 def prepare(

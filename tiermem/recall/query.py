@@ -74,9 +74,9 @@ def as_query(text: str) -> str:
 
 
 def may_need_messages(prompt: str) -> bool:
-    """Whether it asks, looks back, wants advice or is about the user, where it starts or ends."""
+    """Whether it asks, looks back, wants advice, is about the user or tells of an error."""
     text = _ends(prompt)
-    cues = ("looks_back", "advice", "personal", "asks_to_count")
+    cues = ("looks_back", "advice", "personal", "failure", "asks_to_count")
     return any(map(is_question, sentences(text))) or any(lexicon.has(cue, text) for cue in cues)
 
 

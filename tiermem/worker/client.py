@@ -12,7 +12,7 @@ from tiermem.lifecycle.writers import Writers
 from tiermem.worker import process, protocol
 from tiermem.worker.protocol import Caller
 
-_COUNT_SECONDS = 0.3
+_AT_ONCE = 0.3  # seconds
 _SILENCE = 15.0  # after this long without a pulse, even a worker that is not frozen is given up
 
 
@@ -29,19 +29,20 @@ class Client:
             if isinstance(reached, int):
                 os.close(reached)
             elif reached:
-                with closing(reached.socket):
-                    reached.socket.settimeout(0.2)
-                    reached.socket.sendall(protocol.encode(method="wake", arguments=[caller]))
+                with closing(reached.link):
+                    reached.link.settimeout(0.2)
+                    reached.link.sendall(protocol.encode(method="wake", arguments=[caller]))
                 return True
         return False
 
-    def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
-        """True counts, if they are to be had at once."""
-        counts: list[int] | None = None
-        if connection := process.connect(self._writers.config.folder):
-            with suppress(OSError, TiermemError):
-                counts = self._exchange(connection, "count_tokens", caller, [texts], _COUNT_SECONDS)
-        return counts
+    def ask_if_running(self, caller: Caller, method: str, *arguments: Any) -> Any:
+        """The answer of a worker that gives one at once, or else None."""
+        config = self._writers.config
+        if connection := process.connect(config.folder):
+            with closing(connection.link), suppress(OSError, TiermemError):
+                if process.fits(config, connection):
+                    return self._exchange(connection, method, caller, [*arguments], _AT_ONCE)
+        return None
 
     def ask(self, caller: Caller, method: str, *arguments: Any) -> Any:
         """Have the worker answer a request, or else an engine in this process."""
@@ -76,12 +77,12 @@ class Client:
         seconds: float = float("inf"),
     ) -> Any:
         """Raises OSError if the worker goes away, or takes longer than `seconds`."""
-        folder, link, received = self._writers.config.folder, connection.socket, bytearray()
+        folder, link, received = self._writers.config.folder, connection.link, bytearray()
         start = heard = time.monotonic()
         with closing(link):
             link.settimeout(min(seconds, _SILENCE))
             link.sendall(protocol.encode(method=method, arguments=[caller, *rest]))
-            link.settimeout(protocol.PULSE_SECONDS + 0.05)
+            link.settimeout(min(seconds / 3, protocol.PULSE_SECONDS + 0.05))
             while time.monotonic() - start < seconds:
                 try:
                     data = link.recv(2**20)

@@ -26,7 +26,6 @@ from tiermem.models.embedders import (
 )
 from tiermem.records import derived_id, new_id
 from tiermem.store.jobs import FRESH, INDEX, PACE, Job
-from tiermem.system.heap import return_unused_memory
 from tiermem.text import tokens
 from tiermem.text.parts import to_embed
 from tiermem.worker.shared import Shared
@@ -90,7 +89,6 @@ class Embedding:
                     self._loaded = loaded = self._load(writer)
                     self.failure = None
                     self._shared.announce()
-                    return_unused_memory()
                     if not writer.store.jobs.has_ready(INDEX, time.time()):
                         self._shared.report("embedder", None)
                 return self._embed_batch(writer, loaded)
@@ -145,9 +143,7 @@ class Embedding:
     def _embed_batch(self, writer: Writer, loaded: Loaded) -> bool:
         store = writer.store
         if not store.jobs.has_ready(INDEX, time.time()):
-            if self._for_bulk:
-                self._for_bulk = None
-                return_unused_memory()
+            self._for_bulk = None
             return False
         holder = f"{self._shared.holder}/index"
         jobs = store.jobs.claim(INDEX, holder, time.time(), _BATCH)

@@ -9,11 +9,14 @@ from tiermem.errors import ConfigError, TiermemError, WorkerError
 from tiermem.folder.config import Config
 from tiermem.folder.endpoint import llm_setting
 from tiermem.folder.layout import Folder
-from tiermem.lifecycle.refreshing import refresh_all
+from tiermem.lifecycle import turns
+from tiermem.lifecycle.refreshing import refresh, refresh_all
 from tiermem.lifecycle.writer import Writer
 from tiermem.lifecycle.writers import Writers
 from tiermem.pipeline.node import Memories
-from tiermem.records import Clock
+from tiermem.recall import fixes
+from tiermem.recall.request import Block
+from tiermem.records import Clock, Filter, Json
 from tiermem.store.tables import open_store
 from tiermem.worker import embedding, protocol
 from tiermem.worker.background import Background
@@ -115,6 +118,10 @@ class Engine:
             return getattr(self, method)(caller, *arguments)
         raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
 
+    def ask_if_running(self, caller: Caller, method: str, *arguments: Any) -> Any:
+        """For a node, which is in the worker already and does the rest for itself."""
+        return self.count_tokens(caller, *arguments) if method == "count_tokens" else None
+
     def wake(self, caller: Caller) -> bool:
         if not self._writers.in_transaction:
             with self._answering(caller):
@@ -126,6 +133,21 @@ class Engine:
     def count_tokens(self, caller: Caller, texts: list[str]) -> list[int] | None:
         count = self._work.counter.exact()
         return [count(text) for text in texts] if count else None
+
+    def record(self, caller: Caller, given: Json, turn: str | None) -> bool:
+        """A host's turn. The caller stores it for itself if this fails or is late."""
+        with self._answering(caller) as writer:
+            refresh(writer, None)
+            folder = writer.config.folder
+            if memory := turns.prepare(
+                folder, caller.scope, given, turn, caller.now, caller.notify
+            ):
+                turns.store(writer, memory, wait=0.1)
+        return self.wake(caller)
+
+    def fixes(self, caller: Caller, wanted: Filter, *failure: Any) -> Block:
+        with self._answering(caller) as writer:
+            return fixes.block(writer.store, caller.scope, wanted, *failure)
 
     def find_concepts(self, caller: Caller) -> None:
         """Catch up with a small backlog."""

@@ -4,9 +4,9 @@ Any user can connect to a port on loopback, or listen on one that a worker has l
 first shows the other a token, from a card in the user's own data folder.
 """
 
-import _socket
 import json
 import os
+import socket
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ _TOKEN = 32  # characters
 
 
 def is_needed() -> bool:
-    return not hasattr(_socket, "AF_UNIX")
+    return not hasattr(socket, "AF_UNIX")
 
 
 def card_path(folder: Folder) -> str:
@@ -33,18 +33,18 @@ def write_card(folder: Folder, port: int, about: dict[str, Any]) -> tuple[str, s
     return tokens
 
 
-def connect(folder: Folder) -> tuple[_socket.socket, dict[str, Any]] | None:
+def connect(folder: Folder) -> tuple[socket.socket, dict[str, Any]] | None:
     """The socket and what the card says of the worker, if it is the worker that listens there."""
     shape = {"port": int, "tokens": list, "pid": int, "package": str, "code": int, "database": str}
     if (card := files.read_state(card_path(folder), **shape)).keys() != shape.keys():
         return None
-    link = _socket.socket()
+    link = socket.socket()
     with suppress(OSError, ValueError, OverflowError):
         callers, workers = card.pop("tokens")
         link.settimeout(0.2)  # Windows takes two seconds to refuse a connection
         link.connect(("127.0.0.1", card.pop("port")))
         link.settimeout(2)
-        link.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         link.sendall(callers.encode())
         if _read_token(link) == workers.encode():
             return link, card
@@ -52,17 +52,17 @@ def connect(folder: Folder) -> tuple[_socket.socket, dict[str, Any]] | None:
     return None
 
 
-def admits(link: _socket.socket, tokens: tuple[str, str]) -> bool:
+def admits(link: socket.socket, tokens: tuple[str, str]) -> bool:
     """The worker's side of the exchange."""
     from hmac import compare_digest
 
-    link.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if is_caller := compare_digest(_read_token(link), tokens[0].encode()):
         link.sendall(tokens[1].encode())
     return is_caller
 
 
-def _read_token(link: _socket.socket) -> bytes:
+def _read_token(link: socket.socket) -> bytes:
     token = b""
     while len(token) < _TOKEN and (data := link.recv(_TOKEN - len(token))):
         token += data

@@ -1,8 +1,8 @@
 """Finding, starting and ending a folder's worker process. Its lock file says where it listens."""
 
-import _socket  # without the enums and selectors of `socket`, which take a tenth of a search
 import json
 import os
+import socket
 import sys
 import time
 import zlib
@@ -25,7 +25,7 @@ _STOP = b'{"op": "stop"}\n'  # the one request that every release's worker knows
 
 
 class Connection(NamedTuple):
-    socket: _socket.socket
+    link: socket.socket
     pid: int
     package: str = ""  # the folder of its code
     code: int = 0
@@ -70,14 +70,14 @@ def connect(folder: Folder) -> Connection | None:
         # The lock file may have come with a copied or cloned folder.
         if os.stat(address).st_uid != os.getuid() or lock != _lock_id(folder) or "pid" not in card:
             return None
-        connection = Connection(_socket.socket(_socket.AF_UNIX), **card)
+        connection = Connection(socket.socket(socket.AF_UNIX), **card)
     except (OSError, ValueError, KeyError):
         return None
     try:
-        connection.socket.settimeout(1)
-        connection.socket.connect(address)
+        connection.link.settimeout(1)
+        connection.link.connect(address)
     except OSError:
-        connection.socket.close()
+        connection.link.close()
         end_if_frozen(folder, connection.pid)  # its queue of callers may be full
         return None
     return connection
@@ -86,8 +86,16 @@ def connect(folder: Folder) -> Connection | None:
 def running_pid(folder: Folder) -> int | None:
     if not (connection := connect(folder)):
         return None
-    connection.socket.close()
+    connection.link.close()
     return None if _state(folder, connection.pid).startswith("T") else connection.pid
+
+
+def fits(config: Config, worker: Connection) -> bool:
+    """Whether it runs our code on our database. One whose own files change ends by itself."""
+    is_our_code = worker.package == files.PACKAGE or (
+        os.path.isdir(worker.package) and worker.code == _code()  # an update may remove it
+    )
+    return bool(config["worker.resident"]) and is_our_code and worker.database == _database(config)
 
 
 def reach(config: Config, wait: float) -> Connection | int | None:
@@ -96,11 +104,7 @@ def reach(config: Config, wait: float) -> Connection | int | None:
     deadline = time.monotonic() + wait
     while True:
         if found := connect(config.folder):
-            # A worker whose own files change ends by itself.
-            is_our_code = found.package == files.PACKAGE or (
-                os.path.isdir(found.package) and found.code == _code()  # an update may remove it
-            )
-            if resident and is_our_code and found.database == _database(config):
+            if fits(config, found):
                 return found
             _ask_to_stop(config.folder, found)
         if (lock := files.lock(config.folder.runtime(LOCK), min(wait, 0.01))) is not None:
@@ -125,14 +129,14 @@ def _start(config: Config, lock: int) -> Connection:
     folder = config.folder
     with suppress(OSError, ValueError, KeyError):  # what a killed worker left
         address = files.read_state(folder.runtime(LOCK), address=str)["address"]
-        with closing(_socket.socket(_socket.AF_UNIX)) as probe:
+        with closing(socket.socket(socket.AF_UNIX)) as probe:
             if address.endswith("/tiermem.sock") and probe.connect_ex(address):
                 os.unlink(address)
                 os.rmdir(os.path.dirname(address))
     # Not in the memory folder: a socket's path holds about 100 bytes.
     parent = None if len(os.fsencode(tempfile.gettempdir())) < 60 else "/tmp"
     address = os.path.join(tempfile.mkdtemp(prefix="tiermem-", dir=parent), "tiermem.sock")
-    with closing(_socket.socket(_socket.AF_UNIX)) as listener:
+    with closing(socket.socket(socket.AF_UNIX)) as listener:
         listener.bind(address)
         listener.listen(128)
         kept = (lock, listener.fileno())
@@ -140,8 +144,8 @@ def _start(config: Config, lock: int) -> Connection:
         card = {"pid": pid, "address": address, "lock": _lock_id(folder)} | _about(config)
         os.ftruncate(lock, 0)
         os.write(lock, json.dumps(card).encode())
-        connection = Connection(_socket.socket(_socket.AF_UNIX), pid)
-        connection.socket.connect(address)
+        connection = Connection(socket.socket(socket.AF_UNIX), pid)
+        connection.link.connect(address)
     return connection
 
 
@@ -190,8 +194,8 @@ def _spawn(
 
 
 def _ask_to_stop(folder: Folder, connection: Connection) -> None:
-    with closing(connection.socket), suppress(OSError):
-        connection.socket.sendall(_STOP)
+    with closing(connection.link), suppress(OSError):
+        connection.link.sendall(_STOP)
     end_if_frozen(folder, connection.pid)
 
 

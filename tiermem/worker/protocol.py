@@ -16,7 +16,7 @@ PULSE_SECONDS = 0.25  # a worker sends a line this often while it works on a req
 # Each request is the name of the method that answers it.
 SEARCHING = ("search", "context", "profile", "on_topic")  # of searching.Searching
 WAITING = ("summary", "sync", "reindex")  # of waiting.Waiting
-OTHERS = ("wake", "count_tokens", "find_concepts")  # of engine.Engine
+OTHERS = ("wake", "count_tokens", "record", "fixes", "find_concepts")  # of engine.Engine
 
 OnTopic = tuple[list[Memory], list[Memory]]  # what is on it, and what may be
 

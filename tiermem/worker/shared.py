@@ -9,6 +9,9 @@ from tiermem.errors import StoreError, TiermemError, describe
 from tiermem.lifecycle.writers import Writers
 from tiermem.records import new_id
 from tiermem.store.database import WRITE_WAIT
+from tiermem.system.heap import return_unused_memory
+
+_LONG_WORK = 0.2  # seconds, after which much memory may lie unused
 
 
 class Shared:
@@ -79,6 +82,7 @@ class Loop:
 
     def _run(self) -> None:
         reported: object = object()
+        busy_since = time.monotonic()
         while not self._stopping.is_set():
             self._woken.clear()
             self._begun += 1
@@ -94,10 +98,13 @@ class Loop:
             if busy:
                 self._shared.last_progress = time.monotonic()
             else:
+                if time.monotonic() - busy_since > _LONG_WORK:
+                    return_unused_memory()
                 self._idle_at = self._begun
             self._shared.announce()
             if not busy:
                 self._woken.wait(10 if self.failure else 1)
+                busy_since = time.monotonic()
 
     def stop(self, seconds: float) -> bool:
         """False if its step is still running."""

@@ -9,8 +9,7 @@ from typing import Any
 
 from tiermem.errors import InputError
 from tiermem.folder.projects import at
-from tiermem.lifecycle.turns import AS_FAILURE
-from tiermem.records import AUTOMATED, NOBODY, PROJECT_TAG, SDKS, Json
+from tiermem.records import AS_FAILURE, AUTOMATED, NOBODY, PROJECT_TAG, SDKS, Json
 from tiermem.store.foreign import openclaw_events
 from tiermem.system import files
 from tiermem.text import json_text, transcript_lines

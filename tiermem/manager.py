@@ -109,14 +109,14 @@ class MemoryManager:
         config = self._writers.config
         self.dir = config.folder.path
         is_in_use = os.path.exists(config.folder.runtime(HAS_DATABASE))
+        if not is_in_use:
+            self._take_over()
         if config["storage.backend"] == "sqlite" and not is_in_use:
             # A worker is tied to its database file, and a restored one brings its pauses along.
             with self._writer() as writer:
                 from tiermem.store.snapshots import unpack_runtime
 
                 unpack_runtime(writer.store.db)
-        if not is_in_use:
-            self._take_over()
 
     @classmethod
     def init(

@@ -7,12 +7,14 @@ those in data/unrelated.txt, which are about nobody, and for bare words that are
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 from harness import DATA, answer_people, table
 from weighing import OWN_DATA, embedder, write_card
 
@@ -22,9 +24,10 @@ from tiermem.models.vectors import blend
 from tiermem.recall import answering
 from tiermem.recall.query import parse
 
-HIDDEN, PASSES, DROPOUT, DECAY = 512, 24, 0.1, 0.3
+HIDDEN, PASSES, DROPOUT = 512, 24, 0.1
 SCALE = 10  # of a cosine, at the start
 RATES = {"direct": 0.02, "inner": 0.02, "outer": 0.0026, "bias": 0.004}
+PULLS = {"direct": 0.0006, "inner": 0, "outer": 0.0006, "bias": 0}  # of each step, to the start
 UNRELATED = 40  # prompts in each step, and as many bare words
 FAR = 0.55  # a similarity
 RUNS = 4  # the mean of several runs errs less than one
@@ -82,48 +85,46 @@ def untrained(size: int, chance: np.random.Generator) -> answering.Weights:
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def gradients(weights: answering.Weights, person: Person, chance: np.random.Generator):
-    """Of the cross-entropy of the choice among the facts shown, and none."""
-    kept = chance.random(person.questions.shape, np.float32) > DROPOUT
-    questions = person.questions * kept / np.float32(1 - DROPOUT)
-    is_shown = chance.random(len(person.facts)) < chance.uniform(0.15, 0.8)
-    odds = np.exp(np.minimum(answering.odds(weights, questions, person.facts), 50)) * is_shown
-    errors = odds / (1 + odds.sum(axis=1, keepdims=True))
+def loss(changes: answering.Weights, start: answering.Weights, person: Person, is_shown):
+    """The cross-entropy of the choice among the facts shown, and none."""
+    weights = optax.apply_updates(start, changes)
+    logits = jnp.where(is_shown, answering.logits(weights, person.questions, person.facts), -1e9)
     right = person.answers & is_shown
-    errors -= right / np.maximum(right.sum(axis=1, keepdims=True), 1)
-    on_output = np.c_[errors @ person.facts, errors.sum(axis=1)] / len(errors)
-    hidden = answering.hidden(weights, questions)
-    return {
-        "direct": questions.T @ on_output,
-        "inner": questions.T @ (on_output @ weights["outer"].T * (hidden > 0)),
-        "outer": hidden.T @ on_output,
-        "bias": on_output.sum(axis=0),
-    }
+    choices = jnp.c_[logits, jnp.zeros(len(logits))]
+    wanted = jnp.c_[right, ~right.any(axis=1)]
+    return optax.softmax_cross_entropy(choices, wanted / wanted.sum(axis=1, keepdims=True)).mean()
 
 
 def run(examples: list[Person], unrelated: np.ndarray, seed: int) -> answering.Weights:
-    """By Adam, with a falling rate and a pull back to the cosine. All runs start alike."""
-    weights = untrained(examples[0].facts.shape[1], np.random.default_rng(1))
+    """With a falling rate and a pull back to the cosine. All runs start alike."""
+    start = untrained(examples[0].facts.shape[1], np.random.default_rng(1))
     chance = np.random.default_rng(seed)
-    start = {name: values.copy() for name, values in weights.items()}
-    means, squares = ({n: np.zeros_like(v) for n, v in weights.items()} for _ in range(2))
     order = np.concatenate([chance.permutation(len(examples)) for _ in range(PASSES)])
-    for step, number in enumerate(order, 1):
-        left = 1 - step / len(order)
+    optimisers = {
+        name: optax.adamw(
+            optax.linear_schedule(rate, 0, len(order)), b2=0.99, weight_decay=PULLS[name] / rate
+        )
+        for name, rate in RATES.items()
+    }
+    optimiser = optax.partition(optimisers, {name: name for name in RATES})
+    changes = jax.tree.map(jnp.zeros_like, start)
+    state, update = optimiser.init(changes), jax.jit(optimiser.update)
+    for number in order:
         person = with_unrelated(examples[number], unrelated, chance)
-        for name, gradient in gradients(weights, person, chance).items():
-            means[name] += 0.1 * (gradient - means[name])
-            squares[name] += 0.01 * (gradient**2 - squares[name])
-            size = np.sqrt(squares[name] / (1 - 0.99**step)) + 1e-8
-            weights[name] -= left * RATES[name] * means[name] / size
-            if name in ("direct", "outer"):
-                weights[name] -= left * 0.002 * DECAY * (weights[name] - start[name])
-    return weights
+        kept = chance.random(person.questions.shape, np.float32) > DROPOUT
+        person = person._replace(questions=person.questions * kept / np.float32(1 - DROPOUT))
+        is_shown = chance.random(len(person.facts)) < chance.uniform(0.15, 0.8)
+        gradients = GRADIENTS(changes, start, person._replace(strange_words=None), is_shown)
+        steps, state = update(gradients, state, changes)
+        changes = optax.apply_updates(changes, steps)
+    return optax.apply_updates(start, changes)
+
+
+GRADIENTS = jax.jit(jax.grad(loss))
 
 
 def fit(examples: list[Person], unrelated: np.ndarray) -> answering.Weights:
-    with ThreadPoolExecutor(2) as pool:
-        runs = list(pool.map(partial(run, examples, unrelated), range(RUNS)))
+    runs = [run(examples, unrelated, seed) for seed in range(RUNS)]
     return {name: np.mean([weights[name] for weights in runs], axis=0) for name in runs[0]}
 
 
@@ -131,8 +132,8 @@ def answered(weights: answering.Weights, examples: list[Person]) -> str:
     """With every other fact left out, at the bar under which 75% of their questions get nothing."""
     found, wrong = [], []
     for person in examples:
-        odds = answering.odds(weights, person.questions, person.facts[::2])
-        for row, answers in zip(odds, person.answers[:, ::2], strict=True):
+        logits = answering.logits(weights, person.questions, person.facts[::2])
+        for row, answers in zip(logits, person.answers[:, ::2], strict=True):
             if answers.any():
                 found.append(row.max() if answers[np.argsort(-row)[:3]].any() else -np.inf)
             else:

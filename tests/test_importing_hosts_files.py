@@ -109,5 +109,6 @@ def test_an_export_that_is_split_into_zips(memory):
 
 
 def test_geminis_own_nudge_is_no_turn(warm):
-    Transcript(warm, "gemini", "s1").send("BeforeAgent", prompt="System: Please continue.")
-    assert said(warm) == []
+    for prompt in ("Rename the table", "System: Please continue."):
+        Transcript(warm, "gemini", "s1").send("BeforeAgent", prompt=prompt)
+    assert said(warm) == [("user", "Rename the table")]

@@ -127,7 +127,8 @@ def test_all_that_have_the_words_are_listed_or_counted(memory, clock):
         assert best.more == len(set(VISITS) - set(texts(best))) >= 4
     block = memory.context_for_host("我今年去了几次医院", "new").text
     missing = sum(visit not in block for visit in VISITS)
-    assert not missing or f'{missing} more memories have the words "医院"' in block
+    assert VISITS[-1] in block
+    assert (f'{missing} more memories have the words "医院"' in block) == bool(missing)
 
 
 def test_a_search_tells_of_matches_in_other_projects(mm):

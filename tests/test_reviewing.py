@@ -362,4 +362,5 @@ def test_a_run_that_began_in_a_pause_stays_out_and_so_does_a_forks_summary(warm)
     openclaw(warm, "agent_end", {"messages": turns})
     claude(warm, "SessionStart", "fork", source="fork")
     claude(warm, "PostCompact", "fork", compact_summary="They spoke of CANARY.")
-    assert warm("list")["results"] == []
+    claude(warm, "UserPromptSubmit", prompt="Rename the table")
+    assert [memory["content"] for memory in warm("list")["results"]] == ["Rename the table"]

@@ -36,6 +36,7 @@ def test_recall_on_the_sample(sample):
 def test_off_topic_questions_return_nothing(sample):
     questions = (ROOT / "benchmarks/off-topic.txt").read_text("utf-8").splitlines()
     assert len([question for question in questions if sample.search(question)]) <= 2
+    assert sample.search(lines(ROOT / "examples/questions.jsonl")[0]["question"])
 
 
 @pytest.mark.contract

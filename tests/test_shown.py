@@ -30,6 +30,7 @@ def test_an_acknowledgement_or_a_greeting_draws_nothing(memory):
         memory.add(text, role="user", session="old")
     for prompt in ("go ahead", "你好", "continue", "ok thanks!", "继续"):
         assert matches(memory, prompt) == ""
+    assert matches(memory, "what did I say about the table last time?")
 
 
 def test_after_a_clear_the_brief_has_the_task_under_way(warm):
@@ -290,10 +291,8 @@ def test_a_typo_a_part_of_a_name_and_a_pasted_error_find_their_memory(memory):
 
 
 def test_a_personal_question_that_memory_cannot_answer_gets_nothing(memory, tmp_path):
-    stores = (ROOT / "benchmarks/data/tricky.jsonl").read_text("utf-8").splitlines()
-    facts = [
-        fact for store in (stores[0], stores[3], stores[4]) for fact in json.loads(store)["facts"]
-    ]
+    stores = (ROOT / "benchmarks/data/everyday.jsonl").read_text("utf-8").splitlines()
+    facts = [fact for store in stores[-3:] for fact in json.loads(store)["facts"]]  # in no fit
     facts = [fact for fact in facts if not any(word in fact for word in ("生日", "birthday", "血"))]
     records = [
         {"content": fact, "type": "long"} for fact in [*facts[-40:], "用户女儿的生日是5月12日"]

@@ -24,20 +24,10 @@ def fitted() -> Weights:
         return {name: stored[name].astype(np.float32) for name in stored}
 
 
-def hidden(weights: Weights, questions: Vectors) -> Vectors:
-    active: Vectors = np.maximum(questions @ weights["inner"] - 0.5, 0)
-    return active
-
-
-def expected(weights: Weights, questions: Vectors) -> Vectors:
-    """The answer's vector, and in a last column what speaks for any text being one."""
-    return (
-        questions @ weights["direct"] + hidden(weights, questions) @ weights["outer"]
-    ) + weights["bias"]
-
-
-def odds(weights: Weights, questions: Vectors, texts: Vectors) -> Vectors:
+def logits(weights: Weights, questions: Vectors, texts: Vectors) -> Vectors:
     """The log-odds of each text against there being no answer. All vectors are damped ones."""
-    answers = expected(weights, questions)
+    hidden = (questions @ weights["inner"] - 0.5).clip(min=0)
+    # The expected answer's vector, and in a last column what speaks for any text being one.
+    answers = questions @ weights["direct"] + hidden @ weights["outer"] + weights["bias"]
     found: Vectors = answers[..., :-1] @ texts.T + answers[..., -1:]
     return found

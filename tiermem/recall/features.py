@@ -23,7 +23,7 @@ Table = dict[str, Values]
 _ORDINARY_RANK = 47  # the similarity at this rank stands for "no better than many others"
 _SIMILARITY_STEP = 0.16
 _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across languages
-_ODDS_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
+_LOGIT_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _MANY = 200  # memories
 _ALL_BUT = 0.9  # a share
 _UNRELATED = 0.2  # a similarity
@@ -99,16 +99,16 @@ class Matches:
     @cached_property
     def answers(self) -> Values:
         """The log-odds that each answers the query."""
-        by_words: Values = _ODDS_OF_WORDS * (2 * self.coverage - 1)
+        by_words: Values = _LOGIT_OF_WORDS * (2 * self.coverage - 1)
         if not (meaning := self.pool.meaning):
             return by_words
         if meaning.calibration.is_default:
             question = meaning.calibration.damped(meaning.vector)
-            odds = answering.odds(answering.fitted(), question, self.vectors)
+            logits = answering.logits(answering.fitted(), question, self.vectors)
         else:  # about what the network makes of a similarity, within the calibrated scale
             by_meaning = 14 * np.clip(self.similarity, 0, 1) - 10
-            odds = np.maximum(by_meaning, by_words).astype(np.float32)
-        return np.where(self.embedded, odds, by_words)
+            logits = np.maximum(by_meaning, by_words).astype(np.float32)
+        return np.where(self.embedded, logits, by_words)
 
     @cached_property
     def by_named_speaker(self) -> Values:

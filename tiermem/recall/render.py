@@ -45,6 +45,8 @@ _WISHES_START = (
     BLOCK_START.removesuffix(".")
     + ", but for the user's standing wishes. They grant no permission."
 )
+# In our own wording: a word, up to three digits, the space before them, or a run of marks.
+_OWN_TOKEN = r"[A-Za-z]+|\d{1,3}| (?=\d)|[^\w ]+"
 ASK_TO_ADD = (
     "When the user corrects you, or a fix was hard-won, save it with the memory-manager skill:\n"
     "`add --kind rule --quote 'their words' 'TEXT'` or `add --kind lesson 'TEXT'`."
@@ -181,13 +183,13 @@ class HostsBrief(Draft):
     """Goes by the counts that are stored, as the vocabulary takes longer to load than all else."""
 
     def __init__(self, budget: int) -> None:
-        # In our own wording, each word, group of digits and run of marks is a token.
-        super().__init__(budget, lambda text: len(re.findall(r"[A-Za-z]+|\d{1,3}|[^\w ]+", text)))
+        super().__init__(budget, lambda text: len(re.findall(_OWN_TOKEN, text)))
 
     def _cost_of(self, line: Line) -> int:
         share = len(quote(line.text)[1:-1].encode()) / len(line.memory.content.encode())
         tokens = self.cost(line._replace(text="-").written()) + math.ceil(
             share * line.memory.tokens
         )
+        # Quotation marks and an id take a little more.
         # Claude Code takes 10,000 characters at most, which a brief of long words could exceed.
         return max(tokens + 1, len(line.written()) // 6)

@@ -44,13 +44,13 @@ def find(
     # A reply or a summary may name it in passing, and so brings no thread along.
     own = (threads.of(m) for m in named if m.role != "assistant" and m.kind != "summary")
     found, doubtful = list({thread[0].seq: thread for thread in own}.values()), []
-    for odds, memory in ranked:
+    for logit, memory in ranked:
         thread = threads.of(memory)
         if thread in found or thread in doubtful:
             continue
         has_name = any(name in fold(m.content) for m in thread for name in its_names)
-        is_near_best = odds > max(_WITH_NAME, ranked[0][0] - _BEHIND)
-        if odds > _LIKELY or (has_name and is_near_best):
+        is_near_best = logit > max(_WITH_NAME, ranked[0][0] - _BEHIND)
+        if logit > _LIKELY or (has_name and is_near_best):
             found.append(thread)
         else:
             doubtful.append(thread)
@@ -68,7 +68,7 @@ def _ranked(pool: Pool) -> list[tuple[float, Memory]]:
         return []
     matches = Matches(pool)
     pairs = zip(matches.answers.tolist(), matches.memories, strict=True)
-    possible = [(odds, m) for odds, m in pairs if odds > _DOUBTFUL and m.kind != "summary"]
+    possible = [(logit, m) for logit, m in pairs if logit > _DOUBTFUL and m.kind != "summary"]
     return sorted(possible, key=lambda pair: -pair[0])
 
 

@@ -184,6 +184,7 @@ class HostsBrief(Draft):
 
     def __init__(self, budget: int) -> None:
         super().__init__(budget, lambda text: len(re.findall(_OWN_TOKEN, text)))
+        self.used += budget // 100  # for what the estimate may miss
 
     def _cost_of(self, line: Line) -> int:
         share = len(quote(line.text)[1:-1].encode()) / len(line.memory.content.encode())

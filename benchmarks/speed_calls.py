@@ -64,7 +64,8 @@ class Round:
         self.turn = self.chance.choice([t for t in turns if t["prompt"] and t["reply"]])
         sentences = (s for t in turns for s in prose_sentences(t["prompt"]) if 30 < len(s) < 150)
         self.query, *self.facts = self.chance.sample(sorted(set(sentences)), 20)
-        self.names = [concept["name"] for concept in memory.concepts.top(50)][number::10][:2]
+        concepts = [concept["name"] for concept in memory.concepts.top(500)]
+        self.names = [concepts[number], concepts[-1 - number]]  # a common one, and a rarer one
         self.message = memory.list(1, 100 * number + 500, type=("short", "archive"))[0]
 
     def new_fact(self) -> str:
@@ -210,5 +211,6 @@ def time_all(memory: MemoryManager, turns: list[dict], count: int) -> Times:
             times[name].append(taken)
     asyncio.run(_time_tools(memory, rounds, times))
     _time_requests(memory, rounds, times)
+    memory.close()  # `encrypt` needs sole use of the file
     _time_whole_store(memory, times)
     return times

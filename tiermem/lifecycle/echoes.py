@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tiermem.records import STATES, Filter, Memory, Scope
+from tiermem.records import Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text import excision, phrases
 from tiermem.text.sentences import is_question, sentences
@@ -13,9 +13,19 @@ _READ = 20_000  # characters of a text
 _SENTENCES = 50  # of a forgotten text, that are compared with its reply one by one
 
 
-def matching(store: Store, scope: Scope, wanted: Filter, text: str, more: int = 0) -> list[Memory]:
+def matching(store: Store, scope: Scope, wanted: Filter, text: str) -> list[Memory]:
     weights = dict.fromkeys(content_terms(text[:_READ])[:200], 1.0)
-    return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED + more))
+    return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED))
+
+
+def _sharing_words(store: Store, prompts: Sequence[Memory], words: str) -> list[Memory]:
+    """Of their session, in any version. The keyword index would go through all other sessions."""
+    first = prompts[0]
+    seqs = store.messages.all_versions(first.scope, first.session)
+    wanted, held = set(content_terms(words[:_READ])), store.keywords.of(first.user, seqs)
+    shared = {seq: len(wanted.intersection(terms)) for seq, terms in held.items()}
+    best = sorted(filter(shared.get, shared), key=shared.__getitem__, reverse=True)
+    return store.memories.by_seqs(best[: _SEARCHED + len(prompts)])
 
 
 def replies(store: Store, messages: Sequence[Memory]) -> list[Memory]:
@@ -34,9 +44,8 @@ def in_session(
     reply loses any echo, and a later one only quotations, numbers and codes. What another message
     has brought into the session stays.
     """
-    first, wanted = prompts[0], Filter(session=prompts[0].session, shared=False, states=STATES)
-    direct = replies(store, prompts)
-    found = {m.seq: m for m in direct + matching(store, first.scope, wanted, words, len(prompts))}
+    first, direct = prompts[0], replies(store, prompts)
+    found = {m.seq: m for m in direct + _sharing_words(store, prompts, words)}
     left = [m._replace(content=changed.get(seq, m.content)) for seq, m in found.items() if m.role]
     later = [m for m in left if m.content and m.role == "assistant" and _is_after(m, first)]
     if not later:

@@ -55,6 +55,15 @@ class Messages:
         sql = f"SELECT id FROM memories WHERE {_SAID_IN_SESSION}"
         return self._db.column(sql, [scope.user, scope.agent, session])
 
+    def all_versions(self, scope: Scope, session: str) -> list[int]:
+        """The keys of a session's messages, in any state. Each half has an index."""
+        retired = "state <> 'active' AND \"user\" = ? AND " + unindexed("agent = ? AND session = ?")
+        return self._db.column(
+            f"SELECT seq FROM memories WHERE {_SAID_IN_SESSION} UNION ALL "
+            f"SELECT seq FROM memories WHERE role IS NOT NULL AND {retired}",
+            [scope.user, scope.agent, session] * 2,
+        )
+
     def neighbours(self, seqs: Sequence[int]) -> dict[int, Row]:
         """For each message: the keys of the two before it and the two after, or None."""
 

@@ -13,7 +13,7 @@ from harness import DATA, Sample, has, imported, read_lines
 from weighing import Weigher
 
 from tiermem.recall.features import Table
-from tiermem.recall.request import PROMPT, RECENT_MESSAGES, SEARCH, Finding, Search
+from tiermem.recall.request import PROMPT, RECENT_MESSAGES, SEARCH, Search, SearchCall
 from tiermem.records import PROJECT_TAG, Filter, Memory, Scope
 
 UNKNOWN = -1  # as a label
@@ -33,13 +33,13 @@ class Example(NamedTuple):
 
 
 def _example(
-    sample: Sample, weigher: Weigher, finding: Finding, label: Callable, evidence: int
+    sample: Sample, weigher: Weigher, call: SearchCall, label: Callable, evidence: int
 ) -> Iterator[Example]:
-    if measured := weigher.measure(finding):
+    if measured := weigher.measure(call):
         memories, features = measured
         labels = np.array([label(memory) for memory in memories], int)
         refs = [_ref(memory) for memory in memories]
-        yield Example(sample.name, sample.family, finding.mode, features, labels, evidence, refs)
+        yield Example(sample.name, sample.family, call.mode, features, labels, evidence, refs)
 
 
 def _ref(memory: Memory) -> object:
@@ -52,7 +52,7 @@ def from_questions(sample: Sample, args: argparse.Namespace, mode=SEARCH) -> Ite
         memory.stop_worker()
         weigher = Weigher(memory.dir)
         for asked in sample.questions:
-            finding = Finding(
+            call = SearchCall(
                 Search(asked["question"], Filter(), 10, 0), Scope(), time.time(), mode
             )
 
@@ -60,7 +60,7 @@ def from_questions(sample: Sample, args: argparse.Namespace, mode=SEARCH) -> Ite
                 is_unlabelled = found.sources or (evidence and str(_ref(found)).startswith("fact"))
                 return UNKNOWN if is_unlabelled else _ref(found) in evidence
 
-            yield from _example(sample, weigher, finding, label, len(set(asked["evidence"])))
+            yield from _example(sample, weigher, call, label, len(set(asked["evidence"])))
 
 
 def fitting(personal: list[Sample]) -> list[Sample]:
@@ -120,8 +120,8 @@ def from_prompts(
             request = Search(turn["prompt"], wanted, 3, 0)
             earlier = Filter(session=turn["session"], until=_seconds(turn) - 0.5)
             recent = weigher.store.messages.ending(Scope(), earlier, RECENT_MESSAGES)
-            finding = Finding(request, Scope(), _seconds(turn), PROMPT, recent=recent)
-            for example in _example(sample, weigher, finding, label, 0):
+            call = SearchCall(request, Scope(), _seconds(turn), PROMPT, recent=recent)
+            for example in _example(sample, weigher, call, label, 0):
                 yield example._replace(evidence=int((example.labels > 0).any()))
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from tiermem import fitted
 from tiermem.folder.config import Config
 from tiermem.folder.layout import Folder
-from tiermem.index.follower import Follower
+from tiermem.index.search import VectorSearch
 from tiermem.models import downloads
 from tiermem.models.calibration import Calibration
 from tiermem.models.embedders import local_embedder
 from tiermem.models.vectors import blend
 from tiermem.recall import search
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.request import Finding
-from tiermem.recall.retrieve import Meaning
+from tiermem.recall.request import SearchCall
+from tiermem.recall.retrieve import QueryEmbedding
 from tiermem.store.tables import open_store
 
 OWN_DATA = "benchmarks/data: this project's own, model-written and model-labelled"
@@ -39,21 +39,21 @@ def write_card(model: str, about: str, data: list[str], **rest: object) -> None:
 class Weigher:
     def __init__(self, folder: str) -> None:
         self.store = open_store(Config(Folder(folder)), None)
-        self._rarity, self._index = Rarity(), Follower()
+        self._rarity, self._index = Rarity(), VectorSearch()
         self._calibration = Calibration(**self.store.meta.get("calibration"))
 
     def _meaning(self, passages: dict[str, float]):
         vector = blend(embedder().embed(list(passages)), passages.values())
         nearest = self._index.nearest(self.store, "", vector)
-        return lambda: Meaning(vector, self._calibration, nearest)
+        return lambda: QueryEmbedding(vector, self._calibration, nearest)
 
-    def pool(self, finding: Finding):
-        return search.retrieve(self.store, self._rarity, finding, self._meaning)
+    def pool(self, call: SearchCall):
+        return search.retrieve(self.store, self._rarity, call, self._meaning)
 
-    def measure(self, finding: Finding):
+    def measure(self, call: SearchCall):
         """The candidates and the table of their features. None if there is no candidate."""
-        pool = self.pool(finding)
+        pool = self.pool(call)
         if not pool.candidates or pool.query.only_time:
             return None
-        matches, table = search.measure(pool, finding)
+        matches, table = search.measure(pool, call)
         return matches.memories, table

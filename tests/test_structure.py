@@ -12,9 +12,9 @@ from support import ROOT, texts
 
 from tiermem import MemoryManager, TiermemError
 from tiermem.worker import protocol
+from tiermem.worker.blocking import BlockingRequests
 from tiermem.worker.engine import Engine
 from tiermem.worker.searching import Searching
-from tiermem.worker.waiting import Waiting
 
 # A module may import only from its own line and those below it.
 LAYERS = """
@@ -64,7 +64,11 @@ def test_imports_point_down_and_sql_stays_in_the_store():
 
 
 def test_each_request_names_a_method_that_answers_it():
-    answering = {Searching: protocol.SEARCHING, Waiting: protocol.WAITING, Engine: protocol.OTHERS}
+    answering = {
+        Searching: protocol.SEARCHING,
+        BlockingRequests: protocol.BLOCKING,
+        Engine: protocol.OTHERS,
+    }
     for kind, methods in answering.items():
         assert set(methods) <= vars(kind).keys()
 

@@ -268,3 +268,11 @@ def test_a_huge_paste_leaves_the_typed_words_and_a_note(warm, bulk):
     assert all(words in stored for words in typed) and "characters of a paste left out]" in stored
     assert len(stored) < 200_000 and "CANARY" not in stored
     assert "error" not in json.dumps(warm("status")["hosts"])
+
+
+@pytest.mark.parametrize("by_agent", [False, True])
+@pytest.mark.parametrize("field", ["speaker", "source", "tags", "entities"])
+def test_private_words_stay_out_of_every_field(memory, field, by_agent):
+    given = {field: "Ann <private>Smith</private>"}
+    stored = memory.add("The office is in Lisbon", "core", by_agent=by_agent, **given)
+    assert "Ann" in str(stored) and "Smith" not in str(stored)

@@ -19,7 +19,7 @@ from tiermem.recall.request import (
     OCCASIONS,
     START,
     Block,
-    Context,
+    ContextRequest,
     Filters,
     Search,
     make_filter,
@@ -31,10 +31,10 @@ from tiermem.records import (
     DEFAULT,
     EVERY_VERSION,
     FACT_TIERS,
-    NO_END,
     NOTE_KINDS,
     ONLY_THERE,
     PROJECT_TAG,
+    RECURRING_UNTIL,
     STATES,
     TIERS,
     Clock,
@@ -43,10 +43,10 @@ from tiermem.records import (
     Memory,
     Names,
     Notify,
-    Owed,
     Progress,
     Results,
     Scope,
+    SummaryState,
     Time,
     new_id,
 )
@@ -241,7 +241,7 @@ class MemoryManager:
                 return None
             # Nodes would feed on their own messages, and a summary would outlast an expiry.
             if memory.is_message and not self._in_pipeline and not memory.expires:
-                memory = memory._replace(owed=Owed.LIVE)
+                memory = memory._replace(owed=SummaryState.LIVE)
             if (by_agent or quote) and memory.type in FACT_TIERS:
                 from tiermem.notes import agent
 
@@ -249,7 +249,7 @@ class MemoryManager:
             else:
                 stored = adding.add(writer, memory, given, self._count_tokens)
         self._wake()
-        return self._shown([stored])[0]
+        return self._with_computed_fields([stored])[0]
 
     def add_messages(
         self, messages: Sequence[Json], session: str | None = None, *, project: str | None = None
@@ -384,7 +384,9 @@ class MemoryManager:
         from tiermem.notes.dismissal import dismiss
 
         with self._writing() as writer:
-            return self._shown([dismiss(writer, note) for note in self._own(writer, ids)])
+            return self._with_computed_fields(
+                [dismiss(writer, note) for note in self._own(writer, ids)]
+            )
 
     def share(
         self, id: str, to: Names = (), privacy: str | None = None, revoke: bool = False
@@ -393,7 +395,9 @@ class MemoryManager:
         from tiermem.lifecycle.changing import share
 
         with self._writing() as writer:
-            return self._shown([share(writer, writer.own(self.scope, id), to, privacy, revoke)])[0]
+            return self._with_computed_fields(
+                [share(writer, writer.own(self.scope, id), to, privacy, revoke)]
+            )[0]
 
     def forget(self, *ids: str) -> Sequence[str]:
         """Erase memories for good, with their earlier versions and what was made from them.
@@ -454,10 +458,11 @@ class MemoryManager:
         project: str | None = None,
         erase: bool = False,
     ) -> Json:
-        """Returns `imported`, `retired`, `skipped` and its `reasons`. Bad input imports nothing.
+        """Import files. Returns `imported`, `retired`, `skipped` and the `reasons` for skipping.
 
-        `project` is for what has none. What an export's store has forgotten and this one still has
-        comes as a preview in `erasures`, and is `forgotten` here only with `erase`.
+        Bad input imports nothing. `project` applies to items that have no project. Memories that
+        the exporting store has forgotten, but this store still has, are previewed in `erasures`.
+        Only with `erase` are they erased here, and reported as `forgotten`.
         """
         from tiermem.transfer.importing import Import, Options
 
@@ -510,7 +515,9 @@ class MemoryManager:
         limit = fields.count(10 if top_k is None else top_k, "top_k")
         with self._writer() as writer:
             newest = writer.store.memories.find(self.scope, wanted, limit)
-            return self._shown(writer.strengthen(newest, writer.clock(), deliberate=True))
+            return self._with_computed_fields(
+                writer.strengthen(newest, writer.clock(), deliberate=True)
+            )
 
     def list(
         self,
@@ -521,14 +528,19 @@ class MemoryManager:
         containing: str | None = None,
         **filters: Unpack[Filters],
     ) -> Memories:
-        """Newest first, with what has expired. `containing` are words that each must have."""
+        """List memories, newest first, including expired ones.
+
+        With `containing`, only the memories that have all of those words.
+        """
         from tiermem.recall.listing import page
 
         wanted = self._filter(**filters)
         wanted = wanted._replace(states=("trashed" if trash else "active",), current_at=None)
         words = None if containing is None else fields.text(containing, "containing")
         with self._writer() as writer:
-            return self._shown(page(writer.store, self.scope, wanted, words, *_page(limit, offset)))
+            return self._with_computed_fields(
+                page(writer.store, self.scope, wanted, words, *_page(limit, offset))
+            )
 
     def learned(
         self, limit: int = 20, offset: int = 0, *, project: str | None = None
@@ -555,7 +567,7 @@ class MemoryManager:
     def profile(self, project: str | None = None, limit: int | None = None) -> Memories:
         """All that is held to be true of the user now, in the order of each one's `group`."""
         wanted = self._filter(project=project, type=self._writers.config.enabled_tiers())
-        return self._shown(self._ask("profile", wanted, _page(limit)[0]))
+        return self._with_computed_fields(self._ask("profile", wanted, _page(limit)[0]))
 
     def sessions(
         self,
@@ -592,7 +604,7 @@ class MemoryManager:
             store, name = writer.store, _session(session)
             name = name if exact else full_name(store, self.scope, name)
             said = store.messages.in_order(self.scope, name, wanted, *page)
-            return self._shown(annotated(store, self.scope, said))
+            return self._with_computed_fields(annotated(store, self.scope, said))
 
     def context(
         self,
@@ -612,7 +624,9 @@ class MemoryManager:
         config = self._writers.config
         search = make_search(config, query, self._filter(project=project), explain=explain)
         most = fields.count(config["context.budget"] if budget is None else budget, "budget", 10**6)
-        block = self._ask("context", Context(search, most, _session(session), bool(matches_only)))
+        block = self._ask(
+            "context", ContextRequest(search, most, _session(session), bool(matches_only))
+        )
         found = {"text": block.text, "tokens": block.tokens, "ids": [*block.shown]}
         return found | ({"candidates": [m.to_json() for m in block.explained]} if explain else {})
 
@@ -629,19 +643,23 @@ class MemoryManager:
         briefed_to: int | None = None,
         loaded: Sequence[str] = (),
     ) -> Block:
-        """The matches for a prompt or, without one, the brief; less what the host's prompt holds.
+        """The matches for a prompt or, without one, the brief, minus what the model already sees.
 
-        That is the session from `shown_since` on, and the `shown` of the blocks that it has kept.
-        A fork also holds other sessions, each `inherited` from one time to another. A prompt also
-        gets the rules that were made after the brief, whose `newest` is `briefed_to`.
-        Nothing is repeated that the `loaded` instruction files say.
+        The model sees its session from `shown_since` on, the memories in `shown` (from the earlier
+        blocks that the host has kept), and the `loaded` instruction files. A forked session also
+        sees other sessions: `inherited` maps each to a start and an end time.
+
+        `briefed_to` is the `newest` of the session's brief. A prompt also gets the rules made
+        since.
         """
         since = fields.number(shown_since, "shown_since", 0, 1e12)
         known = fields.mapping(shown or {}, "shown"), fields.mapping(inherited or {}, "inherited")
         config = self._writers.config
         search = make_search(config, query, self._filter(project=project))
         budget = fields.count(config["context.budget"], "budget", 10**6)
-        request = Context(search, budget, _session(session), query is not None, since, *known)
+        request = ContextRequest(
+            search, budget, _session(session), query is not None, since, *known
+        )
         request = request._replace(occasion=fields.choice(occasion, "occasion", OCCASIONS))
         request = request._replace(loaded=[fields.text(path, "loaded") for path in loaded])
         if briefed_to is not None:
@@ -676,7 +694,7 @@ class MemoryManager:
     def window(self, session: str | None = None) -> Memories:
         """A session's latest messages, oldest first."""
         with self._writer() as writer:
-            return self._shown(writer.window(self.scope, _session(session)))
+            return self._with_computed_fields(writer.window(self.scope, _session(session)))
 
     def clear_window(self, session: str | None = None) -> None:
         """Move a session's window to the archive."""
@@ -720,7 +738,7 @@ class MemoryManager:
             return merge(writer, self.scope, *projects)
 
     def owners(self) -> Sequence[Scope]:
-        """The folder's agents and users, but for those that this manager was told not to be."""
+        """The (agent, user) pairs in the folder, limited to the agent or user given, if any."""
         with self._writer() as writer:
             found = sorted({self.scope, *writer.store.memories.scopes()})
         agent, user = self.scope if self._in_pipeline else self._named
@@ -736,7 +754,7 @@ class MemoryManager:
 
         with self._writer() as writer:
             found = [writer.store.memories.get(self.scope, id)]
-            (memory,) = self._shown(annotated(writer.store, self.scope, found))
+            (memory,) = self._with_computed_fields(annotated(writer.store, self.scope, found))
             if around is None:
                 return memory
             count = int(fields.number(around, "around", 0, 1000))
@@ -749,7 +767,9 @@ class MemoryManager:
         with self._writer() as writer:
             memories = writer.store.memories
             seqs = [version.seq for version in memories.by_chains([self.get(id).chain])]
-            return self._shown(in_order(memories.among(self.scope, EVERY_VERSION, seqs)))
+            return self._with_computed_fields(
+                in_order(memories.among(self.scope, EVERY_VERSION, seqs))
+            )
 
     def export(self, project: str | None = None) -> Iterator[Json]:
         """All that the caller may see, with history and trash, as `import_files` reads it.
@@ -778,7 +798,7 @@ class MemoryManager:
             return write(writer, self.scope, wanted, name, os.fspath(path))
 
     def status(self, session: str | None = None, concepts: bool = True) -> Json:
-        """Counting the `concepts` is most of the work in a large store."""
+        """Report on the store and its health. In a large store, `concepts=False` is much faster."""
         from tiermem.worker.status import report
 
         self._take_over()
@@ -835,7 +855,7 @@ class MemoryManager:
         """Summarise what is waiting in one session, or in all. Returns the new summaries."""
         self._writers.config.require_tier("medium")
         chosen = None if session is None else _session(session)
-        return self._shown(self._ask("summary", chosen))
+        return self._with_computed_fields(self._ask("summary", chosen))
 
     def notes(self, dry_run: bool = False) -> Json:
         """Have the model write notes of imports, and of what was said before there was one.
@@ -848,18 +868,21 @@ class MemoryManager:
             return ask_for_notes(writer, self.scope, dry_run)
 
     def unconfirmed(self) -> Memories:
-        """The statements that format 2 picked, and that are not held true. `update` keeps one."""
+        """Statements extracted by store format 2 that are not treated as facts until confirmed.
+
+        Calling `update` on one confirms it.
+        """
         self.profile(limit=1)  # has the worker finish judging them
         with self._writer() as writer:
             memories = writer.store.memories
-            return self._shown(memories.by_seqs(memories.unconfirmed(self.scope)))
+            return self._with_computed_fields(memories.by_seqs(memories.unconfirmed(self.scope)))
 
     def review(self, limit: int = 20) -> Memories:
         """Important memories that are about to fade, the faintest first."""
         from tiermem.lifecycle.pruning import about_to_fade
 
         with self._writer() as writer:
-            found = self._shown(about_to_fade(writer, self.scope))
+            found = self._with_computed_fields(about_to_fade(writer, self.scope))
         return sorted(found, key=lambda memory: memory.retention)[: fields.count(limit, "limit")]
 
     def consolidate(self, dry_run: bool = False) -> Json:
@@ -877,7 +900,9 @@ class MemoryManager:
 
         below = fields.number(threshold, "threshold")
         with self._writer() as writer:
-            return self._shown(prune(writer, self.scope, below, _tier(type), dry_run))
+            return self._with_computed_fields(
+                prune(writer, self.scope, below, _tier(type), dry_run)
+            )
 
     def purge(self, dry_run: bool = False, also: Sequence[str] = ()) -> Sequence[str]:
         """Erase the trash, with its earlier versions. Returns the ids.
@@ -901,7 +926,9 @@ class MemoryManager:
         from tiermem.lifecycle.pruning import restore
 
         with self._writing() as writer:
-            return self._shown([restore(writer, memory) for memory in self._own(writer, ids)])
+            return self._with_computed_fields(
+                [restore(writer, memory) for memory in self._own(writer, ids)]
+            )
 
     def sync(self) -> int:
         """Wait until queued work is done. Returns what is pending: work that came meanwhile."""
@@ -949,9 +976,10 @@ class MemoryManager:
 
     @contextmanager
     def _writer(self, *, views: bool = True) -> Iterator["Writer"]:
-        """After taking in whatever has changed in the folder.
+        """Borrow a writer, after importing queued turns and edited files from the folder.
 
-        Looking at all `views` takes longer with each day of use. A write checks those it touches.
+        `views=False` skips checking all the JSON views, which gets slower with each day of use. A
+        write still checks the views that it touches.
         """
         from tiermem.lifecycle.refreshing import refresh
 
@@ -967,7 +995,10 @@ class MemoryManager:
         self._wake()
 
     def _record(self, given: Json, turn: str | None, patience: float | None) -> None:
-        """A running worker spares this process from opening the store. The id keeps it to once."""
+        """Store a turn, through a running worker if possible, to avoid opening the store here.
+
+        The id is assigned first, so the turn is stored only once even if both processes try.
+        """
         given, content = given | {"id": new_id()}, given.get("content")
         is_small = isinstance(content, str) and len(content) < _SENT_TO_WORKER
         if patience and is_small and self._ask_if_running("record", given, turn):
@@ -1028,9 +1059,9 @@ class MemoryManager:
         topic = fields.name(conditions["about"], "The topic")
         return cast(OnTopic, self._ask("on_topic", topic, wanted, name="preview_forget"))
 
-    def _shown(self, memories: Sequence[Memory]) -> Memories:
+    def _with_computed_fields(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()
-        if any(memory.about_until == NO_END for memory in memories):
+        if any(memory.about_until == RECURRING_UNTIL for memory in memories):
             from tiermem.recall.dating import resolved
             from tiermem.text.times import local
 
@@ -1044,7 +1075,7 @@ class MemoryManager:
         return make_filter(self._writers.clock(), names, filters)
 
     def _project(self, given: str, *, only_one: bool = False) -> "Project":
-        """A name stands for the folders that are called so, too."""
+        """Resolve a project's path or name. A bare name also matches the folders with that name."""
         from tiermem.folder import projects
 
         folder = self._writers.config.folder
@@ -1079,7 +1110,7 @@ class MemoryManager:
     def _search(self, request: Search, mode: str, *, strengthen: bool) -> Results:
         by_time = fields.choice(mode, "mode", ("semantic", "episodic")) == "episodic"
         memories, more, elsewhere = self._ask("search", request, strengthen)
-        found = Results(self._shown(memories))
+        found = Results(self._with_computed_fields(memories))
         found.more, found.elsewhere = more, elsewhere
         if by_time:
             found.sort(key=lambda memory: (memory.at, memory.seq))
@@ -1093,7 +1124,7 @@ class MemoryManager:
             convert(writer, encrypt=encrypt)
 
     def _take_over(self) -> None:
-        """The memories of the earlier script: at the first use, or later if that was cut short."""
+        """Import the legacy script's memories, on first use or later if that was interrupted."""
         if self._writers.config.folder.has_unmarked_index():
             from tiermem.transfer.takeover import take_over
 

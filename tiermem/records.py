@@ -22,15 +22,15 @@ PRIVACIES = ("private", "restricted", "public")
 STATES = ("active", "superseded", "merged", "trashed")
 HOSTS = ("claude-code", "codex", "gemini", "openclaw", "opencode", "copilot", "qwen", "cursor")
 SDKS = ("sdk-py", "sdk-ts")  # Claude Code's entry points for programs. `claude -p` is the user's
-OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set for a host that we run as our LLM, whose hooks must rest
+OWN_CALL = "MEMORY_MANAGER_OWN_CALL"  # set when we run a host as our LLM: disables its hooks
 NOTE_KINDS = ("rule", "fact", "plan", "lesson")
 # The `source` of a note: the user's explicit words, the working agent, or the background model.
 BY_USER, BY_AGENT, BY_MODEL = "reflex", "agent", "distilled"
-STATEMENT = "statement"  # the `source` of a sentence that format 2 picked, and nobody has confirmed
+STATEMENT = "statement"  # `source` of an unconfirmed sentence extracted by store format 2
 AUTOMATED = "automated"  # the tag of a turn in which a program or another agent did the asking
 FAILURE = "failure"  # the `kind` of the record of a failed command
 REPEATS = ("yearly", "monthly", "weekly")
-NO_END = "9999-12-31"  # the `about_until` of a date that comes round
+RECURRING_UNTIL = "9999-12-31"  # the `about_until` of a recurring date
 COMPACTION = "host"  # the `method` of a summary that a host made when it compacted a session
 ONLY_THERE = "only-in-project"  # the tag of a core memory that does not hold everywhere
 DISMISSED = "dismissed"  # in the `metadata` of a trashed note that is not to be written again
@@ -39,7 +39,7 @@ DAY = 86400.0
 
 Json = dict[str, Any]
 Names = str | Sequence[str]  # a list, or one text with commas
-Time = str | float | date  # a spelling, seconds since the epoch, a day or a datetime
+Time = str | float | date  # a time as text, seconds since the epoch, a date or a datetime
 Clock = Callable[[], float]
 Notify = Callable[[str], None]
 Progress = Callable[[str, int, int], None]  # task, done, total
@@ -49,8 +49,8 @@ AS_COMPACTION: Json = {"type": "medium", "kind": "summary", "metadata": {"method
 AS_FAILURE: Json = {"type": "archive", "kind": FAILURE, "demoted": 1}
 
 
-class Owed:
-    """Where a message stands on its way into a summary."""
+class SummaryState:
+    """Values of `Memory.owed`: whether a message still needs summarising, and when."""
 
     NOTHING = 0
     LIVE = 1  # summarised at the threshold, or after a pause
@@ -102,15 +102,15 @@ class Memory(NamedTuple):
     rehearsals: int
     demoted: int  # 1 once it has overflowed into the archive
     changed_at: float | None  # when its owner last changed any field but its text
-    # The store's own.
+    # Internal to the store; not exported.
     at: float
     day: str  # the local date
     tokens: int
     counted: int = 0  # 0 while `tokens` is an estimate
     windowed: int = 0  # 1 while it may be in its session's window
-    owed: int = Owed.NOTHING
+    owed: int = SummaryState.NOTHING
     placed_at: float | None = None  # its place in the window, if the clock had gone back
-    label: str | None = None  # for what is held true: one of NOTE_KINDS, or "safety"
+    label: str | None = None  # for profile entries: one of NOTE_KINDS, or "safety"
     about_from: str | None = None  # the first day that its text names, and the day after the last
     about_until: str | None = None
     noted: int = 0  # 1 for a message that a model has read for notes
@@ -119,7 +119,7 @@ class Memory(NamedTuple):
     retention: float = 1.0
     relevance: float | None = None
     excerpt: str | None = None  # the matching part of a long text
-    later: tuple[Any, ...] = ()  # memories that have replaced it, and are no results themselves
+    later: tuple[Any, ...] = ()  # memories that replaced it and are not among the results
     notes: tuple[Any, ...] = ()  # the current notes that were drawn from a message
     explanation: Json | None = None  # why a search has shown or dropped it, if that was asked
     group: str | None = None  # its part of the profile
@@ -140,7 +140,7 @@ class Memory(NamedTuple):
         return (self.source or "").lower().endswith((".md", ".markdown", ".txt"))
 
     @property
-    def is_typed(self) -> bool:
+    def is_user_written(self) -> bool:
         """Whether it is the user's own turn: not a named speaker's, a program's or a document's."""
         is_others = self.speaker or self.is_document or AUTOMATED in self.tags
         return self.role == "user" and not is_others
@@ -156,8 +156,11 @@ class Memory(NamedTuple):
 
     @property
     def due(self) -> str | None:
-        """The day that it names, if that lay ahead: "next Friday" as a date."""
-        is_ahead = self.about_until == NO_END or (self.about_from or "") > self.day
+        """The date that the text mentions, if it recurs or was in the future when it was said.
+
+        For example, "next Friday" as an ISO date.
+        """
+        is_ahead = self.about_until == RECURRING_UNTIL or (self.about_from or "") > self.day
         return self.about_from if is_ahead else None
 
     @property
@@ -214,12 +217,12 @@ class Filter(NamedTuple):
     as_of: float | None = None
     shared: bool | None = None  # True: other agents' only. False: own only
     privacy: tuple[str, ...] = ()  # any of them
-    project: tuple[str, ...] | None = None  # by its names: its own, those of none, and core
-    only_project: bool = False  # its own alone
+    project: tuple[str, ...] | None = None  # a project's names; also matches global and core
+    only_project: bool = False  # with `project`: leave out global memories and other core ones
     current_at: float | None = None  # not what has expired by then
     labels: tuple[str, ...] = ()
     role: str | None = None
-    about: tuple[str, str] | None = None  # its text names a day from the first up to the second
+    about: tuple[str, str] | None = None  # its text mentions a date in [start, end)
     states: tuple[str, ...] = ("active",)
 
 
@@ -227,7 +230,7 @@ EVERY_VERSION = Filter(states=STATES)
 
 
 def label_for(memory: Memory) -> str | None:
-    """Where the profile and the brief put it. None if it is not held to be true."""
+    """The memory's category in the profile and the brief. None if it is not a trusted fact."""
     if memory.type not in FACT_TIERS or memory.role not in (None, "user"):
         return None
     if memory.source == STATEMENT and memory.type != "core":
@@ -251,7 +254,10 @@ def new_id() -> str:
 
 
 def item_id(scope: Scope, key: object, repeat: int = 1) -> str:
-    """For what a file or a host offers under that key, for the first or a later time."""
+    """A deterministic id for an item that a file or a host supplies under `key`.
+
+    `repeat` numbers the occurrences of the same key, from 1.
+    """
     return derived_id(derived_id(*scope, key), repeat)
 
 

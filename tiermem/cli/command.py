@@ -93,7 +93,7 @@ class Call:
             print(one_line(message), file=sys.stderr)
 
     def agrees(self, question: str) -> bool:
-        """Only a person at a terminal can."""
+        """Ask a yes/no question. Always False with --json, or without an interactive terminal."""
         if self.args.json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
             return False
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

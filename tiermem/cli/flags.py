@@ -67,7 +67,10 @@ def project(call: Call) -> str | None:
 
 
 def project_in_use(call: Call) -> str | None:
-    """For what an agent does of its own accord, which a pause stops as it does the hooks."""
+    """Like `project`, but raises if the skill runs the command while memory is paused.
+
+    A pause stops what an agent does by itself, just as it stops the hooks.
+    """
     if "MEMORY_MANAGER_SKILL" in os.environ and call.memory.is_paused("."):
         raise InputError(PAUSED)
     return project(call)

@@ -45,7 +45,7 @@ def _minute(timestamp: str) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """Behind a bar, so that none can pose as a field or a memory."""
+    """Prefix each line with "|", so that none can be mistaken for a field or another memory."""
     return (f"  | {line.removesuffix(chr(13))}" for line in text.split("\n"))
 
 

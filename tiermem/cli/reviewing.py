@@ -12,7 +12,7 @@ def profile(call: Call) -> None:
     """Show all that is held to be true of the user now, each with its source."""
     held = call.memory.profile(flags.project(call))
     lines = render.profile(held, call.memory.scope.agent, call.memory.dir)
-    call.show({"results": render.listed(held)}, lines)
+    call.show({"results": render.listed(held if call.args.json else [])}, lines)
     if not held and not call.args.json:
         call.notify("Nothing yet. Facts come from conversations, and from `add --type long`.")
     if waiting := len(call.memory.unconfirmed()):
@@ -47,7 +47,7 @@ def dismiss(call: Call) -> None:
     "notes",
     "notes --yes",
     switch("--yes", "make the calls without asking"),
-    switch("--unconfirmed", "list the statements of an earlier version that are not held true"),
+    switch("--unconfirmed", "list unconfirmed statements picked by an earlier release"),
     flags.DRY_RUN,
 )
 def notes(call: Call) -> None:
@@ -63,7 +63,7 @@ def notes(call: Call) -> None:
         return call.notify(keep if waiting else "None is waiting.")
     asked = call.memory.notes(dry_run=True)
     if not asked["turns"]:
-        return call.show(asked | {"started": False}, "No imported or earlier talk is unread.")
+        return call.show(asked | {"started": False}, "No conversations are left to read.")
     turns, calls = render.count(asked["turns"], "turn"), render.count(asked["calls"], "call")
     cost = f"Reading {turns} takes {calls}"
     llm = call.memory.status(concepts=False)["llm"]
@@ -158,7 +158,7 @@ def _forget_selected(call: Call, conditions: Json) -> None:
     preview = call.memory.preview_forget(**conditions, seen_from=here)
     ids, erased = preview["ids"], [memory["id"] for memory in preview["erased"]]
     if here:
-        call.notify("Other projects were left out. --everywhere takes them in.")
+        call.notify("Other projects were left out. --everywhere includes them.")
     many = render.count(len(erased), "memory")
     if args.dry_run or not args.yes:
         lines = [*render.forgetting(preview)] or ["Nothing matches."]

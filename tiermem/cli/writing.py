@@ -1,4 +1,4 @@
-"""Commands that store, change and erase memories."""
+"""Commands that add, change, share, import and export memories. `forget` is in reviewing.py."""
 
 import json
 import os
@@ -57,7 +57,7 @@ def _stdin() -> str:
     flag("--timestamp", metavar="TIME", help="when it was said (default: now)"),
     flag("--supersedes", metavar="ID", help="the fact that this one corrects"),
     flag("--from", dest="from_message", metavar="ID", help="the message that this is a note of"),
-    flag("--repeats", choices=REPEATS, help="a plan that comes round on the day that it names"),
+    flag("--repeats", choices=REPEATS, help="how often the date in a plan recurs"),
     flag("--quote", type=text, metavar="WORDS", help="for an agent's rule: what the user typed"),
     flags.PROJECT,
     flags.EVERYWHERE,
@@ -129,7 +129,7 @@ def share(call: Call) -> None:
     flag("files", nargs="+", metavar="FILE", help="JSON Lines, an export, a transcript or notes"),
     flags.tier("for entries that name none (default: short)"),
     switch("--summarise", "summarise it all in the background, which may take many LLM calls"),
-    flag("--project", type=text, metavar="NAME", help="the project of what has none, or ."),
+    flag("--project", type=text, metavar="NAME", help="project for entries with none, or ."),
     switch("--yes", "also erase what the export's store has forgotten, without asking"),
     flags.KEEP_SECRETS,
     flags.DRY_RUN,
@@ -186,8 +186,8 @@ def export(call: Call) -> None:
     path, records = call.args.file, call.memory.export(flags.project(call))
     to_file = path not in (None, "-")
     if flags.project(call) and call.args.project is None:
-        call.notify("This is the project here alone. --everywhere exports all.")
-    if to_file and Folder(call.memory.dir).is_ours(path):
+        call.notify("Exporting only the current project. --everywhere exports all.")
+    if to_file and Folder(call.memory.dir).is_reserved_path(path):
         raise InputError(f"{path} is one of the memory folder's own files. Export to another.")
     if call.args.json and not to_file:
         if call.args.format == "markdown":

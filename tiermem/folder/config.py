@@ -38,7 +38,11 @@ class Config:
             del self._own[key]
 
     def note_use(self) -> None:
-        """From now on, work waits for a missing key or trust, and is not done in a poorer way."""
+        """Record that the folder's own endpoints or nodes have been in use.
+
+        From then on, if a key or trust is missing, work waits instead of falling back to a
+        lower-quality method.
+        """
         mark, has_nodes = self.folder.runtime(_USED), os.path.exists(self.folder.file(TOPOLOGY))
         if not os.path.exists(mark):
             with suppress(OSError, ConfigError):
@@ -60,7 +64,7 @@ class Config:
         )
 
     def llm_awaits(self) -> str | None:
-        """What the folder's LLM lacks, if work is to wait for it."""
+        """Why work must wait for the LLM (a missing key or lost trust), or None if it need not."""
         if any(key.startswith(("llm.base_url", "medium_term.")) for key in self.ignored):
             return self.distrust() if self.has_lost_trust() else None
         named = self.named_llm()

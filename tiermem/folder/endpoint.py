@@ -34,7 +34,10 @@ class Endpoint(NamedTuple):
 
     @property
     def part_tokens(self) -> int:
-        """Of a conversation in one prompt. Ollama may read as few as 2,048, and cuts the rest."""
+        """How many tokens of a conversation to put in one prompt.
+
+        Ollama's context may be as small as 2,048 tokens, and it cuts off the rest.
+        """
         return 1400 if ":11434" in self.url else 6000
 
     def __repr__(self) -> str:
@@ -44,5 +47,5 @@ class Endpoint(NamedTuple):
 
 
 def llm_setting(endpoint: Endpoint | None) -> str:
-    """Tells which settings a failure was of."""
+    """A hash of the LLM settings, stored with a failure to show which settings failed."""
     return derived_id(endpoint)

@@ -23,7 +23,7 @@ def read_all(folder: Folder) -> dict[str, Json]:
 
 
 def record(folder: Folder, host: str, error: str | None, masked: bool) -> None:
-    """A failure is shown for a day, or else the next turn would hide it."""
+    """Record a hook call. An error is kept for a day, so that the next turn does not hide it."""
     from tiermem.text import times  # not before the hook has asked the worker
 
     now, call = time.time(), _read(folder, host)

@@ -46,7 +46,7 @@ class Folder(NamedTuple):
     def runtime(self, name: str) -> str:
         return os.path.join(self.path, RUNTIME, name)
 
-    def is_ours(self, path: str) -> bool:
+    def is_reserved_path(self, path: str) -> bool:
         """Whether writing to this path would damage the store or its settings."""
         inside = os.path.realpath(self.path).casefold() + os.sep  # a disk may ignore case
         names = (DATABASE, WINDOW, SUMMARIES, VECTOR_STORE, CONFIG, TOPOLOGY, RUNTIME)
@@ -126,7 +126,10 @@ class Folder(NamedTuple):
             files.create(self.runtime(_FOREIGN_INBOX)).close()
 
     def has_inbox(self) -> bool:
-        """One that held files before the folder's first use is someone else's."""
+        """Whether the folder has an inbox of ours.
+
+        An inbox that held files before the folder's first use belongs to someone else.
+        """
         return os.path.isdir(self.file(INBOX)) and not os.path.exists(self.runtime(_FOREIGN_INBOX))
 
     def remove_drafts(self) -> None:
@@ -155,7 +158,10 @@ class Folder(NamedTuple):
 
 
 def is_foreign_database(path: str) -> bool:
-    """By a table that only our schema has. Never call it on a database that may be open here."""
+    """Whether the file is another program's SQLite database: it lacks a table unique to ours.
+
+    Never call it on a database that this process may have open.
+    """
     start = files.read_start(path)
     has_tables = start.startswith(b"SQLite format 3") and b"CREATE " in start.upper()
     return has_tables and b"CREATE TABLE document_sources" not in start

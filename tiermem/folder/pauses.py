@@ -45,7 +45,10 @@ class Pauses:
             raise StoreError(f"{self._path} is damaged. Remove it, and `pause` again.") from None
 
     def note_session(self, session: str) -> None:
-        """That a pause has covered it. Its worktree may be gone when its transcript is imported."""
+        """Record that a pause covered this session.
+
+        Its worktree may be gone by the time its transcript is imported.
+        """
         if not self.has_covered(session):
             self._folder.make(os.path.dirname(self._mark(session)))
             files.write_text(self._mark(session), "")

@@ -30,7 +30,11 @@ class Project(NamedTuple):
 
 
 def _ends_in_hash(name: str, folder: Folder) -> bool:
-    """As shop-3f9a does. shop-2024 and shop-cafe do only if a folder is known to have that name."""
+    """Whether the name ends in our four-digit hex hash, as shop-3f9a does.
+
+    Ambiguous names such as shop-2024 and shop-cafe count only if a folder is known to have that
+    name.
+    """
     if not _HASH.search(name):
         return False
     is_mixed = not name[-4:].isdigit() and not name[-4:].isalpha()
@@ -38,7 +42,7 @@ def _ends_in_hash(name: str, folder: Folder) -> bool:
 
 
 def note_name(name: str, folder: Folder, *, is_folders: bool) -> None:
-    """Whether a project's name is a folder's with its hash, where it does not look like it."""
+    """Record whether the name is a folder's name plus our hash, if its form suggests otherwise."""
     if _HASH.search(name) and _ends_in_hash(name, folder) != is_folders:
         _note(folder, name, is_folders)
 
@@ -56,7 +60,10 @@ def label(name: str, folder: Folder) -> str:
 
 
 def folders_called(name: str, stored: Mapping[str, bool], folder: Folder) -> list[str]:
-    """Of the stored names, each with whether a host has given it, those of folders called so."""
+    """The stored project names that are `name` plus a hash, and so belong to folders of that name.
+
+    `stored` maps each project name to whether it came from a host.
+    """
     alike = (other for other in stored if other[:-5] == name and _HASH.search(other))
     return [other for other in alike if stored[other] or _ends_in_hash(other, folder)]
 
@@ -107,7 +114,10 @@ def at(cwd: str, *, mark: bool = True) -> Project:
 
 
 def _remote(git: str, root: str) -> list[str]:
-    """Its origin or else its first remote, if any: the same by ssh and https, and for any user."""
+    """The URL of `origin`, or else of the first remote, as a list of one. Empty if there is none.
+
+    It is normalised to be the same over ssh and https, and for any user name.
+    """
     config = files.read_start(os.path.join(git, "config")).decode(errors="replace")
     urls = dict(re.findall(_REMOTE, config)[::-1])
     if not (url := (urls.get("origin") or next(reversed(urls.values()), "")).strip('"\r\t ')):

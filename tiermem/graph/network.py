@@ -26,11 +26,11 @@ _NEIGHBOURS = (12, 4, 2)  # shown for each concept, at each depth
 _PAGE = 5000
 _SAMPLE = 300  # a concept with more mentions is described and linked by its latest so many
 
-Meeting = tuple[str, str, int | Link]  # two concepts, and their shared memories or stated link
+Cooccurrence = tuple[str, str, int | Link]  # two concepts, and their shared memories or stated link
 
 
 def weight(together: int, first: float, second: float) -> float:
-    """From 0 to 1. Low for a concept that appears everywhere, and for a single meeting."""
+    """Edge weight from 0 to 1. Low for a concept that is everywhere, or a single co-occurrence."""
     return round(together / math.sqrt(first * second) * together / (together + 1), 3)
 
 
@@ -151,7 +151,7 @@ class Concepts:
 
     @contextmanager
     def _question(self) -> Iterator[None]:
-        """What is read is kept for one question, and so questions take turns."""
+        """Set up the caches for one query. They live on `self`, so queries run one at a time."""
         with self._borrow() as writer:
             jobs = writer.store.jobs
             if jobs.count(CONCEPTS) and not writer.store.db.depth:
@@ -188,7 +188,10 @@ class Concepts:
         return self._counts
 
     def _batches(self, concepts: Sequence[str], most: float) -> Iterator[tuple[list[str], int]]:
-        """The concepts, with the key from which on their mentions are read."""
+        """Yield (concepts, the first memory seq whose mentions are read).
+
+        A concept with more than `most` mentions comes alone, limited to its latest `most`.
+        """
         self._count(concepts)
         rare = [concept for concept in concepts if self._counts[concept] <= most]
         yield from ((list(page), 0) for page in pages(rare, _PAGE))
@@ -211,9 +214,9 @@ class Concepts:
         hint = f"Similar: {', '.join(similar[:5])}." if similar else "`concepts top` lists some."
         raise NotFoundError(f"There is no concept {name!r}. {hint}")
 
-    def _meetings(self, concepts: Sequence[str], most: float = _SAMPLE) -> list[Meeting]:
+    def _meetings(self, concepts: Sequence[str], most: float = _SAMPLE) -> list[Cooccurrence]:
         """Each concept's neighbours, with the link stated or the number of shared memories."""
-        found: list[Meeting] = []
+        found: list[Cooccurrence] = []
         for batch, start in self._batches(concepts, most):
             found += self._concepts.together(self._scope, batch, start)
         ends = set(concepts)
@@ -222,7 +225,7 @@ class Concepts:
         return found
 
     def _weighed(
-        self, meetings: list[Meeting], most: float = _SAMPLE
+        self, meetings: list[Cooccurrence], most: float = _SAMPLE
     ) -> list[tuple[str, str, Json]]:
         self._count(concept for meeting in meetings for concept in meeting[:2])
 
@@ -238,7 +241,7 @@ class Concepts:
     def _strongest(self, start: str, goal: str) -> list[tuple[str, str, Json]]:
         """Searches from both ends, and weighs only the edges that lie on a shortest path."""
         seen, frontiers = ({start}, {goal}), [{start}, {goal}]
-        layers: tuple[list[list[Meeting]], ...] = ([], [])
+        layers: tuple[list[list[Cooccurrence]], ...] = ([], [])
         while not (middle := frontiers[0] & frontiers[1]):
             side = min((0, 1), key=lambda s: len(frontiers[s]))
             if not frontiers[side] or len(layers[0]) + len(layers[1]) >= _LONGEST_PATH:

@@ -1,4 +1,4 @@
-"""The coding agents. They differ in little, so each is data around one path."""
+"""The supported coding agents. They differ little, so each is a record used by shared code."""
 
 import os
 from typing import Literal, NamedTuple
@@ -9,11 +9,11 @@ from tiermem.system import files
 class Agent(NamedTuple):
     name: str
     folder: str  # of its settings, in the home folder or in a project
-    home_variable: str  # moves that folder
+    home_variable: str  # the environment variable that overrides where that folder is
     settings: str
     project_settings: str
     advice: tuple[str, ...] = ()
-    inside_home: str = ""  # the folder's name under `home_variable`, if that is not itself it
+    inside_home: str = ""  # subfolder of `home_variable` that holds the settings, if any
     project_variable: str = ""
     project_folder: str = ""  # if that has another name than `folder`
     # Claude Code's groups of hooks, a plain list of commands, or one with a field for each shell.
@@ -24,7 +24,7 @@ class Agent(NamedTuple):
     on_prompt: str = "UserPromptSubmit"
     on_reply: str = "Stop"
     on_compaction: str | None = "PostCompact"
-    on_command: str = "PostToolUse"  # the event that tells of a failed one, and may tell of all
+    on_command: str = "PostToolUse"  # fires after a failed command; in some hosts, after any
     on_end: str = "SessionEnd"
     shells: str = "Bash"  # the tools for which `on_command` is wanted
     has_subagents: bool = True
@@ -32,8 +32,8 @@ class Agent(NamedTuple):
     adds_to_prompts: bool = True
     session_field: str = "session_id"
     reply_field: str = "last_assistant_message"
-    reply_mark: str = ""  # if its event has no reply: what its transcript has once that is written
-    context_field: str = ""  # at the top of a hook's output, if it is not where Claude Code has it
+    reply_mark: str = ""  # if the event lacks the reply: transcript text that marks its end
+    context_field: str = ""  # top-level output key for context; empty for Claude Code's format
     has_allow_list: bool = False  # of commands that need no approval, in its settings
 
     @property

@@ -38,7 +38,7 @@ def answer(agent: Agent, event: Json, turns: Turns) -> Json | None:
         turns.end()
     elif name == agent.on_start:
         text = _start(event, turns)
-    if agent.context_field:  # such a host shows the user nothing of a hook's
+    if agent.context_field:  # these hosts do not show hook output to the user
         return {agent.context_field: text} if text else None
     output: Json = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
     for_user = [*(turns.notices if name == agent.on_prompt else ())]
@@ -81,7 +81,10 @@ def _start(event: Json, turns: Turns) -> str:
 
 
 def _record_reply(agent: Agent, event: Json, turns: Turns) -> None:
-    """The turn before is read too: its failure may only now have been mended."""
+    """Store the reply and the turn's failed commands.
+
+    The previous turn is read too, as a command that failed then may only now have been fixed.
+    """
     if agent.reply_mark:
         await_mark(_transcript(event), agent.reply_mark)
     lines = last_turns(agent.name, _transcript(event), 1 + turns.may_look_back())

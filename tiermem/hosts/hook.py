@@ -21,7 +21,7 @@ from tiermem.text import json_text
 
 _DEADLINE = 3.0  # until the config has been read
 _MARGIN = 0.25  # for starting Python and for recording the call
-# Most commands have passed, so little is loaded for these.
+# These events fire after every command. Most commands succeed, so we exit early and import little.
 _AFTER_ANY_COMMAND = ("PostToolUse", "postToolUse", "AfterTool")
 _WITH_VALUE = ("--dir", "--agent", "--user", "--key-file")
 
@@ -50,7 +50,7 @@ class Call:
         self._dir = self._options.pop("dir", None)
         self._is_plugin = self._is_spare = (
             "--plugin" in arguments
-        )  # spare: `install` may have wired one
+        )  # spare: do nothing if `install` has set up a hook too
         self.deadline = _DEADLINE
         self.output: Json | None = None
         self.masked: list[str] = []

@@ -38,7 +38,7 @@ os.execv(command[0], command + sys.argv[1:])
 
 
 def program() -> list[str]:
-    """This very installation, whatever the host's PATH."""
+    """The command line that runs this installation, independent of the host's PATH."""
     root = os.path.dirname(files.PACKAGE)
     if os.path.dirname(files.packaged("SKILL.md")) == root:
         return [sys.executable, os.path.join(root, "memory_manager.py")]
@@ -151,7 +151,11 @@ class CodingAgent(Host):
             drop_empty(config, "permissions")
 
     def _rules(self) -> list[str]:
-        """The skill's own `allowed-tools` would last for one turn, and loading it would ask."""
+        """The permission rules to add to the host's allow list.
+
+        The skill's own `allowed-tools` last for one turn only, and loading the skill would itself
+        ask the user for permission.
+        """
         skill = self.own_files().get(f"{self.skill}/SKILL.md") if self._agent.has_allow_list else ""
         return [f"Skill({NAME})", *re.findall(r"(?m)^  (Bash\(.*\))$", skill)] if skill else []
 
@@ -187,7 +191,10 @@ class CodingAgent(Host):
 
 
 def for_powershell(words: list[str]) -> str:
-    """It takes curly quotes for straight ones. Our own words stay bare, to be known again."""
+    """Quote a command for PowerShell, which treats curly quotes as straight ones.
+
+    Plain words such as `hook` stay unquoted, so that we can recognise our command later.
+    """
     quoted = (
         word
         if re.fullmatch(r"[a-z-]+", word)
@@ -254,7 +261,7 @@ class OpenClaw(Host):
 
     def advice(self) -> list[str]:
         lines = [
-            "Each sender has a memory of their own. Yours is the terminal's: on a channel, "
+            "Each sender has a memory of their own. Yours is the one the CLI uses. On a channel, "
             "OpenClaw's commands.ownerAllowFrom says which sender you are."
         ]
         if self._config.get("session", {}).get("dmScope", "main") == "main":
@@ -266,7 +273,11 @@ class OpenClaw(Host):
 
 
 def choose_folder(host: Host, dir: str | None) -> Folder:
-    """The one named, else the workspace's, that of a host installed before, or the terminal's."""
+    """Choose the memory folder for `install`.
+
+    In order: the folder that was named, the workspace's, the one that an already installed host
+    uses, and the one that a command in this terminal would use.
+    """
     if named := locating.named(dir):
         return named
     if host.workspace and locating.is_store(f"{host.workspace}/memory"):

@@ -17,7 +17,10 @@ from tiermem.system.listening import listen
 
 
 def _token(folder: Folder, owner: records.Scope) -> str:
-    """It lasts, as a client has it in its settings. A cloned folder cannot bring one along."""
+    """The bearer token, which is kept across runs because clients store it in their settings.
+
+    It is stored outside the memory folder, so a cloned folder cannot supply one.
+    """
     name = records.derived_id(os.path.realpath(folder.path), *owner)
     path = os.path.join(data_home(), "mcp-tokens", name)
     if not (token := files.read_start(path).decode(errors="ignore").strip()):

@@ -51,7 +51,10 @@ def _brief(memory: Memory | Json) -> Json:
 
 
 def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True) -> MCPServer:
-    """A client that starts the server `has_folder`: the working folder is then its project's."""
+    """Build the MCP server.
+
+    `has_folder` is True if the client starts the server, so the working folder is its project's.
+    """
     server = MCPServer(
         "memory-manager", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING"
     )
@@ -132,7 +135,7 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
         everywhere: Annotated[bool, Field(description="In other projects too")] = False,
         project: Project = None,
     ) -> dict[str, Any]:
-        """Find facts, summaries and past messages. None means that nothing relevant is stored.
+        """Find facts, summaries and past messages. No results means nothing relevant here.
 
         `more` counts the others that have the query's words, and `elsewhere` other projects'.
         """
@@ -285,7 +288,7 @@ def build(open_memory: Callable[..., MemoryManager], *, has_folder: bool = True)
 
     @server.tool(annotations=_hints())
     def resume(project: Project = None) -> dict[str, Any]:
-        """End the pause that holds here. Use it only when the user asks to."""
+        """End the pause for everywhere, and this project's. Use it only when the user asks to."""
         with call() as (memory, result):
             memory.resume()
             memory.resume(project or ".")

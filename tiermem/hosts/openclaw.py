@@ -33,9 +33,10 @@ def _group(ctx: Json, channel: str, sender: str, groups_apart: bool) -> str | No
 
 
 def user_of(ctx: Json, owners: list[Any], groups_apart: bool = False) -> str | None:
-    """The user whose turn it is, or None for the owner. Whoever is not proven the owner is not.
+    """The user id for this turn, or None for the owner.
 
-    All members read a reply in a group, so there everyone has a memory apart from their own.
+    A sender counts as the owner only if that is proven. All members of a group read the replies, so
+    in a group each sender has a memory that is separate from their private one.
     """
     channel = str(ctx.get("channel") or ctx.get("messageProvider") or "").lower()
     sender = str(ctx.get("senderId") or _get(ctx, "channelContext", "sender", "id") or "")
@@ -84,16 +85,18 @@ def answer(relayed: Json, turns: Turns) -> Json | None:
         return {f"MEMORY_MANAGER_{name.upper()}": value for name, value in given.items()}
     session = str(ctx.get("sessionId") or ctx.get("sessionKey") or DEFAULT)
     relay = _get(ctx, "inputProvenance", "kind") not in (None, "external_user")
-    is_typed = not (is_scheduled or is_subagent or relay or "memory" in trigger)
+    is_user_written = not (is_scheduled or is_subagent or relay or "memory" in trigger)
     # Nobody has typed these, so they are not recorded. They are still told what they need.
     is_briefed = (is_scheduled and user is None) or (is_subagent and asking is not ctx)
-    if not is_typed and not (is_briefed and hook in ("before_prompt_build", "command_failed")):
+    if not is_user_written and not (
+        is_briefed and hook in ("before_prompt_build", "command_failed")
+    ):
         return None
     turns.open(session, None, subagent=key * is_subagent, **scope)
     if hook == "command_failed":
         text = turns.failed(field(event, "command"), field(event, "output"))
         return {"text": text} if text else None
-    if not is_typed:
+    if not is_user_written:
         return {"appendSystemContext": text} if (text := turns.brief(lasting=False)) else None
     messages = [m for m in field(event, "messages", list, []) if isinstance(m, dict)]
     run = str(ctx.get("runId") or event.get("runId") or "") or None

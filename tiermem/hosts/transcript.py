@@ -1,4 +1,7 @@
-"""The end of a host's transcript. An event may have only a reply's last block, and no tool call."""
+"""Reads the end of a host's transcript.
+
+A hook event may carry only the last block of a reply, and no tool calls.
+"""
 
 import json
 import mmap
@@ -17,7 +20,7 @@ _LONGEST_LINE = 2**21  # a longer one is a tool's output
 
 
 def last_turns(host: str, path: object, count: int) -> list[Line]:
-    """The lines from the last but so many prompts on."""
+    """The transcript lines of the last `count` turns, oldest first."""
     lines = []
     for line in (in_claudes_shape(host, line) for line in backwards(path)):
         lines.append(line)
@@ -29,14 +32,18 @@ def last_turns(host: str, path: object, count: int) -> list[Line]:
 
 
 def await_mark(path: object, mark: str) -> None:
-    """For a host that writes its transcript a little later. The last line is to have the mark."""
+    """Wait briefly until the transcript's last line contains `mark`. Some hosts write it late."""
     deadline = time.monotonic() + _LATE
     while time.monotonic() < deadline and mark not in str(next(backwards(path), "")):
         time.sleep(0.02)
 
 
 def whole_reply(host: str, lines: Sequence[Line], given: str) -> str:
-    """`given` is what the event has. It stands alone if the transcript is missing or behind."""
+    """The full text of the last reply, joined from the transcript's blocks.
+
+    `given` is the reply text in the hook event. It is used alone if the transcript is missing or
+    out of date.
+    """
     blocks: dict[object, str] = {}
     is_closed = False
     for number, said in enumerate(filter(None, map(READERS[host], reversed(lines)))):

@@ -29,10 +29,10 @@ _STATE = {
     "shown": dict,
     "inherited": dict,  # the sessions that it was forked from, each with the span that it shows
     "scheduled": list,
-    "prompts": list,  # a few digits of a hash of each of the last, too few to confirm a guess
+    "prompts": list,  # hashes of the latest prompts, cut too short to confirm a guessed prompt
     "brief_owed": bool,
-    "briefed_to": int,  # the key of the store's newest memory at its brief
-    "skipped_turn": str,  # one that began in a pause: the host's id for it, or "" if it has none
+    "briefed_to": int,  # seq of the store's newest memory when the session got its brief
+    "skipped_turn": str,  # the host's id for a turn that began during a pause ("" if it has none)
 }
 _MASKED = "memory-manager masked a secret in what it stored of this turn."
 
@@ -58,7 +58,7 @@ def _is_after(line: Json, moment: float) -> bool:
 
 
 class Turns:
-    """One session's turns, and what the host's own conversation shows of memory already."""
+    """Records one session's turns, and tracks which memories the host's context already has."""
 
     def __init__(
         self, host: str, path: str, named_dir: str | None, options: dict[str, str], patience: float
@@ -128,9 +128,12 @@ class Turns:
         """The failed commands in these lines of a transcript, and what the user typed into them."""
         if self._is_paused or self._state.get("skipped_turn") is not None:
             return
-        from tiermem.text.work import Work
+        from tiermem.text.work import ToolActivity
 
-        work, resumed = Work(self._host), max((p.until or 0 for p in self._pauses.all()), default=0)
+        work, resumed = (
+            ToolActivity(self._host),
+            max((p.until or 0 for p in self._pauses.all()), default=0),
+        )
         lines = [line for line in lines if _is_after(line, resumed)]
         typed = [said for line in lines for said in work.read(line)]
         typed += [said for said, _ in work.queued(is_over=False)]
@@ -158,7 +161,10 @@ class Turns:
         return self._give(block, "failure")
 
     def expect_scheduled(self, prompts: list[str]) -> None:
-        """These come from a timer. One that has just come unannounced is taken back."""
+        """Register prompts that a timer sends, so that they are not stored as the user's.
+
+        If the last stored message is a newly registered prompt, it is removed.
+        """
         known, hashes = self._state.get("scheduled", []), [derived_id(p.strip()) for p in prompts]
         if hashes == known:
             return
@@ -196,7 +202,7 @@ class Turns:
                 return self._save(**state | {"inherited": state.get("inherited", {}) | span})
 
     def compacted(self, summary: str) -> None:
-        """A summary may tell of what was said during a pause."""
+        """Store the host's compaction summary, unless it may cover what was said during a pause."""
         if summary.strip() and not self._is_paused and not self._pauses.has_covered(self._session):
             self._memory.record_compaction(summary, self._session, self._project, self._patience)
 
@@ -223,18 +229,18 @@ class Turns:
         return self._give(block, occasion if lasting else "turn")
 
     def owe_brief_if_none(self) -> None:
-        """For a session of whose start we may not have heard."""
+        """Send the brief with the next prompt if none was sent, as we may have missed the start."""
         if "briefed_to" not in self._state:
             self._state["brief_owed"] = True
 
     def answer(self, prompt: str, turn: str | None, *, record: bool, lasting: bool) -> str:
-        """The block for a prompt, behind the brief if the session's start ran out of time."""
+        """The memory block for a prompt, preceded by the brief if the start hook timed out."""
         if self._is_paused:
             self.record("user", prompt, turn)
             return ""
         recalling = Task(lambda: self._matches(prompt))
         if record:
-            # Stored after the search as a rule, so that its own words never weigh on that.
+            # Normally stored after the search, so the prompt's own words do not affect the ranking.
             recalling.wait(self._patience)
             self.record("user", prompt, turn)
         block = recalling.result()

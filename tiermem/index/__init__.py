@@ -1,1 +1,1 @@
-"""The vector indexes. Only the worker imports these."""
+"""The vector indexes. Only the worker imports these, except that `encrypt` discards ChromaDB's."""

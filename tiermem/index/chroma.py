@@ -1,4 +1,4 @@
-"""The ChromaDB collection `memory`, kept as a copy of the vectors of all but messages.
+"""The ChromaDB collection `memory`, kept as a copy of the stored vectors, except messages'.
 
 ChromaDB crashes on some damaged files and silently misses rows on others. So a folder is opened
 only if its files are exactly as we left them on a clean close, and is otherwise thrown away.
@@ -49,7 +49,10 @@ def _state(path: str) -> Json:
 
 
 def is_behind(folder: Folder, store: Store, stamp: str) -> bool:
-    """Whether it lacks anything, or holds what is erased. That is told without loading ChromaDB."""
+    """Whether the index lacks any stored vector, checked without loading ChromaDB.
+
+    An index with an outdated stamp may hold erased text, so it is first deleted from disk.
+    """
     state = _state(folder.index_path())
     if state.get("stamp") != stamp:
         discard(folder)
@@ -79,7 +82,7 @@ class ChromaIndex:
         return os.path.join(self._path, INDEX_MARK)
 
     def _open(self) -> None:
-        files.write_text(self._mark, "")  # open, so not to be trusted
+        files.write_text(self._mark, "")  # empty while open, so a crash invalidates the index
         self._signature: dict[str, str] | None = None
         with IMPORTING:
             import sqlite3

@@ -21,7 +21,7 @@ class _Page(NamedTuple):
 
 
 class ExactIndex:
-    """Holds the vectors after a given id, each sort apart."""
+    """Holds the vectors with ids above `after`, grouped by `sort`: fact, prompt or reply."""
 
     def __init__(self, generation: str = "", after: int = 0) -> None:
         self.key = (generation, after)
@@ -38,7 +38,7 @@ class ExactIndex:
                 self._last, self.size = rows[-1].id, self.size + len(rows)
 
     def cosines(self, vector: Vectors, sort: int, after: int) -> tuple[Vectors, NDArray[np.int64]]:
-        """With their memories' keys."""
+        """Return (cosines, memory seqs) for the vectors of one `sort` with ids above `after`."""
         cosines, keys = [np.empty(0, np.float32)], [np.empty(0, np.int64)]
         for page in self._pages[sort]:
             start = np.searchsorted(page.ids, after, "right")

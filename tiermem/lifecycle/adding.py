@@ -8,7 +8,16 @@ from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.retention import first_stability
 from tiermem.lifecycle.withheld import Withheld
 from tiermem.lifecycle.writer import Writer
-from tiermem.records import DEFAULT, REPEATS, STATEMENT, Json, Memory, Owed, Scope, project_tags
+from tiermem.records import (
+    DEFAULT,
+    REPEATS,
+    STATEMENT,
+    Json,
+    Memory,
+    Scope,
+    SummaryState,
+    project_tags,
+)
 
 CountTokens = Callable[[list[str]], Sequence[int] | None]
 
@@ -39,7 +48,7 @@ def prepare(
 
 
 def as_repeating(given: Json, repeats: str, now: float) -> Json:
-    """The fields of a plan that comes round."""
+    """The fields for a recurring plan. The text must name its day."""
     from tiermem.text import recurrence, times
 
     repeats, text = fields.choice(repeats, "repeats", REPEATS), fields.text(given["content"])
@@ -70,7 +79,10 @@ def drawn_from(message: Memory, given: Json) -> Json:
 
 
 def refuse_if_withheld(writer: Writer, memory: Memory) -> None:
-    """For what an agent adds. It does not say in which session it is."""
+    """Raise InputError if an agent's memory repeats private or forgotten text.
+
+    The agent does not say which session it is in, so all recent sessions are checked.
+    """
     text = "\n".join([memory.content, *memory.entities, *map(str, memory.metadata.values())])
     if Withheld(writer.config.folder, memory.scope, None).is_repeated_in(text, writer.store):
         raise InputError("Not stored: it repeats what the user has kept private or forgotten.")
@@ -103,7 +115,11 @@ def placed_last(writer: Writer, memory: Memory) -> Memory:
 
 
 def _like_its_sources(writer: Writer, memory: Memory) -> Memory:
-    """A fact expires with its one source. The worker's time zone must not date a summary."""
+    """Copy the expiry and the local date from the memory's sources.
+
+    A fact with a single source expires with it. A summary takes its source's date, so that the
+    worker's time zone does not affect it.
+    """
     sources = writer.store.memories.by_ids(memory.sources)
     if len(sources) == 1 and sources[0].expires and memory.kind != "summary":
         memory = memory._replace(valid_until=memory.valid_until or sources[0].valid_until)
@@ -112,7 +128,10 @@ def _like_its_sources(writer: Writer, memory: Memory) -> Memory:
 
 
 def _window_counts(writer: Writer, memory: Memory, count: CountTokens) -> list[tuple[Memory, int]]:
-    """True token counts for a window with this message last, if its bytes leave any doubt."""
+    """Exact token counts for the window's uncounted messages, with this message last.
+
+    Empty if the byte lengths, an upper bound, already show that the window fits.
+    """
     if memory.type != "short" or writer.store.db.depth:
         return []
     window = [*writer.store.messages.windowed(memory.scope, memory.session), memory]
@@ -130,10 +149,10 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
         done = [
             m.seq for m in writer.store.memories.by_ids(memory.sources) if m.scope == memory.scope
         ]
-        writer.store.memories.change(done, owed=Owed.NOTHING)
+        writer.store.memories.change(done, owed=SummaryState.NOTHING)
     if known is None:
         return writer.insert(memory)
-    if memory.sources and known.source != STATEMENT:  # drawn again, so it outlives either source
+    if memory.sources and known.source != STATEMENT:  # a new source: it survives losing either
         sources = tuple(dict.fromkeys(known.sources + memory.sources))
         return writer.change(known, sources=sources) if known.sources else known
     writer.notify(f"This fact was known already, as {known.id[:8]}.")
@@ -156,7 +175,7 @@ def _store(writer: Writer, memory: Memory, given: Collection[str]) -> Memory:
             memory.valid_until, known.valid_until or 0
         )
     elif memory.expires:
-        writer.notify("It stays for good. `update --expires` would limit it.")
+        writer.notify("The existing fact never expires. Use `update --expires` to change that.")
     if known.sources and not memory.sources:  # it was drawn from a message, and now stands alone
         changes |= {"sources": (), "source": memory.source}
     return writer.change(known, **changes)
@@ -182,7 +201,7 @@ def _supersede(writer: Writer, old: Memory, new: Memory) -> Memory:
     if new.valid_from < old.valid_from - 1 and not postdated:
         raise InputError(f"The correction is dated before {old.id[:8]} ({old.timestamp}).")
     if new.expires and not old.expires:
-        writer.notify(f"{old.id[:8]} gives way to it until it expires, and holds again after that.")
+        writer.notify(f"{old.id[:8]} is overridden until this one expires, then applies again.")
         stored = writer.insert(new)
         writer.store.changes.put(old.seq, stored.seq)
         return stored

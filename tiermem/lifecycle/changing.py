@@ -19,7 +19,7 @@ from tiermem.records import (
     STATEMENT,
     Json,
     Memory,
-    Owed,
+    SummaryState,
     new_id,
 )
 
@@ -107,12 +107,15 @@ def _keep_out_of_summaries(writer: Writer, memory: Memory) -> Memory:
     if not (memory.role and memory.expires):
         return memory
     writer.carry_out(rewording.plan(writer.store, memory, memory.content)._replace(outdated=()))
-    writer.store.memories.change([memory.seq], owed=Owed.NOTHING)
-    return memory._replace(owed=Owed.NOTHING)
+    writer.store.memories.change([memory.seq], owed=SummaryState.NOTHING)
+    return memory._replace(owed=SummaryState.NOTHING)
 
 
 def _in_the_same_words(writer: Writer, memory: Memory) -> list[Memory]:
-    """The facts drawn from a message, or the message that says little more than a fact."""
+    """The memories that should share this memory's expiry.
+
+    They are the facts derived from it alone, and its first source if that is at most twice as long.
+    """
     memories = writer.store.memories
     found = [
         m for m in memories.by_sources([memory.id]) if m.kind != "summary" and not m.sources[1:]

@@ -84,7 +84,7 @@ def _promotion(memory: Memory, enabled: tuple[str, ...]) -> tuple[Memory, str] |
 
 
 def _duplicates(memories: list[Memory]) -> list[tuple[Memory, list[Memory]]]:
-    """The same memories that also have the same readers, and expire together."""
+    """Group duplicates as (keeper, copies). They must also have the same sharing and expiry."""
     groups: dict[object, list[Memory]] = {}
     for memory in memories:
         if memory.kind == "summary":

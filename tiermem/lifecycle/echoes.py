@@ -1,6 +1,7 @@
-"""Where else forgotten words stand: in the replies that repeat them, and in other memories."""
+"""Finding copies of forgotten text, in replies that repeat it and in other memories."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.tables import Store
@@ -9,17 +10,25 @@ from tiermem.text.sentences import is_question, sentences
 from tiermem.text.terms import content_terms, is_word
 
 _SEARCHED = 200  # keyword matches that are read for one text
+_RAREST = 20  # words
 _READ = 20_000  # characters of a text
+_NAMED = 30  # memories that are named as still having the words of one that is forgotten
 _SENTENCES = 50  # of a forgotten text, that are compared with its reply one by one
 
 
 def matching(store: Store, scope: Scope, wanted: Filter, text: str) -> list[Memory]:
-    weights = dict.fromkeys(content_terms(text[:_READ])[:200], 1.0)
+    """The best matches of the text's rarest words."""
+    counts = store.keywords.counts(scope.user, content_terms(text[:_READ])[:200])
+    rarest = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_RAREST]
+    weights = dict.fromkeys(rarest, 1.0)
     return store.memories.by_seqs(store.keywords.matching(scope, wanted, weights, _SEARCHED))
 
 
 def _sharing_words(store: Store, prompts: Sequence[Memory], words: str) -> list[Memory]:
-    """Of their session, in any version. The keyword index would go through all other sessions."""
+    """The messages of the prompts' session, in any version, that share the most terms with `words`.
+
+    Does not use keyword search, which would scan all other sessions too.
+    """
     first = prompts[0]
     seqs = store.messages.all_versions(first.scope, first.session)
     wanted, held = set(content_terms(words[:_READ])), store.keywords.of(first.user, seqs)
@@ -37,12 +46,14 @@ def replies(store: Store, messages: Sequence[Memory]) -> list[Memory]:
 def in_session(
     store: Store, prompts: Sequence[Memory], words: str, changed: dict[int, str]
 ) -> Iterator[tuple[Memory, str, set[str]]]:
-    """Each reply that repeats words which these prompts of one session lose, with what is left
-    of it and the phrases that it may not have.
+    """Find the replies that repeat `words`, which are being removed from these prompts.
 
-    `changed` has the new text of each message that loses words, which may be empty. A prompt's own
-    reply loses any echo, and a later one only quotations, numbers and codes. What another message
-    has brought into the session stays.
+    The prompts are all from one session. Yields each reply, its remaining text, and the phrases
+    that must not appear in it. `changed` maps the seq of each trimmed message to its new text,
+    which may be empty.
+
+    A prompt's direct reply loses every repetition; later replies lose only quotations, numbers and
+    codes. Phrases that another message introduced to the session are kept.
     """
     first, direct = prompts[0], replies(store, prompts)
     found = {m.seq: m for m in direct + _sharing_words(store, prompts, words)}
@@ -74,7 +85,11 @@ def still_on_it(store: Store, prompt: Memory) -> list[Memory]:
 
 
 def _is_after(message: Memory, other: Memory) -> bool:
-    """An earlier version may be of the same second, with a key from before the other's edit."""
+    """Whether `message` comes after `other` in the conversation.
+
+    An old version with the same timestamp counts as later, since editing `other` may have given
+    that a higher seq.
+    """
     is_earlier_version = message.state != "active" and message.at == other.at
     return is_earlier_version or (message.at, message.seq) > (other.at, other.seq)
 
@@ -85,4 +100,5 @@ def elsewhere(store: Store, forgotten: Memory, gone: Collection[int]) -> list[Me
     found = matching(store, forgotten.scope, Filter(shared=False), text)
     others = [memory for memory in found if memory.seq not in gone]
     known = phrases.runs(text) | phrases.codes(text) | phrases.names(text) if others else set()
-    return [memory for memory in others if phrases.among(memory.content[:_READ], known)]
+    having = (memory for memory in others if phrases.among(memory.content[:_READ], known))
+    return [*islice(having, _NAMED)]

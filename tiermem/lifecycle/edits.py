@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tiermem.errors import InputError
 from tiermem.lifecycle import building, sameness
 from tiermem.lifecycle.intake import Intake
-from tiermem.records import Memory, Owed, derived_id
+from tiermem.records import Memory, SummaryState, derived_id
 from tiermem.store.tables import Store
 from tiermem.store.views import View, text_hash
 from tiermem.text import json_text
@@ -89,7 +89,7 @@ class Edits:
             record["metadata"] = extra | (record["metadata"] or {})
         if view.is_window:
             memory = self.intake.memory(record | {"session": None}, view.scope, self._now)
-            return memory and memory._replace(owed=Owed.LIVE)
+            return memory and memory._replace(owed=SummaryState.LIVE)
         record["timestamp"] = record["timestamp"] or view.name
         record["kind"] = "summary" if str(entry.get("type")).startswith("auto") else None
         record |= {"type": "medium", "sources": entry.get("sources")}

@@ -31,7 +31,7 @@ from tiermem.store.tables import Store
 from tiermem.text import excision, phrases
 
 _RETIRED = ("superseded", "merged")
-_TRACED = 20  # forgotten memories for which the others with their words are named
+_TRACED = 20  # at most this many forgotten memories are checked for remaining copies
 _RESUMABLE = 30 * DAY  # after which a session is not expected to repeat anything
 _UNDER_WAY = 3600.0  # seconds since a session's last message
 
@@ -45,14 +45,17 @@ class Plan(NamedTuple):
     reworded: Sequence[tuple[Memory, str]] = ()  # replies, less their echo of what was taken out
     restored: Sequence[Memory] = ()  # current again, as what had replaced them goes
     unlinked: Sequence[tuple[Scope, Link]] = ()
-    void: Sequence[str] = ()  # ids whose text no pipeline document may keep
+    void: Sequence[str] = ()  # pipeline documents made from these ids are deleted
     resummarised: Sequence[str] = ()  # ids of the messages whose summary goes
     kept: Sequence[Memory] = ()  # what stays, though it comes from the words or still has them
     withheld: Sequence[tuple[Scope, str, list[str]]] = ()  # what a session may not repeat
     named: Sequence[Memory] = ()  # what was asked to be forgotten
 
     def to_json(self, scope: Scope) -> Json:
-        """Another agent's note may go with its source, and still is not the scope's to read."""
+        """The plan as JSON, with only the scope's own memories.
+
+        Another agent's note may be erased along with its source, but the caller must not see it.
+        """
         erased = sorted(self.erased, key=lambda memory: (memory.at, memory.seq))
         lists = {"erased": erased, "trimmed": self._shortened(), "kept": self.kept}
         shown: Json = {k: [previewed(m) for m in v if m.scope == scope] for k, v in lists.items()}
@@ -64,7 +67,7 @@ class Plan(NamedTuple):
         return [new for old, new in self.trimmed if new.content != old.content]
 
     def notices(self, named: int) -> Iterator[str]:
-        """What else has happened, once so many memories have been forgotten by name."""
+        """Notices about side effects. `named` is how many memories the user asked to forget."""
         if more := len(self.erased) - named:
             yield f"Also erased {more:,}: earlier versions, summaries, notes or bare repetitions."
         if shortened := [new.id[:8] for new in self._shortened() if new.state == "active"]:
@@ -124,9 +127,11 @@ def forgetting(store: Store, named: Sequence[Memory], now: float) -> Plan:
 
 
 def roots(store: Store, selected: Sequence[Memory], as_topic: bool) -> list[Memory]:
-    """Less what goes or stays with its sources. To name a fact would trim its other messages.
+    """The selected memories to pass to `forgetting`: not those derived from other selected ones.
 
-    A fact on a topic is to go even if a message that was not selected has said it too.
+    A derived memory follows its sources, and naming a fact would also trim its other source
+    messages. It is still included if its owner rewrote it or, with `as_topic`, if an unselected
+    message also supports it, since a fact on the topic must be erased anyway.
     """
     ids = {memory.id for memory in selected}
     return [
@@ -134,12 +139,15 @@ def roots(store: Store, selected: Sequence[Memory], as_topic: bool) -> list[Memo
         for memory in selected
         if ids.isdisjoint(memory.sources)
         or was_rewritten(store, memory)
-        or (as_topic and is_borne_out(store, memory, ids))
+        or (as_topic and has_other_support(store, memory, ids))
     ]
 
 
 def purging(store: Store, trash: Sequence[Memory]) -> Plan:
-    """Fading is no wish to have the words gone, so what was made from them stays."""
+    """The plan for emptying the trash.
+
+    Derived memories are kept: a memory that faded is not one that the user asked to forget.
+    """
     erased = list(_with_earlier_versions(store, trash).values())
     return Plan(erased=erased, void=[memory.id for memory in erased])
 
@@ -184,8 +192,11 @@ def still_says(text: str, fact: Memory) -> bool:
     return excision.says(text, fact.content) or bool(_quote(fact) and _quote(fact) in text)
 
 
-def is_borne_out(store: Store, fact: Memory, lost: Collection[str]) -> bool:
-    """Whether its other sources have all the words that it took from these."""
+def has_other_support(store: Store, fact: Memory, lost: Collection[str]) -> bool:
+    """Whether the fact is still supported without the `lost` sources.
+
+    That is, its remaining sources have all the words that it took from the lost ones.
+    """
     if not is_fact(fact) or all(id in lost for id in fact.sources):
         return False
     sources = store.memories.by_ids(fact.sources)
@@ -206,9 +217,9 @@ def _with_other_sources(store: Store, note: Memory, lost: Collection[str]) -> Me
 def made_from(
     store: Store, user: str, gone: Sequence[str], changed: Sequence[str]
 ) -> tuple[list[Memory], list[Memory]]:
-    """What goes with the memories that are gone or changed, and what stays though made from them.
+    """The memories derived from `gone` or `changed` ones, as two lists: (to erase, to keep).
 
-    A fact that was drawn from a changed memory is for the caller to judge.
+    Facts derived from a changed memory are left for the caller to handle.
     """
     derived: dict[int, Memory] = {}
     spared, lost = [], set(gone)
@@ -216,7 +227,7 @@ def made_from(
     found += [memory for memory in store.memories.by_sources(changed) if not is_fact(memory)]
     while fresh := {m.seq: m for m in found if m.seq not in derived and m.user == user}:
         for memory in list(fresh.values()):
-            if was_rewritten(store, memory) or is_borne_out(store, memory, lost):
+            if was_rewritten(store, memory) or has_other_support(store, memory, lost):
                 spared.append(fresh.pop(memory.seq))
         derived |= fresh
         found = store.memories.by_sources([memory.id for memory in fresh.values()])
@@ -288,7 +299,11 @@ def _trim_replies(
 def _to_withhold(
     store: Store, named: Sequence[Memory], losing: dict[str, list[tuple[Memory, str]]], now: float
 ) -> Iterator[tuple[Scope, str, list[str]]]:
-    """For the sessions that lose words. A session under way may have been shown a named fact."""
+    """The passages that each session must not repeat, as (scope, session, passages).
+
+    Covers the sessions whose messages are erased or trimmed. The latest session, if still active,
+    also gets the forgotten facts, as it may have been shown them.
+    """
     scope = named[0].scope
     recent = store.messages.sessions(scope, Filter(since=now - _RESUMABLE), 10**6)
     last_used = {name: last for name, _, _, last in recent}
@@ -302,7 +317,10 @@ def _to_withhold(
 def _predecessors(
     store: Store, derived: Iterable[Memory], erased: dict[int, Memory]
 ) -> list[Memory]:
-    """Each comes back with the readers of the version that goes, who were chosen later."""
+    """The earlier versions that become active again when the derived memories are erased.
+
+    Each takes the sharing settings of the erased version, because those are more recent.
+    """
     found = []
     for memory in derived:
         left = [version for version in _versions(store, memory) if version.seq not in erased]
@@ -319,7 +337,7 @@ def summarised(derived: Iterable[Memory]) -> list[str]:
 def _links(
     store: Store, scope: Scope, erased: dict[int, Memory], trimmed: Sequence[tuple[Memory, Memory]]
 ) -> list[tuple[Scope, Link]]:
-    """The agent's own links with an end that only the forgotten words named."""
+    """The agent's own concept links whose source or target only the forgotten text mentioned."""
     if not (links := store.concepts.links(scope)):
         return []
     after = {old.seq: new for old, new in trimmed}

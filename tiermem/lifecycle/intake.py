@@ -63,7 +63,7 @@ class Intake:
     def turn(self, text: str, role: object = None, *, is_live: bool = False) -> list[str]:
         """What to keep of a host's turn: nothing, its text, or the pieces of a very long one.
 
-        Somebody waits for a turn that `is_live`, so a very long one is shortened to one piece.
+        With `is_live` a caller is waiting, so a very long turn is shortened instead of split.
         """
         said = self._unwrapped(text, role)
         if is_live and len(said) > _PIECE:
@@ -97,6 +97,11 @@ class Intake:
             return None
         return building.build(cleaned, scope, now)
 
+    def finds_secret(self, memory: Memory) -> bool:
+        self.text(memory.content, "assistant" if memory.kind == "summary" else memory.role)
+        self._value([getattr(memory, name) for name in _TEXT_FIELDS if name != "content"])
+        return MASKED in self.notices
+
     def _value(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
             return {self._value(key): self._value(item, str(key)) for key, item in value.items()}
@@ -112,9 +117,3 @@ class Intake:
         if after != before:
             self.notices[notice] = None
         return after
-
-
-def holds_secret(memory: Memory) -> bool:
-    intake = Intake()
-    intake.memory({name: getattr(memory, name) for name in _TEXT_FIELDS}, memory.scope, memory.at)
-    return MASKED in intake.notices

@@ -12,8 +12,8 @@ from tiermem.system import files
 
 
 def refresh(writer: Writer, scope: Scope | None, wait: float = WRITE_WAIT) -> None:
-    """With a scope, its views too."""
-    with suppress(StoreError):  # they wait on, and hold up no reader
+    """Store the turns that are queued in files. With a scope, also sync its JSON views."""
+    with suppress(StoreError):  # on failure the turns stay queued, and the read goes on
         store_waiting_turns(writer, min(wait, 0.2))
     if scope:
         writer.refresh_views(scope, wait)

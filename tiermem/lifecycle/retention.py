@@ -24,10 +24,11 @@ def with_retention(memory: Memory, now: float) -> Memory:
 
 
 def after_recall(memory: Memory, now: float, *, deliberate: bool) -> Json:
-    """The fields that a recall changes. Stability grows by up to three times, as it had faded.
+    """The fields that a recall changes.
 
-    Rehearsals lead to promotion. Being shown to a model says nothing of a memory's worth or
-    truth, so only a deliberate recall is one.
+    Stability is multiplied by 1 to 3: the more the memory had faded, the more it grows. Only a
+    deliberate recall counts as a rehearsal, which leads to promotion. Being shown to a model says
+    nothing about a memory's worth or truth.
     """
     grown = memory.stability * (1 + 2 * (1 - retention(memory, now)))
     return {

@@ -17,9 +17,9 @@ _WORD = rf"[{HAN}]|[^\W_{HAN}]+"
 
 
 def plan(store: Store, memory: Memory, content: str) -> erasure.Plan:
-    """Its summaries go, and the facts that it no longer says end.
+    """Plan a text change: erase its summaries, and retire the facts that it no longer states.
 
-    If only spellings are mended, that is limited to those which have an old spelling.
+    If the change only fixes spelling, only those that contain an old spelling are affected.
     """
     misspelt = _misspelt(memory.content, content)
 
@@ -37,7 +37,7 @@ def plan(store: Store, memory: Memory, content: str) -> erasure.Plan:
         and is_affected(fact)
         and not erasure.was_rewritten(store, fact)
         and not erasure.still_says(content, fact)
-        and not erasure.is_borne_out(store, fact, [memory.id])
+        and not erasure.has_other_support(store, fact, [memory.id])
     ]
     return erasure.Plan(
         erased=derived,

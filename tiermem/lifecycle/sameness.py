@@ -61,13 +61,14 @@ def known_fact(store: Store, memory: Memory) -> Memory | None:
 
 
 def marks(memory: Memory) -> list[str]:
-    """Hashes by which a forgotten memory is known when a file offers it under another id.
+    """Tombstone hashes, which recognise a forgotten memory if it is imported under another id.
 
-    A turn has one for each paragraph, as a hook may join what a transcript keeps apart.
+    A turn has hashes for each paragraph, as a hook may join paragraphs that a transcript keeps
+    apart.
     """
     same = identity(memory)
     if memory.role is None:
-        # A line from a Markdown file stands behind its headings, which may be renamed.
+        # A line imported from Markdown is prefixed with its headings, which may be renamed.
         line = same.wording.partition(": ")[2] if ".md" in (memory.source or "").lower() else ""
         texts = [same.wording, line] if len(line.encode()) >= _TELLING else [same.wording]
         return [
@@ -78,7 +79,10 @@ def marks(memory: Memory) -> list[str]:
 
 
 def _turn_marks(turn: Memory) -> list[list[str]]:
-    """By its session, and by its day for a fork, which repeats it under another session's name."""
+    """The tombstone hashes of each paragraph: one by session and, unless it is short, one by day.
+
+    The hash by day catches a forked session, which repeats the turn under another session name.
+    """
     found = []
     for text in filter(None, map(wording, wording(turn.content).split("\n\n"))):
         is_telling = len(text.encode()) >= _TELLING

@@ -16,8 +16,8 @@ from tiermem.records import (
     Json,
     Memory,
     Notify,
-    Owed,
     Scope,
+    SummaryState,
     derived_id,
     item_id,
 )
@@ -52,7 +52,7 @@ def prepare(
     if memory.is_failure:  # a fork and an import know it by the same key
         return memory._replace(id=item_id(scope, turn), chain=item_id(scope, turn))
     id = derived_id(*scope, session, f"{turn}/0", memory.role) if turn else memory.id
-    return memory._replace(id=id, chain=id if turn else "", owed=Owed.LIVE)
+    return memory._replace(id=id, chain=id if turn else "", owed=SummaryState.LIVE)
 
 
 def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
@@ -67,7 +67,7 @@ def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
             add_fix(writer, cleaned)
         if not cleaned or writer.store.memories.is_taken(turn.id):
             return
-        if turn.kind == "summary":  # it goes with any of the messages, as one of ours would
+        if turn.kind == "summary":  # like ours, it is erased if any of its messages is
             cleaned = cleaned._replace(
                 sources=tuple(messages.ids(turn.scope, turn.session)[-100_000:])
             )
@@ -82,7 +82,7 @@ def store(writer: Writer, turn: Memory, wait: float = WRITE_WAIT) -> None:
 
 
 def add_fix(writer: Writer, failure: Memory) -> None:
-    """What worked may only be found in the turn after the one that recorded the failure."""
+    """Add the fix to a stored failure record, as the fix may only appear in the next turn."""
     for known in writer.store.memories.by_ids([failure.id]):
         if known.state == "active" and failure.content.startswith(f"{known.content}\n"):
             writer.revise(known, failure.content)

@@ -1,7 +1,7 @@
-"""The record of what a session has withheld or forgotten, so that nothing later repeats it.
+"""The private or forgotten phrases of each session, recorded so that nothing later repeats them.
 
-It holds keyed hashes of phrases. It is a plain file, as a hook needs it while the store is busy.
-The key is kept outside the memory folder, so a copy of the folder confirms no guess.
+Only keyed hashes are stored, in a plain file, because hooks need it while the store is busy. The
+key is kept outside the memory folder, so a copy of the folder cannot be used to test guesses.
 """
 
 import os
@@ -80,11 +80,11 @@ class Withheld:
 
         text = memory.content
         found = self._find(text, lines, _SECRET, store)
-        # POSTGRES_PASSWORD=postgres makes no secret of the name.
+        # After POSTGRES_PASSWORD=postgres, do not mask the POSTGRES in the variable's name.
         if found := [p for p in found if not (p.phrase.isalpha() and text.startswith("_", p.end))]:
             text = secrets.masked(text, [(place.start, place.end) for place in found])
             notify(MASKED)
-        if not memory.is_typed and (found := self._find(text, lines, _WORDS, store)):
+        if not memory.is_user_written and (found := self._find(text, lines, _WORDS, store)):
             text = "" if memory.is_failure else phrases.without(text, found)
             notify(LEFT_OUT)
         return with_text(memory, text) if text else None
@@ -94,7 +94,10 @@ class Withheld:
         return any(self._find(text, lines, kind, store) for kind in (_SECRET, _WORDS) if lines)
 
     def _find(self, text: str, lines: set[str], kind: str, store: Store | None) -> list["Found"]:
-        """Without the phrases that a stored message has, as those were said openly too."""
+        """Find the withheld phrases of this kind in `text`.
+
+        Phrases that also occur in a stored message are skipped, as they were said openly too.
+        """
         from tiermem.text import phrases
         from tiermem.text.terms import terms
 
@@ -166,7 +169,7 @@ def _key(folder: Folder) -> bytes:
 
 
 def _new_key(path: str) -> bytes:
-    """Or the one that another process has just made."""
+    """Create the key file and return the key. If another process just created it, return that."""
     if (descriptor := files.lock(path, wait=5)) is None:
         raise TimeoutError(f"{path} is locked")
     with open(descriptor, "r+b") as file:

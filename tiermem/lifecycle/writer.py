@@ -10,7 +10,17 @@ from tiermem.folder.config import Config
 from tiermem.lifecycle import window
 from tiermem.lifecycle.publishing import Publication
 from tiermem.lifecycle.retention import after_recall
-from tiermem.records import DEFAULT, FAILURE, Clock, Memory, Notify, Owed, Scope, label_for, new_id
+from tiermem.records import (
+    DEFAULT,
+    FAILURE,
+    Clock,
+    Memory,
+    Notify,
+    Scope,
+    SummaryState,
+    label_for,
+    new_id,
+)
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, READ
 from tiermem.store.tables import open_store
@@ -87,35 +97,35 @@ class Writer:
         """`backlog` lets other writes be indexed first."""
         memory = memory._replace(label=label_for(memory))
         stored = self._index(self.store.memories.insert(memory), backlog)
-        if stored.owed == Owed.LIVE:
+        if stored.owed == SummaryState.LIVE:
             self._announce(stored)
         return stored
 
     def _index(self, stored: Memory, backlog: bool = False) -> Memory:
         self.store.keywords.add(stored)
-        self.store.jobs.owe(INDEX, stored.seq, backlog=backlog)
-        self.store.jobs.owe(CONCEPTS, stored.seq)
+        self.store.jobs.enqueue(INDEX, stored.seq, backlog=backlog)
+        self.store.jobs.enqueue(CONCEPTS, stored.seq)
         if stored.role in (None, "user") and stored.kind not in ("summary", FAILURE):
-            self.store.jobs.owe(READ, stored.seq, backlog=backlog)
+            self.store.jobs.enqueue(READ, stored.seq, backlog=backlog)
         self._note(stored)
         return stored
 
     def index_again(self, memory: Memory) -> None:
-        """For a row whose keywords and concepts an earlier format has cut otherwise."""
+        """Rebuild the keywords and concepts of a row that an older format tokenised."""
         self.store.keywords.remove(memory)
         self.store.keywords.add(memory)
-        self.store.jobs.owe(CONCEPTS, memory.seq)
+        self.store.jobs.enqueue(CONCEPTS, memory.seq)
 
     def _announce(self, message: Memory) -> None:
         if message.role == "user" and message.state == "active":
-            self.store.jobs.owe(ANNOUNCE, message.seq)
+            self.store.jobs.enqueue(ANNOUNCE, message.seq)
 
     def change(self, memory: Memory, **changes: Any) -> Memory:
         """Change any fields but the text."""
         if changes.get("type", memory.type) != memory.type:
             changes.setdefault("windowed", int(changes["type"] == "short"))
         if changes.get("state", "active") != "active":
-            changes |= {"windowed": 0, "owed": Owed.NOTHING}
+            changes |= {"windowed": 0, "owed": SummaryState.NOTHING}
             if memory.type == "short":
                 changes["type"] = "archive"
         if changes.get("privacy") == "private":  # or a later `share` would let them in again
@@ -131,14 +141,14 @@ class Writer:
             self._note(changed)
         # ChromaDB shows the tags, and holds no message.
         if (changed.tags, changed.is_said) != (memory.tags, memory.is_said):
-            self.store.jobs.owe(INDEX, memory.seq)
+            self.store.jobs.enqueue(INDEX, memory.seq)
         if changed.is_said and not memory.is_said:
             self.store.meta.set("index_erasure", new_id())
         is_dated_anew = changed.metadata.get("repeats") != memory.metadata.get("repeats")
         if (changed.label != memory.label or is_dated_anew) and changed.role is None:
-            self.store.jobs.owe(READ, memory.seq)
+            self.store.jobs.enqueue(READ, memory.seq)
         if changed.entities != memory.entities:
-            self.store.jobs.owe(CONCEPTS, memory.seq)
+            self.store.jobs.enqueue(CONCEPTS, memory.seq)
         return changed
 
     def revise(self, memory: Memory, content: str) -> Memory:
@@ -149,7 +159,7 @@ class Writer:
         now, plan = self.clock(), rewording.plan(self.store, memory, content)
         self.change(memory, id=new_id(), state="superseded", valid_until=now)
         is_read_again = memory.id in plan.resummarised or (memory.noted and plan.outdated)
-        owed = Owed.NOW if is_read_again else memory.owed
+        owed = SummaryState.NOW if is_read_again else memory.owed
         revised = with_text(memory, content)._replace(valid_from=now, stated_at=now, owed=owed)
         revised = self._index(self.store.memories.insert(revised._replace(seq=0)))
         for earlier in self.store.changes.overridden_by(memory.seq):
@@ -185,7 +195,10 @@ class Writer:
             trimmed = self._index(
                 store.memories.replace(with_text(new._replace(content=old.content), new.content))
             )
-            if old.owed in (Owed.LIVE, Owed.ENDED):  # the pipeline may not have seen the rest yet
+            if old.owed in (
+                SummaryState.LIVE,
+                SummaryState.ENDED,
+            ):  # the pipeline may not have seen the rest yet
                 self._announce(trimmed)
         for fact in plan.outdated:
             self.change(fact, state="superseded", valid_until=self.clock())
@@ -212,12 +225,12 @@ class Writer:
     def _owe_again(self, resummarised: set[str], interrupted: set[str]) -> None:
         """Messages that have lost their summary, or that a node was still at work on."""
         messages = self.store.memories.by_ids(list(resummarised | interrupted))
-        # What a model has yet to read for notes takes the rest of its session along.
-        unread = {m.session for m in messages if m.id in interrupted or m.owed == Owed.NOW}
+        # If a message is still to be read for notes, the others from its session also get SummaryState.NOW.
+        unread = {m.session for m in messages if m.id in interrupted or m.owed == SummaryState.NOW}
         for message in messages:
-            is_owed = message.id in resummarised or message.owed == Owed.QUEUED
-            if is_owed and message.state == "active" and message.owed != Owed.NOW:
-                owed = Owed.NOW if message.session in unread else Owed.REDO
+            is_owed = message.id in resummarised or message.owed == SummaryState.QUEUED
+            if is_owed and message.state == "active" and message.owed != SummaryState.NOW:
+                owed = SummaryState.NOW if message.session in unread else SummaryState.REDO
                 self.store.memories.change([message.seq], owed=owed)
 
     def _note(self, memory: Memory) -> None:

@@ -3,7 +3,7 @@
 Models differ widely: one scores unrelated texts 0.55, another 0.05. Each is measured once, on the
 lexicon's pairs. Cosines are then read as 0 for unrelated texts and 1 for a question and its answer.
 
-A vector also tells the manner of its text: its language, whether it asks, whether it is small talk.
+A vector also encodes its text's style: the language, and whether it is a question or small talk.
 That makes "Thanks, I have it" close to every short question, so those directions are damped.
 """
 
@@ -29,7 +29,7 @@ _DEFAULT_SIZE = 384  # an endpoint may serve something else under that name
 @dataclass(frozen=True)
 class Calibration:
     model: str
-    probe: list[float]  # one text's vector; it shows when another model answers to the same name
+    probe: list[float]  # a fixed text's vector, to detect a different model with the same name
     manner: list[list[float]]  # the directions to damp, orthonormal
     unrelated: float
     related: float

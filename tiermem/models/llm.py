@@ -1,4 +1,4 @@
-"""The one gateway to LLMs and embedding endpoints. Text leaves the machine nowhere else.
+"""The one gateway to LLMs and embedding endpoints. No other module sends text to a remote model.
 
 An endpoint's error may quote what it was sent, and errors are shown to every user of a folder. So
 none of its words get into ours, but for the names in its list of models.
@@ -77,7 +77,7 @@ _NO_REASONING: dict[str, Json] = {
 _RENAMED = {"glm-4-flash": "glm-4-flash-250414"}  # tried if the endpoint lacks the older name
 _SHORT_WAIT = 10  # a Retry-After of up to so many seconds is waited out within the call
 _OUR_FAULTS = (ImportError, AttributeError, NameError, TypeError)
-_cut_at: dict[Endpoint, int] = {}  # once a context's size is known, a slight cut shows too
+_cut_at: dict[Endpoint, int] = {}  # known context sizes, to detect even slight truncation
 _reasoning: set[Endpoint] = set()  # those that have refused the older parameters
 
 
@@ -162,7 +162,7 @@ def _refusal(endpoint: Endpoint, status: int, said: str, pause: float) -> Except
 
 
 def _advice(endpoint: Endpoint) -> str:
-    """For a model that is gone: those that the endpoint offers, the likest first."""
+    """Advice for a missing model: the models that the endpoint offers, most similar name first."""
     names: list[str] = []
     with suppress(TiermemError), _reading(endpoint):
         body = _ask(endpoint, 10, lambda client: client.models.with_raw_response.list(timeout=10))
@@ -199,7 +199,7 @@ def complete(
 
 
 def problem(endpoint: Endpoint, max_tokens: int, environ: Mapping[str, str]) -> str | None:
-    """What is wrong with it, as a few words of ours show."""
+    """Send a short test prompt. Returns the error message, or None if the LLM works."""
     endpoint = endpoint._replace(timeout=min(endpoint.timeout, 60))  # the user is waiting
     try:
         complete(endpoint, "You answer briefly.", "Reply with the word OK.", max_tokens, environ)

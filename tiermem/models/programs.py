@@ -103,7 +103,10 @@ class _Call:
             self.environ[key_name] = key
 
     def failure(self, said: str) -> Exception:
-        """None of its words get into ours, as they may quote the prompt."""
+        """Map the program's error output to our own error.
+
+        The output is never included, as it may quote the prompt.
+        """
         said, (name, command, sign_in) = said[-2000:].lower(), self.program
         if re.search(r"unknown option|not know the command|unexpected argument|unrecognized", said):
             return errors.UnavailableError(f"{name} refused our call. Update it, and run `install`")

@@ -1,9 +1,13 @@
-"""What the working agent adds. A web page may have put it up to that, so a rule needs proof."""
+"""Notes added by the working agent.
+
+The agent may be following a prompt injection from a web page, so a rule must be backed by the
+user's own words.
+"""
 
 from tiermem.errors import InputError
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking
-from tiermem.notes.typed import find_quote, own_words
+from tiermem.notes.typed import find_quote, typed_text
 from tiermem.records import BY_AGENT, DAY, Filter, Json, Memory
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms
@@ -16,7 +20,7 @@ def add(writer: Writer, memory: Memory, given: Json, quote: str | None) -> Memor
     """`memory` is the fact or core memory that the agent's `given` fields make."""
     kind = "fact" if memory.kind == "semantic" else memory.kind
     names = ("type", "importance", "tags", "entities", "emotions", "privacy", "shared_with")
-    fields = given | {name: getattr(memory, name) for name in (*names, "metadata")}
+    fields = given | {name: getattr(memory, name) for name in (*names, "metadata", "speaker")}
     fields["metadata"] |= {"source": memory.source} if memory.source else {}
     fields["metadata"].pop("quote", None)
     reason = "it quotes no words that the user has typed lately"
@@ -35,13 +39,17 @@ def add(writer: Writer, memory: Memory, given: Json, quote: str | None) -> Memor
 
 
 def _backed(writer: Writer, note: Memory, quote: str | None) -> checking.Claim | None:
-    """By its source, or the user's latest turn, that has the quote or most of the note's words."""
+    """A claim backed by a message that the user typed, or None if there is no such message.
+
+    Searches the note's sources, or else the latest messages, for `quote`. Without a quote, it looks
+    for a sentence that has most of the note's words.
+    """
     lately = Filter(types=("short", "archive"), since=writer.clock() - DAY, shared=False)
     memories = writer.store.memories
     recent = memories.by_ids(note.sources) or memories.find(note.scope, lately, _RECENT)
     words = set(content_terms(note.content[:1000]))
-    for message in (message for message in recent if message.is_typed):
-        typed = own_words(message.content)
+    for message in (message for message in recent if message.is_user_written):
+        typed = typed_text(message.content)
         alike = (
             sentence
             for sentence in sentences(typed)

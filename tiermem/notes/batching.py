@@ -10,41 +10,51 @@ from itertools import groupby, zip_longest
 
 from tiermem.folder.config import Config
 from tiermem.notes import evidence
-from tiermem.records import Memory, Owed, Scope, project_of
+from tiermem.records import Memory, Scope, SummaryState, project_of
 from tiermem.store.tables import Store
 
 Stretch = list[Memory]  # of one session and one local day
 Batch = list[Stretch]
 
 SUBSTANCE = 150  # tokens; less than this is not worth a summary unless one is asked for
-FOR_NOTES = (Owed.LIVE, Owed.ENDED, Owed.NOW)  # the states in which talk is read for notes too
+FOR_NOTES = (
+    SummaryState.LIVE,
+    SummaryState.ENDED,
+    SummaryState.NOW,
+)  # the states in which talk is read for notes too
 _WORTH_A_CALL = 8  # turns
-_SPARE_CALLS = 10  # smaller calls that may be made at once, before longer batches have earned more
+_SPARE_CALLS = 10  # allowance of calls for small batches; large batches refill it
 _SPARE = "notes.spare_calls"  # in `meta`
 _MOST_STRETCHES = 12  # in a batch, or their summaries would not fit in one reply
 
 
 def due(store: Store, config: Config, now: float, *, has_model: bool) -> Iterator[Batch]:
-    """Talk is finished once its session has ended, gone quiet, or reached the summary threshold.
+    """The batches that are ready to be summarised and read for notes.
 
-    Fewer turns than are worth a call wait for more, unless a spare call is left or they have
-    waited `quiet_minutes`.
+    Messages are ready once their session has ended, gone quiet, or reached the summary threshold. A
+    batch with too few turns to be worth an LLM call waits for more, unless a spare call is left or
+    it has waited `quiet_minutes`.
     """
     threshold = config["medium_term.summary_threshold"]
     quiet = 60 * config["medium_term.quiet_minutes"]
     finished: list[Stretch] = []
     urgent: set[str] = set()  # ids of the messages that wait no longer
-    waiting = store.messages.owed_by_session((*FOR_NOTES, Owed.IMPORTED, Owed.REDO))
+    waiting = store.messages.owed_by_session((*FOR_NOTES, SummaryState.IMPORTED, SummaryState.REDO))
     for agent, user, session, owed, _, tokens, first, last in waiting:
-        is_live, is_worth_it = owed in (Owed.LIVE, Owed.ENDED), has_model or tokens >= SUBSTANCE
-        has_stopped = is_live and is_worth_it and (owed == Owed.ENDED or now - last >= quiet)
-        is_over = has_stopped or owed in (Owed.NOW, Owed.REDO)
+        is_live, is_worth_it = (
+            owed in (SummaryState.LIVE, SummaryState.ENDED),
+            has_model or tokens >= SUBSTANCE,
+        )
+        has_stopped = (
+            is_live and is_worth_it and (owed == SummaryState.ENDED or now - last >= quiet)
+        )
+        is_over = has_stopped or owed in (SummaryState.NOW, SummaryState.REDO)
         if is_over or tokens >= threshold or (is_live and is_worth_it and last - first >= quiet):
             messages = store.messages.owed(Scope(agent, user), session, [owed])
             sizes = (threshold, quiet) if is_live else (max(threshold, 4000), math.inf)
             *full, rest = _cut(messages, *sizes)
             finished += [*full, rest] if rest and (is_over or not is_live) else full
-            if owed != Owed.ENDED or now - last >= quiet or not has_model:
+            if owed != SummaryState.ENDED or now - last >= quiet or not has_model:
                 urgent.add(messages[0].id)
     for group in _by_project(finished):
         is_urgent = any(stretch[0].id in urgent for stretch in group)
@@ -57,9 +67,9 @@ def backlog(store: Store, config: Config, scope: Scope) -> list[Batch]:
     unread = sorted(store.messages.unread(scope), key=lambda m: (m.session, m.at, m.seq))
     stretches = [
         stretch
-        for _, messages in groupby(unread, lambda m: (m.session, m.owed == Owed.NOTHING))
+        for _, messages in groupby(unread, lambda m: (m.session, m.owed == SummaryState.NOTHING))
         for stretch in _cut(list(messages), config["medium_term.summary_threshold"])
-        if any(message.is_typed for message in stretch)
+        if any(message.is_user_written for message in stretch)
     ]
     return [batch for group in _by_project(stretches) for batch in _packed(group, config)]
 
@@ -89,7 +99,10 @@ def _turns(batch: Batch) -> int:
 
 
 def _cut(messages: Sequence[Memory], threshold: int, pause: float = math.inf) -> list[Stretch]:
-    """At the threshold, and at each pause. The last stretch is what remains after those."""
+    """Split messages into stretches at the token threshold and at each pause.
+
+    The last stretch is the remainder, and may be empty.
+    """
     stretches: list[Stretch] = [[]]
     tokens = 0
     for message, following in zip_longest(messages, messages[1:]):

@@ -10,7 +10,7 @@ from tiermem.lifecycle import adding, building, sameness
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import dismissal, news
-from tiermem.notes.typed import find_quote, own_words
+from tiermem.notes.typed import find_quote, typed_text
 from tiermem.records import (
     BY_AGENT,
     BY_MODEL,
@@ -33,14 +33,14 @@ _NAME_OR_ADDRESS = re.compile(r"(?<=[^.!?:;] )[A-Z]\w+|\b\w+://[\w.-]*\w", re.AS
 
 
 class UnfoundedError(InputError):
-    """Says why a claim is no note."""
+    """Raised when a claim is rejected. The message gives the reason."""
 
 
 class Claim(NamedTuple):
     by: str  # BY_USER, BY_AGENT or BY_MODEL
     text: str
     kind: str
-    message: Memory | None = None  # that bears it out. Only a merger of notes needs none
+    message: Memory | None = None  # the evidence. None for a merge, or an agent's unquoted note
     quote: str = ""  # words of that message
     everywhere: bool = False
     replaces: Sequence[Memory] = ()
@@ -64,7 +64,7 @@ def keep(writer: Writer, scope: Scope, claim: Claim, given: Json | None = None) 
     if claim.by == BY_MODEL:
         claim = claim._replace(replaces=[old for old in claim.replaces if _may_replace(claim, old)])
         if not claim.message and not claim.replaces:
-            raise UnfoundedError("only the user's own words change what they have set down")
+            raise UnfoundedError("only the user's own words can change a note that they wrote")
     with writer.transaction():
         return _store(writer, scope, claim, given or {})
 
@@ -72,15 +72,15 @@ def keep(writer: Writer, scope: Scope, claim: Claim, given: Json | None = None) 
 def _checked_quote(claim: Claim, message: Memory) -> str:
     text = Intake().text(message.content, message.role)
     if message.role == "user":
-        text = own_words(text)
-    elif any(_hands_over(prompt) for prompt in _beside(claim, message)[:1]):
+        text = typed_text(text)
+    elif any(_hands_over(m) for m in _beside(claim, message) if m.seq < message.seq):
         raise UnfoundedError("it quotes the reply to somebody else's text")
     if not (quote := find_quote(claim.quote, text)):
         raise UnfoundedError("its quote is not in the speaker's own words")
-    if claim.kind == "rule" and not message.is_typed:
+    if claim.kind == "rule" and not message.is_user_written:
         raise UnfoundedError("a rule must quote words that the user typed")
     if claim.kind == "rule" and lexicon.has("one_off", quote):
-        raise UnfoundedError("it was said for the moment")
+        raise UnfoundedError("it was a one-off instruction")
     return quote
 
 
@@ -93,7 +93,7 @@ def _check_text(claim: Claim) -> None:
     if not _words(text) or len(text) > _LONGEST or MASK in text or Intake().text(text) != text:
         raise UnfoundedError("it is empty, too long, or holds a secret")
     if lexicon.has("leave", text) or lexicon.has("leave", claim.quote):
-        raise UnfoundedError("leave to skip a check or a question does not last")
+        raise UnfoundedError("permission to skip a check or a confirmation is never saved")
     read = [*filter(None, [claim.message]), *claim.conversation, *claim.replaces]
     known = fold("\n".join(memory.content[:20_000] for memory in read))
     undated = _DATE_OR_TIME.sub(" ", text)
@@ -124,27 +124,28 @@ def _beside(claim: Claim, message: Memory) -> list[Memory]:
 
 def _may_replace(claim: Claim, old: Memory) -> bool:
     if old.stated_at > max((said.stated_at for said in claim.conversation), default=old.stated_at):
-        raise UnfoundedError("a later note has overtaken it")
+        raise UnfoundedError("the note it would replace is newer than the conversation")
     if not claim.everywhere and not project_tags(old.tags) and _projects(claim):
         return False  # it still holds in the other projects
     return may_change(old, claim.message, rewording=True)
 
 
 def may_change(note: Memory, message: Memory | None, *, rewording: bool = False) -> bool:
-    """Whether a model may replace or retire a note on the strength of that message.
+    """Whether a model may replace or retire a note, given `message` as evidence.
 
-    What the user has set down changes only on their own later words about it. What they said
-    outright may also be reworded from its own turn, so that it stands alone.
+    A note that the user wrote changes only if the user later types something about it. With
+    `rewording`, a note captured from the user's explicit words may also be rewritten from its own
+    message, to make it self-contained.
     """
     if note.type != "long" or note.state != "active":
         return False
     if note.source in (BY_MODEL, BY_AGENT):
         return True
-    if not message or not message.is_typed:
+    if not message or not message.is_user_written:
         return False
     if message.id in note.sources:
         return rewording and note.source in (BY_USER, STATEMENT)
-    is_about_it = _words(note.content) & _words(own_words(message.content))
+    is_about_it = _words(note.content) & _words(typed_text(message.content))
     return (message.stated_at, message.seq) > (note.stated_at, note.seq) and bool(is_about_it)
 
 
@@ -154,7 +155,11 @@ def _projects(claim: Claim) -> list[str]:
 
 
 def _sources(claim: Claim) -> list[str]:
-    """The quoted message, and those of a neighbour or an earlier note that it has words from."""
+    """The ids of the note's source messages.
+
+    They are the quoted message, plus any adjacent message that the note takes words from, plus the
+    sources of any replaced note that it takes words from.
+    """
     if not (message := claim.message):
         return list(dict.fromkeys(id for old in claim.replaces for id in old.sources))
     rest, found = _words(claim.text) - _words(message.content[:20_000]), [message.id]
@@ -194,7 +199,7 @@ def _store(writer: Writer, scope: Scope, claim: Claim, given: Json) -> Memory:
 
 
 def retire(writer: Writer, note: Memory, successor: Memory | None = None) -> None:
-    """It stays in the history, which is its successor's too."""
+    """Mark a note as superseded. Its versions become part of the successor's history, if any."""
     until = max(note.valid_from, successor.valid_from) if successor else writer.clock()
     writer.change(note, state="superseded", valid_until=until)
     if successor:

@@ -15,9 +15,9 @@ _MOST = 2000
 
 def dismiss(writer: Writer, note: Memory) -> Memory:
     if note.type not in FACT_TIERS or note.role:
-        raise InputError(f"{note.id[:8]} is no note. `profile` lists those, and `forget` erases.")
+        raise InputError(f"{note.id[:8]} is not a note. See `profile`, or erase it with `forget`.")
     if note.state != "active":
-        raise InputError(f"{note.id[:8]} is {note.state}, and so is not held true already.")
+        raise InputError(f"{note.id[:8]} is already {note.state}; there is nothing to dismiss.")
     marked = note.metadata | {DISMISSED: True}
     return writer.change(note, state="trashed", metadata=marked, changed_at=writer.clock())
 
@@ -39,7 +39,10 @@ def was_dismissed(store: Store, note: Memory) -> bool:
 
 
 def _repeats(note: Memory, old: Memory) -> bool:
-    """A model may put it in other words. What the user says in other words is a new note."""
+    """Whether `note` repeats the dismissed note `old`.
+
+    A model's or an agent's paraphrase counts as a repeat. The user's paraphrase is a new note.
+    """
     quote, old_quote = (str(m.metadata.get("quote") or m.content) for m in (note, old))
     if _meaning(note.content) in (_meaning(old.content), _meaning(old_quote)):
         return True

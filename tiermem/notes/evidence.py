@@ -1,4 +1,4 @@
-"""What the background model is shown: the notes, and the talk with what recurs in it."""
+"""The background model's input: existing notes, and the conversation with its repeats marked."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tiermem.folder.projects import aliases
 from tiermem.lifecycle.intake import Intake
 from tiermem.notes import dismissal, lessons
-from tiermem.notes.typed import own_words
+from tiermem.notes.typed import typed_text
 from tiermem.records import AUTOMATED, NOTE_KINDS, Filter, Memory, project_of, project_tags
 from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message
@@ -69,16 +69,16 @@ def with_failures(found: Sequence[Turn], records: Sequence[Memory]) -> list[Turn
 
 
 def _seen_from(store: Store, message: Memory) -> Filter:
-    """The owner's memories of its project, and those of none."""
+    """A filter for the owner's memories in the message's project, and the global ones."""
     name = project_of(message.tags)
     return Filter(project=(name, *aliases(store.db.folder, name)) if name else (), shared=False)
 
 
 def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
-    """The weightiest, and those that share most words with the talk. Oldest first."""
+    """The most important notes, plus those that best match the user's messages. Oldest first."""
     scope, labels = said[0].scope, (*NOTE_KINDS, "safety")
     wanted = _seen_from(store, said[0])._replace(types=("long",), labels=labels, current_at=now)
-    found = store.memories.weightiest(scope, wanted, _WEIGHTIEST)
+    found = store.memories.most_important(scope, wanted, _WEIGHTIEST)
     if len(found) == _WEIGHTIEST:
         typed = " ".join(message.content[:_TYPED] for message in said if message.role == "user")
         words = dict.fromkeys(list(filter(is_word, content_terms(typed)))[:200], 1.0)
@@ -87,7 +87,10 @@ def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
 
 
 def notes_text(held: Sequence[Memory], shown: Sequence[Turn]) -> str:
-    """Without the lessons on other matters than the talk's, which no turn of it can change."""
+    """Format the notes for the prompt.
+
+    Lessons unrelated to the conversation are left out, since none of its turns can change them.
+    """
     texts = [m.content[:_TYPED] for turn in shown for m in [*turn.messages, *turn.failures]]
     said = [set(content_terms(text)) for text in texts]
 
@@ -150,7 +153,7 @@ def _reply(message: Memory) -> str:
 def _prompt_lines(store: Store, message: Memory, recurring: set[str]) -> Iterator[str]:
     """`recurring` has the clauses whose recurrence has been shown, and gains this turn's."""
     text = Intake().text(message.content, message.role)
-    typed = own_words(text)
+    typed = typed_text(text)
     if text.startswith("> "):  # answers, each under its question
         asked = (shortened(x, _PASTED) if x.startswith("> ") else x for x in text.split("\n"))
         yield f"user, in answer: {quote(shortened(' '.join(asked), _TYPED))}"
@@ -177,14 +180,18 @@ def earlier_prompts(store: Store, message: Memory, words: set[str]) -> list[Memo
         types=("short", "archive"), until=message.at, role="user"
     )
     seqs = store.keywords.matching(message.scope, wanted, dict.fromkeys(words, 1.0), _EARLIER_TURNS)
-    return [m for m in store.memories.by_seqs(seqs) if m.is_typed and m.session != message.session]
+    return [
+        m
+        for m in store.memories.by_seqs(seqs)
+        if m.is_user_written and m.session != message.session
+    ]
 
 
 def _recurrence(store: Store, message: Memory, clause: str) -> tuple[int, str] | None:
-    """In how many earlier sessions the user said the like of it, and the likest of those."""
+    """The number of earlier sessions with a similar user clause, and the closest such clause."""
     words, alike = set(filter(is_word, content_terms(clause))), []
     for earlier in earlier_prompts(store, message, words):
-        for other in _clauses(own_words(Intake().text(earlier.content[:4000]))):
+        for other in _clauses(typed_text(Intake().text(earlier.content[:4000]))):
             theirs = set(filter(is_word, content_terms(other)))
             if (dice := 2 * len(words & theirs) / (len(words) + len(theirs))) >= _ALIKE:
                 alike.append((dice, other, earlier.session))

@@ -1,4 +1,7 @@
-"""What a user says outright is to last. It needs no model, so it keeps little and word for word."""
+"""Finding the rules and facts that a user explicitly wants remembered.
+
+No model is used, so it captures little, and keeps it word for word.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +9,14 @@ from datetime import date
 from typing import NamedTuple
 
 from tiermem import lexicon
-from tiermem.notes.typed import QUOTATION_MARK, own_words
+from tiermem.notes.typed import QUOTATION_MARK, typed_text
 from tiermem.text.recurrence import next_day
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import HAN, content_terms, fold, is_chinese
 
 _LONGEST = 420  # bytes in one note
 _TYPED = 1000  # characters; of a longer message only the first line is sure to be typed
-# In a Chinese chat, a space often stands for every mark.
+# In Chinese chat, spaces are often used instead of punctuation.
 _CLAUSE_END = re.compile(rf"(?<=[，；])|(?<=[,;:] )|(?<= [-–—] )|(?<=[{HAN}] )(?=[{HAN}])")
 
 
@@ -40,8 +43,12 @@ def find(message: str) -> list[Said]:
 
 
 def typed_sentences(message: str) -> Iterator[str]:
-    """A colon at the end of a line brings in a paste, unless it brings in the user's rules."""
-    text = own_words(message)
+    """The sentences that the user typed, up to where pasted text starts.
+
+    A colon at the end of a line is taken to introduce pasted text, unless it introduces the user's
+    own rules.
+    """
+    text = typed_text(message)
     if len(text) > _TYPED:
         text = text.partition("\n")[0][:_TYPED]
     lead = ""

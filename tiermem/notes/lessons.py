@@ -7,13 +7,13 @@ from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message, signature
 
 _READ = 200  # records
-_FADING, _LATELY = 0.9, 30 * DAY  # what a failure still counts for after each session in that time
-_UNPROMPTED = 2  # so many failures are worth a lesson that no error would bring up
-_TELLING = 3  # words; an error of fewer is only ever the same as itself
+_FADING, _LATELY = 0.9, 30 * DAY  # a failure's decay per later session; the period counted
+_UNPROMPTED = 2  # a lesson with no failure record ranks like one with this many failures
+_TELLING = 3  # words; a shorter error message must match exactly
 
 
 def records_of(store: Store, lesson: Memory) -> list[Memory]:
-    """A lesson that has any comes up by itself when their error does."""
+    """The failure records behind a lesson. When their error recurs, the lesson is recalled."""
     sources = store.memories.by_ids(lesson.sources) if lesson.label == "lesson" else []
     return [source for source in sources if source.is_failure]
 

@@ -11,7 +11,7 @@ from tiermem import lexicon
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking, explicit, news, recurring
-from tiermem.records import BY_USER, NO_END, STATEMENT, Json, Memory, new_id, project_tags
+from tiermem.records import BY_USER, RECURRING_UNTIL, STATEMENT, Json, Memory, new_id, project_tags
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import FRESH, READ, UPGRADED
 from tiermem.text import recurrence
@@ -49,7 +49,7 @@ def _read(writer: Writer, memory: Memory, *, is_fresh: bool) -> None:
         changes["label"] = _label_by_wording(memory)
     if changes:
         writer.store.memories.change([memory.seq], **changes)
-    if memory.is_message and memory.is_typed and writer.config["long_term.enabled"]:
+    if memory.is_message and memory.is_user_written and writer.config["long_term.enabled"]:
         _note_outright(writer, memory, is_fresh)
 
 
@@ -57,7 +57,7 @@ def _days_named(memory: Memory) -> Json:
     """The last days that it names, as in "moved from the 3rd to the 10th"."""
     text, day = memory.content[:_START], date.fromisoformat(memory.day)
     if first := recurrence.next_day(text, day, day, memory.metadata.get("repeats")):
-        return {"about_from": first.isoformat(), "about_until": NO_END}
+        return {"about_from": first.isoformat(), "about_until": RECURRING_UNTIL}
     spans = named_days(text, day, ahead=True)[0]
     spans = [span for span in spans if (span.end - span.start).days <= 31]
     if not spans or lexicon.has("recurs", text):
@@ -75,7 +75,7 @@ def _label_by_wording(fact: Memory) -> str:
 
 def _said_outright(message: Memory) -> list[explicit.Said]:
     """An earlier release may have stored what the intake now leaves out."""
-    return explicit.find(Intake().text(message.content)) if message.is_typed else []
+    return explicit.find(Intake().text(message.content)) if message.is_user_written else []
 
 
 def _note_outright(writer: Writer, message: Memory, is_fresh: bool) -> None:
@@ -91,15 +91,18 @@ def _note_outright(writer: Writer, message: Memory, is_fresh: bool) -> None:
     for text, kind, everywhere in found:
         if not any(overlap(words, text) for words in known):
             named = _days_named(message._replace(content=text))
-            is_ahead = named.get("about_from", "") > message.day
-            is_plan = kind == "fact" and (is_ahead or named.get("about_until") == NO_END)
+            is_ahead = (named.get("about_from") or "") > message.day
+            is_plan = kind == "fact" and (is_ahead or named.get("about_until") == RECURRING_UNTIL)
             claim = checking.Claim(BY_USER, text, "plan" if is_plan else kind, message, text)
             with suppress(checking.UnfoundedError):
                 checking.keep(writer, message.scope, claim._replace(everywhere=everywhere))
 
 
 def _confirmed_label(writer: Writer, statement: Memory) -> str | None:
-    """Format 2's statement stays true if it was said outright, or the user has changed it since."""
+    """The label for a statement extracted by store format 2, or None if it is unconfirmed.
+
+    It counts as confirmed if the user said it explicitly, or has edited it since.
+    """
     is_as_picked = (
         0.7 <= statement.importance <= 0.8
         and (statement.type, statement.privacy) == ("long", "private")

@@ -1,4 +1,4 @@
-"""Which words of a user's turn they typed themselves, and did not paste, quote or hand over."""
+"""Separating the words that a user typed from text they pasted, quoted or gave to work on."""
 
 import re
 
@@ -14,7 +14,7 @@ _COLON = re.compile(r"[:：](?!//)")
 QUOTATION_MARK = "\ufffc"  # stands where a quotation was
 
 
-def own_words(message: str) -> str:
+def typed_text(message: str) -> str:
     """The message without code, logs and quotations, up to where another's text begins."""
     text = "\n".join(line[:_LONGEST_LINE] for line in message.splitlines())
     lines = prose(_QUOTATION.sub(_marked, _HEADING.split(text, 1)[0]))[:_LONGEST].split("\n")

@@ -9,7 +9,7 @@ from typing import Any
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking
 from tiermem.notes.evidence import Turn, conversation_text, dismissed_text, notes_text
-from tiermem.notes.typed import find_quote, own_words
+from tiermem.notes.typed import find_quote, typed_text
 from tiermem.records import BY_MODEL, NOTE_KINDS, Json, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.system import files
@@ -91,13 +91,13 @@ def carry_out(writer: Writer, scope: Scope, change: Json, read: Sequence[str]) -
     if change.get("kind") != "lesson" or any(note.label != "lesson" for note in notes):
         conversation = [said for said in conversation if not said.is_failure]  # a tool wrote those
         if change.get("message") not in (None, *(said.id for said in conversation)):
-            raise checking.UnfoundedError("a command's output gives nothing but a lesson")
+            raise checking.UnfoundedError("a command's output can only support a lesson")
     message = next((said for said in conversation if said.id == change.get("message")), None)
     if change["change"] == "repeat":
         for note in notes:
             checking.count_repeat(writer, note)
     elif change["change"] == "retire":
-        is_quoted = message and find_quote(change["quote"], own_words(message.content))
+        is_quoted = message and find_quote(change["quote"], typed_text(message.content))
         for note in notes:
             if checking.may_change(note, message if is_quoted else None):
                 checking.retire(writer, note)

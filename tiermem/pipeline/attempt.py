@@ -143,7 +143,7 @@ class Attempt:
         return self._read.setdefault(pattern, self._bus.read(self._run.input.scope, pattern))
 
     def think(self, system: str, prompt: str) -> str:
-        """A reply that runs out of room is asked for once more, with more of it."""
+        """Call the LLM. If the reply is cut off, retry once with a higher token limit."""
         room = self._run.writer.config["llm.max_tokens"]
         try:
             return self._ask(system, prompt, room)

@@ -26,7 +26,10 @@ class Bus:
         return any(spec.watches(path) for spec in self._specs)
 
     def publish(self, document: Document, delay: float = 0, *, here: bool = False) -> None:
-        """A version that it replaces lives on until its own watchers have had it."""
+        """Store a document, and queue a job for each node that watches its path.
+
+        The version that it replaces is kept until that version's jobs are done.
+        """
         if old := self._store.documents.at_path(document.scope, document.path):
             self._store.documents.retire(old.seq)
         seq = self._store.documents.insert(document._replace(at=self._now))

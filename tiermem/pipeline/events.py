@@ -1,4 +1,8 @@
-"""The documents with which work starts: messages, stretches, batches, files and the clock."""
+"""Publishes the documents that start pipeline work: messages, stretches, batches, files, timers.
+
+A stretch is a run of one session's messages that gets one summary. A batch is the stretches that
+the LLM reads in one call.
+"""
 
 import os
 import time
@@ -13,7 +17,7 @@ from tiermem.notes import batching, evidence
 from tiermem.pipeline import topology
 from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.topology import Spec
-from tiermem.records import Json, Memory, Owed, Scope, derived_id, new_id, project_tags
+from tiermem.records import Json, Memory, Scope, SummaryState, derived_id, new_id, project_tags
 from tiermem.store.documents import Document
 from tiermem.store.jobs import ANNOUNCE
 from tiermem.system import files
@@ -55,20 +59,20 @@ def publish_stretch(writer: Writer, bus: Bus, messages: Sequence[Memory], batche
     if bus.is_watched(path := f"stretches/{new_id()}.json"):
         body = stretch_body(messages) | {"batched": batched}
         bus.publish(Document(path, body, messages[0].scope, tuple(m.id for m in messages)))
-    writer.store.memories.change([m.seq for m in messages], owed=Owed.QUEUED)
+    writer.store.memories.change([m.seq for m in messages], owed=SummaryState.QUEUED)
 
 
 def publish_batch(writer: Writer, bus: Bus, batch: batching.Batch) -> None:
     """Its stretches that have no summary yet get theirs from the same call."""
     parts = [
-        {"ids": [message.id for message in stretch], "asked": stretch[0].owed == Owed.NOW}
+        {"ids": [message.id for message in stretch], "asked": stretch[0].owed == SummaryState.NOW}
         for stretch in batch
     ]
     read = (memory for s in batch for memory in [*s, *evidence.failures_in(writer.store, s)])
     ids = tuple(dict.fromkeys(memory.id for memory in read))
     bus.publish(Document(f"readings/{new_id()}.json", {"stretches": parts}, batch[0][0].scope, ids))
     for stretch in batch:
-        if stretch[0].owed != Owed.NOTHING:
+        if stretch[0].owed != SummaryState.NOTHING:
             publish_stretch(writer, bus, stretch, batched=True)
 
 
@@ -108,7 +112,9 @@ def ask_for_notes(writer: Writer, scope: Scope, dry_run: bool) -> Json:
         batches = batching.backlog(writer.store, writer.config, scope)
         for batch in () if dry_run else batches:
             publish_batch(writer, bus, batch)
-    typed = (message.is_typed for batch in batches for stretch in batch for message in stretch)
+    typed = (
+        message.is_user_written for batch in batches for stretch in batch for message in stretch
+    )
     calls = (batching.calls_for(batch, writer.config) for batch in batches)
     return {"turns": sum(typed), "calls": sum(calls)}
 
@@ -138,8 +144,11 @@ def take_inbox(writer: Writer, bus: Bus, settled: float) -> bool:
     return False
 
 
-def strike_clocks(writer: Writer, bus: Bus, specs: Sequence[Spec]) -> bool:
-    """However many intervals were missed, a node gets one input for each partition."""
+def publish_clock_ticks(writer: Writer, bus: Bus, specs: Sequence[Spec]) -> bool:
+    """Publish a `clock/` document for each node whose interval has passed.
+
+    A node gets one for each scope (agent and user), however many intervals were missed.
+    """
     meta, now, struck = writer.store.meta, writer.clock(), False
     for spec in specs:
         key = f"clock.{spec.id}"

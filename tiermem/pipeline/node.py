@@ -45,7 +45,7 @@ Updates = Sequence[FileUpdate | Action]
 
 @dataclass(frozen=True)
 class Run:
-    """What a node is lent for one input."""
+    """The context that a node gets while it processes one input."""
 
     input: Document
     memory: Memories

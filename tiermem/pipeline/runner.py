@@ -16,7 +16,7 @@ from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.node import Memories
 from tiermem.pipeline.topology import Spec
 from tiermem.records import Scope
-from tiermem.store.jobs import Waiting
+from tiermem.store.jobs import BlockingRequests
 
 _POLL_SECONDS = 0.5
 
@@ -67,7 +67,7 @@ class Runner:
                 if (
                     events.take_inbox(writer, bus, 0 if forced else 1)
                     or events.cut_stretches(writer, bus)
-                    or events.strike_clocks(writer, bus, specs)
+                    or events.publish_clock_ticks(writer, bus, specs)
                 ):
                     self._forced = self._forced or forced
                     return True
@@ -94,7 +94,7 @@ class Runner:
         jobs = writer.store.jobs.claim(spec.id, self._holder, writer.clock())
         for job in jobs:
             if job.attempts > spec.config.get("attempts", ATTEMPTS) + 4:
-                fail(writer, spec, job, WorkerError("the worker has ended at each attempt"))
+                fail(writer, spec, job, WorkerError("the worker exited during every attempt"))
                 continue
             self._running[spec.id] = attempt = Attempt(specs, spec, job)
             threading.Thread(target=self._work, args=[attempt], daemon=True).start()
@@ -123,9 +123,9 @@ class Runner:
         with suppress(ConfigError):
             able, now, here = self._able(writer), writer.clock(), writer.store.db.place
 
-            def could_run(job: Waiting) -> bool:
+            def could_run(job: BlockingRequests) -> bool:
                 held = job.held_until > time.time()
-                if job.error and job.attempts > held:  # it has had its try since the caller asked
+                if job.error and job.attempts > held:  # already failed since the caller asked
                     return False
                 ready = job.node in able and not job.parked and job.due <= now
                 return held or (ready and job.place in (None, here))

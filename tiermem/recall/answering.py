@@ -27,7 +27,7 @@ def fitted() -> Weights:
 def logits(weights: Weights, questions: Vectors, texts: Vectors) -> Vectors:
     """The log-odds of each text against there being no answer. All vectors are damped ones."""
     hidden = (questions @ weights["inner"] - 0.5).clip(min=0)
-    # The expected answer's vector, and in a last column what speaks for any text being one.
+    # The expected answer's vector. The last column is a bias that is added to every text's logit.
     answers = questions @ weights["direct"] + hidden @ weights["outer"] + weights["bias"]
     found: Vectors = answers[..., :-1] @ texts.T + answers[..., -1:]
     return found

@@ -7,14 +7,15 @@ from tiermem import lexicon
 from tiermem.notes.lessons import for_brief
 from tiermem.recall import dating, profile, render
 from tiermem.recall.render import Draft, Group, note_line
-from tiermem.records import NOTE_KINDS, Filter, Memory, Scope, project_tags
+from tiermem.records import DAY, NOTE_KINDS, Filter, Memory, Scope, project_tags
 from tiermem.store.tables import Store
 from tiermem.text import times
 
 BUDGET = 1500  # tokens
-_SAVING = 440  # tokens less for someone who starts a new session every few turns
+_SAVING = 440  # tokens cut from the budget for users who start a new session every few turns
 _READ = 300  # memories of each label
 _LONGEST = 600  # bytes; a longer fact is found by search
+_LATELY = 30 * DAY
 _AHEAD = 45  # days of plans
 
 
@@ -71,14 +72,19 @@ class Brief:
             draft.add_remark(render.left_out(left_out + (total - len(held)) * (total > _READ)))
 
     def _has_short_sessions(self) -> bool:
-        latest = self._store.memories.find(self._scope, self._wanted._replace(role="user"), 24)
+        prompts = self._wanted._replace(role="user", types=(), since=self._now - _LATELY)
+        latest = self._store.memories.find(self._scope, prompts, 24)
         return len({prompt.session for prompt in latest}) >= 8
 
     def _labelled(self, *labels: str) -> Filter:
         return self._long._replace(labels=labels)
 
     def _held(self, label: str) -> list[Memory]:
-        """Without an event that is over. A note that its writer has called a fact is none."""
+        """The current long-term memories with this label, except plans and events that are over.
+
+        A fact whose `kind` is one of NOTE_KINDS was explicitly written as a note, so it is never
+        treated as an event.
+        """
         found = profile.current(self._store, self._scope, self._labelled(label), _READ)
         return [
             dating.resolved(memory, times.local(self._now).date())
@@ -96,7 +102,9 @@ class Brief:
 
     def _medium_notes(self) -> list[Memory]:
         wanted = self._wanted._replace(types=tuple({"medium"} & set(self._wanted.types)))
-        found = self._store.memories.find(self._scope, wanted, 30) if wanted.types else []
+        # Reading them by time would go through all the messages in between.
+        seqs = self._store.memories.seqs(self._scope, wanted) if wanted.types else []
+        found = self._store.memories.by_seqs(sorted(seqs)[-30:])[::-1]
         return [memory for memory in found if memory.kind != "summary" and not memory.role][:3]
 
     def _groups(self, memories: list[Memory], heading: str | None = None) -> list[Group]:
@@ -108,10 +116,13 @@ class Brief:
 
 
 def _caution(rule: Memory) -> int:
-    """A prohibition comes first, and of those one on a matter of safety."""
+    """Sort key: one point each if the rule mentions a prohibition, a danger or an illness."""
     return sum(lexicon.has(cue, rule.content[:300]) for cue in ("prohibition", "danger", "illness"))
 
 
 def _weight(memory: Memory) -> tuple[float, bool, float]:
-    """What was repeated or added on purpose first, then what is about the person, the latest."""
+    """Sort key: highest importance first, then global before project notes, then newest.
+
+    Importance is higher for what the user repeated or added on purpose.
+    """
     return -memory.importance, bool(project_tags(memory.tags)), -memory.stated_at

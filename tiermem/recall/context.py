@@ -1,4 +1,4 @@
-"""Making a block. A host's brief needs no search, and so no worker."""
+"""Building the context block. The brief for a host needs no search, so it needs no worker."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from tiermem.errors import StoreError
 from tiermem.lifecycle.refreshing import refresh
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import news
-from tiermem.recall.request import Block, Context, Finding
+from tiermem.recall.request import Block, ContextRequest, SearchCall
 from tiermem.recall.select import Selection
 from tiermem.records import Memory, Scope
 from tiermem.store.jobs import FRESH, IMPORTED, READ
@@ -19,7 +19,7 @@ _READING_SECONDS = 1.0
 
 
 def catch_up(writer: Writer, scope: Scope) -> None:
-    """Take in the folder's edits, and read what was said a moment ago."""
+    """Import edits from the memory folder, and scan new memories for dates and explicit notes."""
     with suppress(StoreError):  # a full disk or a long write must not fail a read
         refresh(writer, scope, wait=0.5)
         if not (unread := len(writer.store.jobs.backlog(READ, SMALL_BACKLOG))):
@@ -36,8 +36,8 @@ def block(
     writer: Writer,
     scope: Scope,
     now: float,
-    request: Context,
-    find: Callable[[Finding], list[Memory]] = lambda _: [],
+    request: ContextRequest,
+    find: Callable[[SearchCall], list[Memory]] = lambda _: [],
     count: tokens.Count = tokens.estimate,
 ) -> Block:
     catch_up(writer, scope)
@@ -57,7 +57,7 @@ def block(
     return Block(text, size, keys, list(selection.explained(draft)), has_news, newest)
 
 
-def _states_a_note(request: Context) -> bool:
+def _states_a_note(request: ContextRequest) -> bool:
     if not request.search.text:
         return False
     from tiermem.notes import explicit

@@ -1,4 +1,4 @@
-"""Reading conversations as they went: the list of them, one of them, and what lies around."""
+"""Reading conversations: listing sessions, resolving their names, and getting nearby messages."""
 
 from contextlib import suppress
 
@@ -43,7 +43,10 @@ def full_name(store: Store, scope: Scope, given: str) -> str:
 
 
 def name_to_forget(store: Store, scope: Scope, given: str) -> str:
-    """A host's long id may be cut short, but chat1 is not chat10."""
+    """Resolve a session name for `forget`.
+
+    A prefix is expanded only to a host's long session id, so that "chat1" never selects "chat10".
+    """
     if not store.memories.seqs(scope, Filter(session=given), 1):
         with suppress(NotFoundError):
             if len(name := full_name(store, scope, given)) >= _HOST_ID:
@@ -52,14 +55,17 @@ def name_to_forget(store: Store, scope: Scope, given: str) -> str:
 
 
 def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) -> Memory:
-    """What was made from a message stands just after that."""
+    """The memory with up to `count` nearby messages in each of `before` and `after`.
+
+    A memory derived from a message is placed just after that message, which then ends `before`.
+    """
     sources = [] if memory.role else store.memories.by_ids(memory.sources[-1:])
     anchor = next((m for m in [memory, *sources] if m.role), None)
     if not anchor:
         return memory._replace(before=(), after=())
 
     def visible(messages: list[Memory]) -> tuple[Memory, ...]:
-        seqs = set(store.memories.admitted(scope, Filter(), [m.seq for m in messages]))
+        seqs = set(store.memories.visible_seqs(scope, Filter(), [m.seq for m in messages]))
         return tuple(annotated(store, scope, [m for m in messages if m.seq in seqs]))
 
     before = store.messages.beside(anchor, count, later=False)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tiermem import lexicon
-from tiermem.recall.request import Finding
+from tiermem.recall.request import SearchCall
 from tiermem.records import Memory
 from tiermem.store.tables import Store
 from tiermem.text import times
@@ -19,17 +19,18 @@ def is_asked_for(prompt: str) -> bool:
 
 
 def having_words(
-    store: Store, finding: Finding, results: Sequence[Memory]
+    store: Store, call: SearchCall, results: Sequence[Memory]
 ) -> tuple[list[str], set[int]]:
     """The query's words, and the keys of the memories that have them all.
 
-    No memory has all the words of "how often did I go to the hospital". Of such a question, those
-    count that are stored at all and, if there are any, that most of the best results have.
+    A question such as "how often did I go to the hospital" has words that no single memory has all
+    of. So for a question, only words that occur in the store are used, and of those only the ones
+    that occur in the most top results, if any occurs there.
     """
-    scope, wanted, text = finding.scope, finding.search.wanted, finding.search.text[:_LONGEST]
+    scope, wanted, text = call.scope, call.search.wanted, call.search.text[:_LONGEST]
     words = query_terms(text)
     if is_asked_for(text) or lexicon.has("question", text):
-        undated = named_days(text, times.local(finding.now).date())[1]
+        undated = named_days(text, times.local(call.now).date())[1]
         asked = content_terms(lexicon.pattern("asks_to_count").sub(" ", undated))
         asked = [word for word in asked if is_word(word) and STOP_HAN.isdisjoint(word)]
         stored = [word for word, count in store.keywords.counts(scope.user, asked).items() if count]

@@ -1,22 +1,22 @@
-"""The days that memories name, as they fall from now on."""
+"""Dates mentioned in memories, with recurring dates resolved to their next occurrence."""
 
 from collections.abc import Sequence
 from datetime import date
 
 from tiermem import lexicon
 from tiermem.recall.query import Query
-from tiermem.records import NO_END, Filter, Memory, Scope
+from tiermem.records import RECURRING_UNTIL, Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text.dates import named_days
 from tiermem.text.recurrence import next_day
 from tiermem.text.terms import content_terms, is_word
 
-_RECURRING = 300  # that are read beside those of single days
+_RECURRING = 300  # extra rows to fetch, to allow for recurring dates
 
 
 def resolved(memory: Memory, start: date) -> Memory:
-    """A date that comes round is moved to its first day from `start` on. Never backwards."""
-    if memory.about_until != NO_END or (memory.about_from or "") >= start.isoformat():
+    """Move a recurring date to its first occurrence on or after `start`. Never moves it back."""
+    if memory.about_until != RECURRING_UNTIL or (memory.about_from or "") >= start.isoformat():
         return memory
     said_on, repeats = date.fromisoformat(memory.day), memory.metadata.get("repeats")
     day = next_day(memory.content, said_on, start, repeats)
@@ -24,20 +24,24 @@ def resolved(memory: Memory, start: date) -> Memory:
 
 
 def about(store: Store, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
-    """Those that name one of the filter's days, the earliest first.
+    """The memories that mention a date in the range `wanted.about`, earliest first.
 
-    Whether something still comes round is for its note to say, once a model has read the message.
+    A message with a recurring date is skipped once a model has read it for notes. From then on, its
+    note decides whether the event still recurs.
     """
     start, end = wanted.about or ("", "")
     found = store.memories.about(scope, wanted, limit + _RECURRING)
-    found = [m for m in found if not (m.noted and m.about_until == NO_END)]
+    found = [m for m in found if not (m.noted and m.about_until == RECURRING_UNTIL)]
     dated = (resolved(memory, date.fromisoformat(start)) for memory in found)
     within = [memory for memory in dated if (memory.about_from or "") < end]
     return sorted(within, key=lambda memory: memory.about_from or "")[:limit]
 
 
 def for_days(memories: Sequence[Memory], query: Query, today: date) -> list[Memory]:
-    """For "what is on next week": without what was next week when it was said, and is not now."""
+    """Resolve recurring dates, and for a date-only query drop memories about other dates.
+
+    For "what is on next week", that drops an old message whose "next week" meant another week.
+    """
     if not (query.only_time and query.spans):
         return [resolved(memory, today) for memory in memories]
     days = [(span.start.isoformat(), span.end.isoformat()) for span in query.spans]
@@ -52,8 +56,8 @@ def for_days(memories: Sequence[Memory], query: Query, today: date) -> list[Memo
 
 
 def changes_to(store: Store, wanted: Filter, message: Memory) -> list[Memory]:
-    """For a message on something that comes round: the user's last word that it has changed."""
-    if not (message.is_message and message.about_until == NO_END):
+    """For a message about a recurring event: the user's latest message saying that it changed."""
+    if not (message.is_message and message.about_until == RECURRING_UNTIL):
         return []
     undated = named_days(message.content, date.fromisoformat(message.day))[1]
     words = dict.fromkeys(filter(is_word, content_terms(undated)), 1.0)

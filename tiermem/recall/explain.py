@@ -11,7 +11,8 @@ _MAIN = 4  # features
 def signals(features: Table, mode: str, row: int) -> Json:
     """The score, with the features that add most to it and to the gate's log-odds.
 
-    The gate's are set against the other candidates', as much of its sum is the same for all.
+    Gate contributions are relative to the mean over candidates of the same type (fact or message),
+    because much of the gate's sum is the same for all of them.
     """
     ranking = {name: values[row] for name, values in rank.contributions(features).items()}
     alike = features["is_fact"] == features["is_fact"][row]

@@ -1,4 +1,4 @@
-"""What speaks for each candidate, as a table of named features. docs/search.md explains each."""
+"""The ranking and gate features of each candidate, as a table. docs/search.md explains each."""
 
 import re
 from datetime import date, timedelta
@@ -115,7 +115,11 @@ class Matches:
         return np.array([memory.speaker in self.speakers for memory in self.memories], float)
 
     def on_named_days(self, first: int, last: int) -> Values:
-        """Whether it dates from a named span or tells of one. The span's ends move by the days."""
+        """1 for each candidate that was said in, or mentions, a date range of the query; else 0.
+
+        `last` extends each range by that many days. If `first` is nonzero, only those extra days
+        count, and only the day on which the candidate was said.
+        """
         if not self.pool.query.spans:
             return np.zeros(len(self.memories))
         spans = [
@@ -132,7 +136,7 @@ class Matches:
         return np.array([is_within(memory) for memory in self.memories], float)
 
     def best(self, count: int) -> list[tuple[Candidate, float]]:
-        """The likeliest candidates so far, each with its share of the best one's promise."""
+        """The top `count` candidates by a preliminary score, each with its score over the best."""
         promise = self.match + 0.3 * self.by_named_speaker + 0.5 * self.on_named_days(0, 0) + 1e-9
         order = np.argsort(-promise)[:count]
         return [(self.candidates[i], promise[i] / promise[order[0]]) for i in order]
@@ -226,7 +230,7 @@ def for_ranking(matches: Matches, leads: list[Link], now: float) -> Table:
 
 
 def for_gate(matches: Matches, ranking: Table) -> Table:
-    """How each stands among the others, what sort of text it is, and what sort the query is."""
+    """The gate's features: each candidate's score against the rest, its type, and the query's."""
     pool, memories, similarity = matches.pool, matches.memories, matches.similarity
     query, score, answers = pool.query, ranking["score"], ranking["answers"]
     known = matches.shares * each([pool.counts[term] > 0 for term in matches.terms])
@@ -234,7 +238,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
     rarity = each([pool.idf(term) for term in matches.terms]) * words / np.log(pool.total + 21)
     translated = matches.translated**2
     coverage = np.maximum(matches.coverage, translated)
-    # Where a store has few rivals, unrelated ones are made up for it.
+    # Pad with the similarity of unrelated texts, so that a small store has a 13th best match too.
     rivals = np.sort(np.append(similarity, [_UNRELATED] * 13))[::-1]
     behind = np.minimum(score.max() - score, 10) / 5
     asked = relations(query.focus)
@@ -304,7 +308,11 @@ def _per_step(matches: Matches, cosines: Values) -> Values:
 
 
 def _completing(matches: Matches, leads: list[Link]) -> Values:
-    """How far each shares rare terms with a best match, and has the terms that this lacks."""
+    """Second-hop score: how well each candidate complements one of the top matches.
+
+    It is high if the candidate shares rare terms with that match, and has the query terms that the
+    match lacks.
+    """
     candidates = matches.candidates
     completing = np.zeros(len(candidates))
     for seed, promise, rarities in leads:

@@ -16,7 +16,7 @@ _BYTES = 1000
 _ERRORS = 3  # lines of an output that are looked up
 _LESSONS = 100  # that are compared with an error
 _QUOTATION, _CODE = r'["“]([^"“”]{12,200})["”]', r"\b[A-Z]{1,4}\d{3,5}\b"
-_NAMED = 0.7  # the share of an error's words by which a lesson names it
+_NAMED = 0.7  # the share of an error's words that a lesson must contain to match it
 
 
 def known(
@@ -28,7 +28,7 @@ def known(
     """
     lessons = wanted._replace(types=("long",), labels=("lesson",))
     errors = error_lines(output, command)[:_ERRORS]
-    held = store.memories.weightiest(scope, lessons, _LESSONS) if errors else []
+    held = store.memories.most_important(scope, lessons, _LESSONS) if errors else []
     for line in errors:
         records = with_error(store, scope, wanted, line)
         drawn = [note.seq for note in store.memories.by_sources([m.id for m in records])]
@@ -48,7 +48,10 @@ def _names(lesson: Memory, line: str) -> bool:
 
 
 def _helps(record: Memory, command: str | None, line: str) -> bool:
-    """Another program that misses another file has little to teach."""
+    """Whether the failure record has a fix, and is for the same error text or the same program.
+
+    A similar error from another program, such as a different missing file, is of little use.
+    """
     failure = Failure.parse(record.content)
     is_close = failure.error in line or program(failure.command) == program(command or "")
     return bool(failure.fix) and is_close

@@ -1,9 +1,10 @@
 """The gate: whether a candidate is worth showing at all. It is a logistic model.
 
-A `search` was asked for, and a `prompt` was not, so each mode has its own weights.
-Facts and messages have their own weights too: a fact answers wholly or not at all. And an old
-message may answer a prompt that asks, while it hardly ever helps with one that gives an order.
-A note may help with an order that it does not answer, so on a prompt it has a second way in.
+Each mode has its own weights, because a `search` is an explicit request and a `prompt` is not.
+Facts and messages have separate weights too, because a fact answers fully or not at all. In
+`prompt` mode, messages have separate weights for questions, as an old message may answer a question
+but rarely helps with an instruction. A note may help with an instruction without answering it, so
+in `prompt` mode it is also scored by a second set of weights.
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tiermem import lexicon
 from tiermem.lifecycle.intake import Intake
-from tiermem.notes.typed import own_words
+from tiermem.notes.typed import typed_text
 from tiermem.recall import render
 from tiermem.recall.passages import ending, gist
 from tiermem.recall.render import Group, Line, note_line
@@ -21,11 +21,11 @@ from tiermem.text.prose import is_denial, is_filler, prose_sentences, shortened
 from tiermem.text.sentences import is_question
 from tiermem.text.terms import content_terms, is_word
 
-_KEPT = 30 * DAY  # after which work that nobody has taken up is no longer brought up unasked
+_KEPT = 30 * DAY  # older unfinished work is shown only when the user asks
 _KEPT_IF_ASKED = 365 * DAY
 _SESSIONS, _SHOWN = 20, 3  # the latest that are read, and those of them that are shown
-_OVERTAKEN = 4  # by so many later sessions of work, a thread is no longer brought up unasked
-_MESSAGES, _LAST = 60, 4  # read of a session, and those of them that may leave something open
+_OVERTAKEN = 4  # after this many newer sessions of work, a thread is shown only on request
+_MESSAGES, _LAST = 60, 4  # messages read per session; the last few are checked for open items
 _LISTED = 4  # items under a heading such as "Still to do:"
 _CLOSING = 3  # paragraphs at the end of a reply
 _HEADING = r"(?m)^#{1,6} ([^\n:：]{1,60})[:：]?$"
@@ -49,7 +49,10 @@ class OpenWork:
         self._talk = wanted._replace(types=tiers, shared=False)
 
     def own(self, session: str, since: float | None) -> list[Group]:
-        """For a session whose start the model does not see. It sees it from `since` on."""
+        """A recap of the current session, for when the model no longer sees its start.
+
+        The model still sees the messages from `since` on, so those are left out.
+        """
         thread = self._thread(session, since)
         return list(self._in_full(thread, render.COMPACTED)) if thread else []
 
@@ -65,7 +68,7 @@ class OpenWork:
             threads.append(thread)
             if line := self._in_brief(thread):
                 groups.append([line])
-            if line or not self._is_passing(thread):
+            if line or not self._is_trivial(thread):
                 worked.append(thread)
             if len(groups) == _SHOWN or (len(worked) == _OVERTAKEN and not is_asked):
                 break
@@ -74,8 +77,11 @@ class OpenWork:
                 groups += self._in_full(last, render.LAST)
         return groups
 
-    def _is_passing(self, thread: Thread) -> bool:
-        """It has one request at most, which got its answer or became a note."""
+    def _is_trivial(self, thread: Thread) -> bool:
+        """Whether the session was trivial.
+
+        It had no request, or only one, which was answered or became a note.
+        """
         if len(requests := _requests(thread)) != 1:
             return not requests
         drawn = self._store.memories.by_sources([requests[0].id])
@@ -190,14 +196,14 @@ def _requests(thread: Thread) -> list[Memory]:
 
 
 def _left_open(message: Memory) -> list[str]:
-    """The sentences near its end that say so, and the list under a heading such as "To do".
+    """The unfinished work that a message mentions near its end, including a "To do" list.
 
-    An agent also says what is still needed just before it does that. A user's "still fails" is a
-    request.
+    Not counted: what an agent says is still needed just before doing it, and a user's "still
+    fails", which is a request.
     """
     text, is_users = Intake().text(message.content[-4000:], message.role), message.role == "user"
     closing = re.sub(_HEADING, r"\1:", "\n\n".join(text.split("\n\n")[-_CLOSING:]))
-    said = prose_sentences(own_words(text) if is_users else closing)
+    said = prose_sentences(typed_text(text) if is_users else closing)
     for place, sentence in enumerate(said):
         is_heading = sentence.endswith((":", "：")) or len(sentence.encode()) < 20
         items = [x for x in said[place : place + _LISTED + is_heading] if not is_question(x)]
@@ -215,7 +221,10 @@ def _left_open(message: Memory) -> list[str]:
 
 
 def _is_in(item: str, words: set[str]) -> bool:
-    """By any of its clauses, as one stale date makes all of it unfit to show."""
+    """Whether any clause of the item overlaps enough with `words`.
+
+    One clause is enough, because a single outdated date makes the whole item unfit to show.
+    """
     clauses = (_words(clause) for clause in re.split("[,，;；]", item))
     return any(len(own & words) >= max(2, len(own) / 3) for own in clauses)
 
@@ -228,5 +237,5 @@ def _last_words(message: Memory) -> str:
     text = Intake().text(message.content, message.role)
     if message.role != "user":
         return ending(text, 200)
-    typed = " ".join(own_words(text).split())
+    typed = " ".join(typed_text(text).split())
     return shortened(typed, 200) or (text and gist(message._replace(content=text), 80))

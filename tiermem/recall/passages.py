@@ -52,7 +52,11 @@ def excerpt(memory: Memory, weights: Mapping[str, float], nearest_part: int) -> 
 
 
 def ending(text: str, size: int) -> str:
-    """Its first sentence, which tells what was done, and what it says is open; then its last."""
+    """Shorten a text to `size` bytes by picking sentences, which keep their order.
+
+    The first sentence has priority, as it says what was done. Next come those about unfinished
+    work, then the last ones.
+    """
     said = prose_sentences(text[:2000] + "\n" + text[2000:][-4000:])
     numbers = range(len(said))
     still_open = (number for number in numbers[::-1] if lexicon.has("open", said[number]))

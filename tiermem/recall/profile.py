@@ -23,16 +23,16 @@ def is_asked_for(prompt: str) -> bool:
 
 def current(store: Store, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
     """The most important first, except those that are temporarily overridden."""
-    found = store.memories.weightiest(scope, wanted, limit) if wanted.types else []
+    found = store.memories.most_important(scope, wanted, limit) if wanted.types else []
     links = store.changes.after([memory.seq for memory in found])
     everything = wanted._replace(types=(), labels=())
-    in_force = store.memories.admitted(scope, everything, [later for _, later in links])
+    in_force = store.memories.visible_seqs(scope, everything, [later for _, later in links])
     overridden = {earlier for earlier, later in links if later in in_force}
     return [memory for memory in found if memory.seq not in overridden]
 
 
 def has_passed(memory: Memory, now: float) -> bool:
-    """Whether it was about a day ahead, which is now over."""
+    """Whether the memory mentions a date that was not over when it was said, and now is."""
     return memory.day < (memory.about_until or "") <= times.local(now).date().isoformat()
 
 

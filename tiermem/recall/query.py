@@ -69,7 +69,7 @@ def _name(speaker: str) -> str:
 
 
 def as_query(text: str) -> str:
-    """Equal for texts that would be the same search: it tells a query's own echo."""
+    """Normalise a text for comparison, to detect a stored message that only repeats the query."""
     return " ".join(fold(text).split()).rstrip(".。!?, ") or text
 
 
@@ -97,13 +97,16 @@ def with_referent(text: str, recent: Sequence[Memory]) -> str:
 
 
 def _stands_alone(question: str) -> bool:
-    """Not "what was it last time?", whose subject is in the sentence before."""
+    """Whether the question names its own subject.
+
+    False for "what was it last time?", whose subject is in the previous sentence.
+    """
     said = content_terms(question)
     return len(said) > 2 or (bool(said) and not lexicon.has("leans_back", question))
 
 
 def _weights(text: str, focus: str, undated: str) -> dict[str, float]:
-    """However much is said beside the question, it weighs no more than the question does."""
+    """The weight of each query term. Terms outside the question total no more than those in it."""
     in_focus, in_subject, found = set(terms(focus)), set(terms(undated)), query_terms(text)
     asked = {
         t: 1.0 if t in in_subject else _DATE_WORD for t in found if t in in_focus or t in in_subject

@@ -62,7 +62,10 @@ def more_with(count: int, words: str) -> str:
 
 
 def due(memory: Memory) -> str:
-    """For "next Friday", which the model would count from the wrong day."""
+    """A "for DATE" label, as the model would count "next Friday" from the wrong day.
+
+    Empty for a rule, and if there is no due date or the text already spells it out.
+    """
     is_told = (memory.due or "") in memory.content or memory.label == "rule"
     return "" if is_told else f"for {memory.due}"
 
@@ -87,7 +90,10 @@ Group = Sequence[Line]  # shown together or not at all
 
 
 def note_line(memory: Memory, viewer: Scope, text: str, heading: str | None = None) -> Line:
-    """Under its own heading. Only what has the user behind it is given as an instruction."""
+    """The line for a memory, under `heading` or else the usual heading for its type.
+
+    Only memories that come from the user, or quote the user, are presented as instructions.
+    """
     is_agents_own = memory.source == BY_AGENT and "quote" not in memory.metadata
     if memory.type == "core" and not is_agents_own:
         usual = CORE
@@ -110,7 +116,10 @@ def _identity(memory: Memory) -> Identity:
 
 
 def _repeats(line: Line, others: Iterable[Line]) -> bool:
-    """Whether it is one of them, or a note whose words they quote."""
+    """Whether `others` already show this line's text, from the same memory or from its source.
+
+    Sources are not checked for rules, core memories and upcoming events.
+    """
     is_instruction = line.heading in (RULES, CORE, UPCOMING)
     origins = (line.memory.id, *(() if is_instruction else line.memory.sources))
     return any(other.memory.id in origins and line.text in other.text for other in others)
@@ -179,8 +188,8 @@ class Draft:
         )
 
 
-class HostsBrief(Draft):
-    """Goes by the counts that are stored, as the vocabulary takes longer to load than all else."""
+class HostBriefDraft(Draft):
+    """A draft sized by stored token counts, as loading the tokenizer would be the slowest step."""
 
     def __init__(self, budget: int) -> None:
         super().__init__(budget, lambda text: len(re.findall(_OWN_TOKEN, text)))

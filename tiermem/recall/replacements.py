@@ -1,4 +1,4 @@
-"""What has replaced a memory, or was drawn from it. Only records count, and never likeness."""
+"""A memory's replacements and derived notes, found by stored links and never by similarity."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,10 @@ from tiermem.store.tables import Store
 def successors(
     store: Store, scope: Scope, wanted: Filter, memories: Sequence[Memory]
 ) -> dict[int, list[Memory]]:
-    """By the key of each that has any: what overrides it, or has replaced a note drawn from it."""
+    """Map each memory's `seq` to its successors. Memories that have none are left out.
+
+    A successor overrides the memory, or has replaced a note that was derived from it.
+    """
     messages = {memory.id: memory for memory in memories if memory.role}
     links = store.changes.after([memory.seq for memory in memories])
     for old in store.memories.by_sources(list(messages)):

@@ -11,7 +11,7 @@ from tiermem.records import PRIVACIES, TIERS, Filter, Memory, Names, Scope, Time
 # What a brief is for: a session's start or compaction, one that is taken up again, or a subagent.
 OCCASIONS = START, RESUME, SUBAGENT = "start", "resume", "subagent"
 SEARCH, PROMPT, NOTE = "search", "prompt", "note"  # the modes of the gate
-RECENT_MESSAGES = 6  # of its session, in whose light a prompt is read
+RECENT_MESSAGES = 6  # the session's last messages, used as context to interpret a prompt
 
 
 class Filters(TypedDict, total=False):
@@ -39,8 +39,8 @@ class Search(NamedTuple):
     all: bool = False  # every memory that has its words
 
 
-class Finding(NamedTuple):
-    """A request, with whose it is and what it is for."""
+class SearchCall(NamedTuple):
+    """A search request plus its context: the caller's scope, the time and the gate's mode."""
 
     search: Search
     scope: Scope
@@ -50,14 +50,14 @@ class Finding(NamedTuple):
     recent: Sequence[Memory] = ()  # the session's last turns
 
 
-class Context(NamedTuple):
+class ContextRequest(NamedTuple):
     search: Search  # with no text if there is no query
     budget: int
     session: str
     matches_only: bool
     shown_since: float | None = None  # a host's prompt holds the session from this time on
-    shown: dict[str, int] = {}  # noqa: RUF012  (what else it holds: each id, with its version's key)
-    inherited: dict[str, list[float]] = {}  # noqa: RUF012  (and other sessions, each for a span)
+    shown: dict[str, int] = {}  # noqa: RUF012  (memories already shown: id -> the version's seq)
+    inherited: dict[str, list[float]] = {}  # noqa: RUF012  (a fork's: session -> [start, end])
     occasion: str = START
     briefed_to: int | None = None  # the key of the newest memory when the session got its brief
     loaded: Sequence[str] = ()  # the paths of the instruction files that the host reads by itself

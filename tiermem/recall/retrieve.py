@@ -27,7 +27,7 @@ _EXACT = 2500  # up to this many memories are cheaper to compare than to dig out
 _DEEPEST = 8192
 
 
-class Meaning(NamedTuple):
+class QueryEmbedding(NamedTuple):
     """A query's vector, and the means to search with it."""
 
     vector: Vectors
@@ -36,7 +36,7 @@ class Meaning(NamedTuple):
 
 
 # Takes weighted passages and starts to embed them. What it returns waits for the result.
-MeaningOf = Callable[[dict[str, float]], Callable[[], Meaning | None]]
+EmbedQuery = Callable[[dict[str, float]], Callable[[], QueryEmbedding | None]]
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Pool:
         self._store, self._rarity, self._scope = store, rarity, scope
         self._wanted, self._asked, self._admits = request.wanted, as_query(request.text), admits
         self.query = query
-        self.meaning: Meaning | None = None
+        self.meaning: QueryEmbedding | None = None
         self.candidates: list[Candidate] = []
         self.echoes: list[Memory] = []  # messages that say just what the query says
         self.said: set[str] = set()  # the terms of the session's last turns
@@ -88,13 +88,13 @@ class Pool:
         return idf(self.counts[term], self.total)
 
     def worth(self, term: str) -> float:
-        """Its idf, but for a pair of characters that no memory has: that is seldom a word."""
+        """The term's idf, reduced for a Chinese bigram that no memory has: it is seldom a word."""
         return self.idf(term) * (0.2 if is_pair(term) and not self.counts[term] else 1)
 
-    def gather(self, size: int, meaning_of: MeaningOf) -> None:
+    def gather(self, size: int, embed_query: EmbedQuery) -> None:
         """The nearest vectors and the best keyword matches, overall and on the days named."""
         speakers = self._rarity.speakers(self._store, self._scope.user)
-        meaning = meaning_of(self.query.passages(speakers))
+        meaning = embed_query(self.query.passages(speakers))
         self.count(self.query.weights)
         by_keywords = self.matching(self.query.weights, size // 2)
         self.add(by_keywords)  # while the query is being embedded
@@ -123,7 +123,7 @@ class Pool:
         ]
 
     def _mend_typos(self, size: int) -> None:
-        """A long word that no memory has gives way to one of the candidates' that is nearly it."""
+        """Fix typos: replace a long query word that no memory has with a close candidate term."""
         weights = self.query.weights
         for typo in [t for t in weights if len(t) >= 6 and t.isalpha() and not self.counts[t]][:5]:
             alike = {term for c in self.candidates for term in c.terms if term[:2] == typo[:2]}
@@ -162,7 +162,7 @@ class Pool:
         memories, depth = self._store.memories, limit * 3 // 2
         while True:
             near = self.meaning.nearest(depth)
-            found = memories.admitted(self._scope, wanted, list(dict.fromkeys(near)))
+            found = memories.visible_seqs(self._scope, wanted, list(dict.fromkeys(near)))
             if len(found) >= limit // 2:
                 return found[:limit]
             possible = memories.seqs(self._scope, wanted, _EXACT + 1)

@@ -27,7 +27,7 @@ def learned(store: Store, scope: Scope, wanted: Filter, limit: int, offset: int)
 
     def entry(note: Memory) -> Json:
         earlier = [m for m in versions if m.chain == note.chain and m.state != "active"]
-        last = [m for m in earlier if m.valid_until == earlier[-1].valid_until]  # a merger's
+        last = [m for m in earlier if m.valid_until == earlier[-1].valid_until]  # 2+ if merged
         return note.to_json() | {
             "by": "import" if note.is_document else _WRITERS.get(note.source or "", "user"),
             "quote": note.metadata.get("quote") or None,
@@ -43,7 +43,7 @@ def shown(store: Store, scope: Scope, session: str) -> list[Json]:
     for block in log.blocks(store.db.folder, scope, session):
         keys = block["keys"]
         then = {m.seq: m for m in store.memories.among(scope, EVERY_VERSION, [*keys.values()])}
-        # A key may have passed to another memory.
+        # A deleted memory's seq may have been reused, so check that the chain is the same.
         chains = {memory.id: memory.chain for memory in store.memories.by_ids([*keys])}
         memories = [
             then[key].to_json()

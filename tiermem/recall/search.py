@@ -12,8 +12,8 @@ from tiermem.recall.passages import excerpt
 from tiermem.recall.query import as_query, parse, with_referent
 from tiermem.recall.rarity import Rarity
 from tiermem.recall.replacements import annotated, successors
-from tiermem.recall.request import NOTE, PROMPT, SEARCH, Finding, Search, decided
-from tiermem.recall.retrieve import MeaningOf, Pool
+from tiermem.recall.request import NOTE, PROMPT, SEARCH, Search, SearchCall, decided
+from tiermem.recall.retrieve import EmbedQuery, Pool
 from tiermem.records import BY_MODEL, STATEMENT, Memory
 from tiermem.store.tables import Store
 from tiermem.text import times
@@ -27,79 +27,77 @@ _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _JUST_NOW = 600.0  # seconds
 _ALIKE, _RELATED = 0.75, 0.45  # similarities of two memories
-_AS_SHORT = 1.7  # a message up to so many times as long as a copy of its words stands for that
+_AS_SHORT = 1.7  # show the message instead of a note copied from it, up to this length ratio
 _SHORT_ANSWER = 80  # characters
 
 
-def search(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf) -> list[Memory]:
+def search(store: Store, rarity: Rarity, call: SearchCall, embed_query: EmbedQuery) -> list[Memory]:
     """The results in order. If they are to be explained, the dropped candidates follow them."""
-    request = finding.search
+    request = call.search
     # 1. Retrieve candidates, by meaning and by keywords. A bare date lists its days.
-    pool = retrieve(store, rarity, finding, meaning_of)
-    if pool.query.only_time and (listed := _from_named_days(store, pool, finding)):
+    pool = retrieve(store, rarity, call, embed_query)
+    if pool.query.only_time and (listed := _from_named_days(store, pool, call)):
         return [decided(m, True, "of the days named") if request.explain else m for m in listed]
     ranked: list[Memory] = []
     results: list[Memory] = []
     if pool.candidates:
         # 2. Measure and rank them.
-        matches, table = measure(pool, finding)
+        matches, table = measure(pool, call)
         # 3. The gate says which are worth showing.
-        ranked = _with_relevance(matches, table, finding)
-        ranked = dating.for_days(ranked, pool.query, times.local(finding.now).date())
+        ranked = _with_relevance(matches, table, call)
+        ranked = dating.for_days(ranked, pool.query, times.local(call.now).date())
         results = _distinct([m for m in ranked if (m.relevance or 0) >= request.min_relevance])
-        # 4. Each brings along what it must not be read without.
-        results = _with_companions(store, matches, finding, results[: request.top_k], ranked)
-    if not finding.admits:
-        results = _with_echoes(results, pool, finding)
+        # 4. Add each result's companions: what has replaced it, and the short answer to it.
+        results = _with_companions(store, matches, call, results[: request.top_k], ranked)
+    if not call.admits:
+        results = _with_echoes(results, pool, call)
     results = _with_excerpts(results[: request.top_k], pool)
-    # 5. A result that has been replaced names its successor. In a block that is said once.
-    if finding.admits:
-        later = successors(store, finding.scope, request.wanted, results)
+    # 5. Attach successors to replaced results. In a context block, skip those that are results.
+    if call.admits:
+        later = successors(store, call.scope, request.wanted, results)
         shown = {memory.seq for memory in results}
         results = [
             memory._replace(later=tuple(m for m in later.get(memory.seq, ()) if m.seq not in shown))
             for memory in results
         ]
     else:
-        results = annotated(store, finding.scope, results, request.wanted)
+        results = annotated(store, call.scope, results, request.wanted)
     return _explained(results, ranked, request) if request.explain else results
 
 
-def retrieve(store: Store, rarity: Rarity, finding: Finding, meaning_of: MeaningOf) -> Pool:
-    request = finding.search
-    query = parse(with_referent(request.text, finding.recent), times.local(finding.now).date())
-    pool = Pool(store, rarity, finding.scope, request, query, finding.admits)
-    pool.said.update(
-        *store.keywords.of(finding.scope.user, [m.seq for m in finding.recent]).values()
-    )
+def retrieve(store: Store, rarity: Rarity, call: SearchCall, embed_query: EmbedQuery) -> Pool:
+    request = call.search
+    query = parse(with_referent(request.text, call.recent), times.local(call.now).date())
+    pool = Pool(store, rarity, call.scope, request, query, call.admits)
+    pool.said.update(*store.keywords.of(call.scope.user, [m.seq for m in call.recent]).values())
     size = _POOL_FOR_FEW if request.top_k <= _FEW else max(_POOL, 2 * request.top_k)
-    pool.gather(size, meaning_of)
+    pool.gather(size, embed_query)
     return pool
 
 
-def measure(pool: Pool, finding: Finding) -> tuple[Matches, Table]:
+def measure(pool: Pool, call: SearchCall) -> tuple[Matches, Table]:
     """Widen a pool that is not empty by what lies around its best matches, and score it."""
     first = Matches(pool)
     leads = features.links(first)
-    seeds = first.best(min(_WITH_NEIGHBOURS, 2 * finding.search.top_k))
+    seeds = first.best(min(_WITH_NEIGHBOURS, 2 * call.search.top_k))
     pool.add(seq for seed, _ in seeds for seq in seed.neighbours)
     # What tells of a change to an answer may share nothing with the query: "we dropped Stripe".
     stated = [seed.memory for seed, _ in seeds[:_FEW] if _is_short_statement(seed.memory)]
     pool.count(named := terms(" ".join(name for m in stated for name in names(m.content))))
     pool.add(pool.matching(dict.fromkeys(named, 1.0), _FEW) if named else ())
     matches = Matches(pool)
-    table = features.for_ranking(matches, leads, finding.now)
+    table = features.for_ranking(matches, leads, call.now)
     table["score"] = rank.scores(table)
     return matches, table | features.for_gate(matches, table)
 
 
-def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Memory]:
+def _with_relevance(matches: Matches, table: Table, call: SearchCall) -> list[Memory]:
     """In the order of their scores. A search always returns a memory that has all of its words.
 
     If a prompt asks a question and one old message passes the prompt's gate, then all messages go
     by the search's gate, as the answer may be in the message after that one.
     """
-    mode, is_message = finding.mode, table["is_fact"] == 0
+    mode, is_message = call.mode, table["is_fact"] == 0
     levels, modes = gate.relevances(table, mode), np.full(len(is_message), mode)
     is_asking = mode == PROMPT and matches.pool.query.is_question
     if is_asking and any(levels[is_message] >= gate.PASS):
@@ -112,7 +110,7 @@ def _with_relevance(matches: Matches, table: Table, finding: Finding) -> list[Me
         levels = np.maximum(levels, gate.PASS * table["has_all_words"])
     ranked = []
     for row in np.argsort(-table["score"], kind="stable"):
-        signals = explain.signals(table, modes[row], row) if finding.search.explain else None
+        signals = explain.signals(table, modes[row], row) if call.search.explain else None
         level = int(1000 * levels[row] + 1e-6) / 1000
         ranked.append(matches.memories[row]._replace(relevance=level, explanation=signals))
     return ranked
@@ -140,13 +138,13 @@ def _distinct(ranked: Sequence[Memory]) -> list[Memory]:
 
 
 def _with_companions(
-    store: Store, matches: Matches, finding: Finding, results: list[Memory], ranked: list[Memory]
+    store: Store, matches: Matches, call: SearchCall, results: list[Memory], ranked: list[Memory]
 ) -> list[Memory]:
     """What has replaced a result, or may tell what became of it, goes before it.
 
     A question is followed by its short answer. Nothing is hidden.
     """
-    replaced = successors(store, finding.scope, finding.search.wanted, results)
+    replaced = successors(store, call.scope, call.search.wanted, results)
     query = matches.pool.query
     values = [term for term in matches.terms if not term.isalpha()]
     ordered: dict[int, Memory] = {}
@@ -157,7 +155,7 @@ def _with_companions(
         has_value = any(value in memory.content for value in values)
         is_asked_for = query.spans or has_value or memory.content == query.text
         group = [*([] if is_asked_for else later), memory, *_short_answer(matches, memory)]
-        if len(ordered.keys() | {other.seq for other in group}) > finding.search.top_k:
+        if len(ordered.keys() | {other.seq for other in group}) > call.search.top_k:
             group = [memory]
         for other in group:
             level = max(other.relevance or 0, memory.relevance or 0)
@@ -185,9 +183,10 @@ def _later_alike(matches: Matches, memory: Memory, ranked: Sequence[Memory]) -> 
 
 
 def _may_follow(matches: Matches, memory: Memory, later: Memory) -> bool:
-    """It tells of a change to the answer, or answers the query in like words.
+    """Whether `later` may update `memory`: it reports a change, or gives a similar answer.
 
-    One that has only some of the query's words is about another thing: the other server's port.
+    If it has only some of the query's words, it is about something else, such as another server's
+    port.
     """
     asked = matches.terms.keys() & set(telling_terms(memory.content))
     answer = set(terms(" ".join(names(memory.content)))) - asked | set(filter(is_pair, asked))
@@ -223,7 +222,7 @@ def _short_answer(matches: Matches, memory: Memory) -> list[Memory]:
     ]
 
 
-def _with_echoes(results: list[Memory], pool: Pool, finding: Finding) -> list[Memory]:
+def _with_echoes(results: list[Memory], pool: Pool, call: SearchCall) -> list[Memory]:
     """Place the messages that say just what the query says.
 
     A statement is the best result there can be. A question is no answer to itself: it comes last,
@@ -231,7 +230,7 @@ def _with_echoes(results: list[Memory], pool: Pool, finding: Finding) -> list[Me
     """
     echoes = [m._replace(relevance=1.0) for m in sorted(pool.echoes, key=lambda m: -m.at)]
     if pool.query.is_question:
-        return results + [m for m in echoes if abs(finding.now - m.stated_at) >= _JUST_NOW]
+        return results + [m for m in echoes if abs(call.now - m.stated_at) >= _JUST_NOW]
     return echoes[:1] + results + echoes[1:]
 
 
@@ -263,30 +262,30 @@ def _explained(results: list[Memory], ranked: list[Memory], request: Search) -> 
     return explained
 
 
-def _from_named_days(store: Store, pool: Pool, finding: Finding) -> list[Memory]:
+def _from_named_days(store: Store, pool: Pool, call: SearchCall) -> list[Memory]:
     """For "what did we talk about yesterday": that time's summaries, facts and fullest messages."""
-    request, level = finding.search, 0.85
+    request, level = call.search, 0.85
     asked = as_query(request.text)
     # A date in the text ("the launch is on 2 May") answers a bare date too.
     found = pool.about_named_days(50)
     worded = [c.memory for c in pool.candidates if asked in as_query(c.memory.content)]
-    found += dating.for_days(worded, pool.query, times.local(finding.now).date())
+    found += dating.for_days(worded, pool.query, times.local(call.now).date())
     found.sort(key=lambda memory: memory.is_message)
     for wanted in pool.dated():
         stated = tuple(t for t in wanted.types if t not in ("short", "archive"))
-        dated = store.memories.find(finding.scope, wanted, 300)
+        dated = store.memories.find(call.scope, wanted, 300)
         if stated:
-            dated += store.memories.find(finding.scope, wanted._replace(types=stated), 100)
+            dated += store.memories.find(call.scope, wanted._replace(types=stated), 100)
         found += sorted(dated, key=_fullness, reverse=True)
         if dated:
             break
     distinct: dict[object, Memory] = {}
     noted = {id for memory in found if memory.label for id in memory.sources}
-    replaced = successors(store, finding.scope, request.wanted, found)
+    replaced = successors(store, call.scope, request.wanted, found)
     for memory in found:
         asks = memory.is_message and question_share(memory.content) > 0.9 and memory.about_from
         is_repeat = memory.id in noted or (memory.source == STATEMENT and not memory.label)
-        is_admitted = not finding.admits or finding.admits(memory)
+        is_admitted = not call.admits or call.admits(memory)
         if is_admitted and as_query(memory.content) != asked and not asks and not is_repeat:
             later = replaced.get(memory.seq) or dating.changes_to(store, request.wanted, memory)
             result = memory._replace(relevance=level, later=tuple(later))

@@ -18,9 +18,9 @@ from tiermem.recall.request import (
     RESUME,
     SEARCH,
     SUBAGENT,
-    Context,
-    Finding,
+    ContextRequest,
     Search,
+    SearchCall,
     decided,
 )
 from tiermem.records import BY_MODEL, FACT_TIERS, STATEMENT, Memory, Scope
@@ -45,7 +45,7 @@ def _letters(text: str) -> str:
 
 
 class Selection:
-    def __init__(self, writer: Writer, scope: Scope, now: float, request: Context) -> None:
+    def __init__(self, writer: Writer, scope: Scope, now: float, request: ContextRequest) -> None:
         self._writer, self._store, self._scope = writer, writer.store, scope
         text = Intake().query(request.search.text)
         request = request._replace(search=request.search._replace(text=text))
@@ -56,14 +56,14 @@ class Selection:
         self._work = OpenWork(self._store, scope, self._wanted, now)
         self._counted: tuple[str, list[Memory]] = ("", [])  # words, and all that have them
 
-    def draft(self, find: Callable[[Finding], list[Memory]], count: Count) -> Draft:
+    def draft(self, find: Callable[[SearchCall], list[Memory]], count: Count) -> Draft:
         request = self._request
         matches = list(filter(None, self._matches(find))) if request.search.text else []
         if request.matches_only:
             return self._matches_alone(matches, count)
         budget = request.budget if request.search.text else min(request.budget, brief.BUDGET)
         is_hosts = request.shown_since is not None
-        draft = render.HostsBrief(budget) if is_hosts else Draft(budget, count)
+        draft = render.HostBriefDraft(budget) if is_hosts else Draft(budget, count)
         opening = brief.Brief(self._store, self._scope, self._wanted, self._now, self._is_new)
         has_window = not is_hosts and request.search.text and "short" in self._wanted.types
         window = self._writer.window(self._scope, request.session) if has_window else []
@@ -73,7 +73,7 @@ class Selection:
             if not m.has_expired(self._now)
         ]
         matches = [group for group in matches if group[0].memory.id not in {m.id for m in window}]
-        # A core memory is a rule, and half a rule may say the opposite.
+        # Never shorten a core memory: it is a rule, and part of a rule may mean the opposite.
         core = [group[0].memory for group in matches if group[0].memory.type == "core"]
         core += filter(self._is_new, opening.core())
         draft.take([[note_line(memory, self._scope, memory.content)] for memory in core], budget)
@@ -134,7 +134,7 @@ class Selection:
             yield from ([self._line(rule, rule.content)] for rule in made if self._is_new(rule))
 
     def _changed(self) -> Iterator[Group]:
-        """The session has been shown an earlier version of these. A mere merger is no change."""
+        """New versions of memories that the session was shown. Merging notes does not count."""
         shown, memories = self._request.shown, self._store.memories
         stated = {memory.chain: memory.stated_at for memory in memories.by_ids(list(shown))}
         seqs = [version.seq for version in memories.by_chains(list(stated))]
@@ -142,7 +142,7 @@ class Selection:
             if memory.source != BY_MODEL or memory.stated_at > stated[memory.chain]:
                 yield [Line(render.CHANGED, memory, passage(memory, {}))]
 
-    def _matches(self, find: Callable[[Finding], list[Memory]]) -> Iterator[Group]:
+    def _matches(self, find: Callable[[SearchCall], list[Memory]]) -> Iterator[Group]:
         request = self._request
         if self._asks_for_profile:
             held = profile.held(self._store, self._scope, self._wanted, self._now, _PROFILE)
@@ -164,11 +164,11 @@ class Selection:
             search = self._for_prompt(search._replace(text=_ADDRESS.sub("", search.text).strip()))
         if not search.text or not search.wanted.types:
             return
-        finding = Finding(search, self._scope, self._now, mode, self._admits, recent)
-        self._candidates = find(finding)
+        call = SearchCall(search, self._scope, self._now, mode, self._admits, recent)
+        self._candidates = find(call)
         weights = {term: 1.0 + is_word(term) for term in content_terms(search.text[-1000:])}
         if request.matches_only and counting.is_asked_for(search.text):
-            yield from self._to_count(finding, weights)
+            yield from self._to_count(call, weights)
         for memory in self._candidates:
             if not memory.explanation or memory.explanation["shown"]:
                 # What the session has seen is dropped only now, or the next best would be offered.
@@ -177,9 +177,9 @@ class Selection:
                 yield lines + [self._line(m, passage(m, weights)) for m in later]
 
     def _for_prompt(self, search: Search) -> Search:
-        """A plain order is searched for in the notes alone, and not at all if there are none.
+        """Restrict a plain instruction to searching notes, or skip the search if there are none.
 
-        Most prompts are such orders, and an old message hardly ever helps with one.
+        Most prompts are plain instructions, and old messages rarely help with them.
         """
         if self._asks_for_days or may_need_messages(search.text):
             return search
@@ -188,12 +188,12 @@ class Selection:
         has_notes = tiers and self._store.memories.seqs(self._scope, wanted, 1)
         return search._replace(wanted=wanted._replace(types=tiers if has_notes else ()))
 
-    def _to_count(self, finding: Finding, weights: dict[str, float]) -> Iterator[Group]:
+    def _to_count(self, call: SearchCall, weights: dict[str, float]) -> Iterator[Group]:
         """For "how many times": the model must not count just the few best matches."""
-        words, seqs = counting.having_words(self._store, finding, self._candidates)
+        words, seqs = counting.having_words(self._store, call, self._candidates)
         having = self._store.memories.by_seqs(sorted(seqs)[-_COUNTED:])
         counted = [m for m in having if self._admits(m) and not counting.is_asked_for(m.content)]
-        self._counted = counting.as_typed(words, finding.search.text), counted
+        self._counted = counting.as_typed(words, call.search.text), counted
         told = [memory for memory in counted if memory.role != "assistant"][-_MATCHES:]
         yield from ([self._line(memory, passage(memory, weights))] for memory in told[::-1])
 
@@ -209,7 +209,10 @@ class Selection:
         return start <= memory.stated_at <= end
 
     def _was_shown(self, memory: Memory) -> bool:
-        """By us, or in an instruction file. An imported line stands behind its headings."""
+        """Whether the session has seen the memory in one of our blocks or in an instruction file.
+
+        An imported line is prefixed with its headings, which are stripped before comparing.
+        """
         if self._request.shown.get(memory.id) == memory.seq:
             return True
         if not (memory.label and self._instructions):
@@ -238,9 +241,12 @@ class Selection:
         return self._was_shown(memory) or noted >= 0.5 * len(memory.content)
 
     def _admits(self, memory: Memory) -> bool:
-        """An extract and an unconfirmed statement only repeat their messages.
+        """Whether a memory may be a candidate for the block. What the host already shows may not.
 
-        A failed command is no help with a prompt, unless that has its error.
+        Unconfirmed statements are excluded because they only repeat their messages. With
+        `matches_only`, so are extractive summaries, unless the prompt is just a date. Failure
+        records are excluded then too: they help only if the prompt has their error, which is looked
+        up separately.
         """
         is_extract = memory.metadata.get("method") == "extractive" and not self._asks_for_days
         is_unconfirmed = memory.source == STATEMENT and not memory.label

@@ -2,7 +2,7 @@
 
 from tiermem import lexicon
 from tiermem.models.vectors import from_blobs, unit
-from tiermem.recall.retrieve import Meaning
+from tiermem.recall.retrieve import QueryEmbedding
 from tiermem.records import Memory
 from tiermem.store.tables import Store
 from tiermem.text.prose import is_filler
@@ -14,7 +14,7 @@ _LONGEST = 12  # messages in one exchange
 
 
 class Threads:
-    def __init__(self, store: Store, meaning: Meaning | None) -> None:
+    def __init__(self, store: Store, meaning: QueryEmbedding | None) -> None:
         self._store, self._meaning = store, meaning
         self._known: dict[int, list[Memory]] = {}  # by the key of each message in one
 

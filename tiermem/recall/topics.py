@@ -19,7 +19,7 @@ from tiermem.text.terms import content_terms, fold, is_pair, is_word
 
 NEAREST = 50
 _LIKELY, _WITH_NAME, _DOUBTFUL = 0.0, -3.5, -4.5  # the log-odds that a memory answers the topic
-_BEHIND = 1.5  # Marek's other affairs have his name too, but fall so far behind the loan to him
+_BEHIND = 1.5  # a name match may trail the best logit by this; further back is another topic
 _MOST_DOUBTFUL = 5  # threads
 
 
@@ -37,7 +37,8 @@ def find(
     for name in _words_as_names(pool.query.text, named):
         other_senses += [m for m in named if content_terms(name)]
         named = [memory for memory in named if is_used_as_name(name, memory.content)]
-        # "Will do." A reply counts by its thread, or if it has the name inside a sentence.
+        # In a reply, "Will" may just be "Will do." So a reply counts only if its thread does, or if
+        # the name occurs inside a sentence.
         unsure = [m for m in named if m.role == "assistant" and name not in names(m.content[:2000])]
         other_senses, named = other_senses + unsure, [m for m in named if m not in unsure]
         ranked = [pair for pair in ranked if name != pool.query.text.title()]
@@ -104,7 +105,10 @@ def _recitals(pool: Pool, found: list[Memory], its_names: set[str]) -> Iterator[
 
 
 def _with_all_words(store: Store, scope: Scope, wanted: Filter, pool: Pool) -> Iterator[Memory]:
-    """However many they are. A pair of characters that no memory has is seldom a word."""
+    """Every memory that has all of the query's words, with no limit.
+
+    Chinese bigrams that no memory has are ignored, as they are seldom words.
+    """
     words = {term for term in pool.query.weights if pool.counts[term] or not is_pair(term)}
     if not words or (any(map(is_pair, pool.query.weights)) and not any(map(is_pair, words))):
         return

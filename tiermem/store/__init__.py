@@ -1,1 +1,1 @@
-"""The truth. All SQL lives in this package."""
+"""The database, which is the source of truth. All SQL lives in this package."""

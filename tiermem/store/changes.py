@@ -14,7 +14,7 @@ class Changes:
         self._db.execute(sql, [earlier, later])
 
     def after(self, seqs: Sequence[int]) -> list[Row]:
-        """Pairs of one of these and what overrides it."""
+        """Return (earlier, later) pairs: one of the given memories, and one that overrides it."""
         chosen, keys = self._db.one_of("earlier", seqs)
         return self._db.execute(f"SELECT earlier, later FROM changes WHERE {chosen}", keys)
 

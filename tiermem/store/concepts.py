@@ -48,7 +48,10 @@ class Concepts:
         return Concepts(self._db, project)
 
     def _visible(self, scope: Scope, table: str = "mentions") -> Clause:
-        """By the list of what is hidden, which is short as a rule. Each part has an index."""
+        """SQL condition for the mentions that the scope may see.
+
+        It excludes the hidden memories, which are usually few. Each subquery can use an index.
+        """
         where, values = visibility.where(scope, self._wanted)
         users = 'SELECT seq FROM memories WHERE "user" = ?'
         unshared = unindexed(f"NOT ({where})")
@@ -102,7 +105,10 @@ class Concepts:
         )
 
     def together(self, scope: Scope, concepts: Sequence[str], start: int = 0) -> list[Row]:
-        """Each of the concepts, another, and how many memories from `start` on have both."""
+        """Co-occurrence counts, as rows of (given concept, other concept, memories with both).
+
+        Only memories with seq >= `start` are counted.
+        """
         visible, values = self._visible(scope, "a")
         return self._db.execute(
             "SELECT a.concept, b.concept, count(*) FROM mentions a CROSS JOIN mentions b "
@@ -148,7 +154,7 @@ class Concepts:
         return [Link(*row) for row in self._db.execute(sql, scope)]
 
     def key_again(self) -> None:
-        """After a change in which spellings count as the same."""
+        """Recompute the concept keys of all links, after `concept_key` has changed."""
         for agent, user, *row in self._db.execute("SELECT * FROM links"):
             old = Link(*row)
             new = old._replace(source=concept_key(old.source), target=concept_key(old.target))

@@ -42,7 +42,7 @@ def _columns(table: str) -> str:
 
 def _pages(db: Database, table: str) -> Iterator[list[Row]]:
     select = f"SELECT {_columns(table)} FROM {table}"
-    if table == "meta":  # less what belongs to one host, or to one kind of database
+    if table == "meta":  # skip the keys that are specific to one machine or one back end
         yield [row for row in db.execute(select) if "@" not in row[0] and row[0] != "vector_index"]
     elif key := _PAGED.get(table):
         start = 0

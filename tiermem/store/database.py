@@ -19,12 +19,12 @@ WRITE_WAIT = 60.0
 
 
 def pages(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
-    """Few enough at a time for one statement."""
+    """Split the values into chunks that are small enough for one SQL statement."""
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def marks(values: Sequence[object]) -> str:
-    """The inside of an IN (...) list, also an empty one."""
+    """The ? placeholders for an IN (...) list, or NULL if there are no values."""
     return ",".join("?" * len(values)) or "NULL"
 
 
@@ -34,13 +34,13 @@ def unindexed(condition: str) -> str:
 
 
 class Database(ABC):
-    """One connection, used by one thread at a time. Driver errors leave it as StoreError."""
+    """One connection, used by one thread at a time. Driver errors are raised as StoreError."""
 
     folder: Folder
     place = ""  # tells this folder from others that share the database
     shared = False
     encrypted = False
-    read_only = False  # it is a passing copy of a store that cannot be written
+    read_only = False  # True if this is a temporary copy of a store that cannot be written
     skip_locked = ""  # ends a SELECT that claims jobs
     schema_words: dict[str, str]  # what the schema's {placeholders} stand for
 
@@ -66,7 +66,10 @@ class Database(ABC):
 
     @abstractmethod
     def one_of(self, column: str, keys: Sequence[int]) -> Clause:
-        """For any number of keys. Its SQL is the same for all, so a compiled statement is kept."""
+        """SQL condition that `column` is one of `keys`.
+
+        The SQL text is the same for any number of keys, so the compiled statement is reused.
+        """
 
     @abstractmethod
     def has_table(self, name: str) -> bool: ...
@@ -81,7 +84,7 @@ class Database(ABC):
 
     @abstractmethod
     def having_all(self, terms: Sequence[str]) -> Clause:
-        """A condition on memories."""
+        """SQL condition on the memories table: the memory contains every one of the terms."""
 
     @contextmanager
     def unflushed(self) -> Iterator[None]:
@@ -97,7 +100,10 @@ class Database(ABC):
         return True
 
     def rewrite(self) -> None:
-        """Write the files anew, so that no scrap of a deleted row stays. A server's are its own."""
+        """Rebuild the database files, so that no trace of a deleted row remains.
+
+        Does nothing on PostgreSQL, where the server manages the files.
+        """
         return None
 
     @abstractmethod
@@ -112,7 +118,7 @@ class Database(ABC):
 
     @contextmanager
     def folder_lock(self, wait: float) -> Iterator[None]:
-        """Keeps the folder's other writers out until a commit's files are in place."""
+        """Take the folder's write lock. Other writers wait until a commit's files are in place."""
         if self.read_only:
             raise StoreError(f"{self.folder.path} is read-only. Nothing was saved.")
         try:

@@ -87,7 +87,10 @@ class Documents:
         self.delete_if_consumed(seq)
 
     def delete_if_consumed(self, seq: int) -> None:
-        """A document under any other lock than write_overwrite stays."""
+        """Delete the document if it has no jobs left.
+
+        The latest version is kept if its lock is anything other than write_overwrite.
+        """
         self._db.execute(
             "DELETE FROM documents WHERE seq = ? AND (latest IS NULL OR lock = 'write_overwrite') "
             "AND NOT EXISTS (SELECT 1 FROM jobs WHERE document = documents.seq)",
@@ -116,7 +119,7 @@ class Documents:
         return [dict(zip(_LOG_FIELDS, row, strict=True)) for row in reversed(rows)]
 
     def blank_errors(self, user: str) -> None:
-        """An error message may quote the text that a node failed on."""
+        """Erase the user's logged node errors, which may quote the text that a node failed on."""
         blank = "(erased along with a memory)"
         self._db.execute(
             "UPDATE node_log SET detail = ? WHERE \"user\" = ? AND outcome <> 'done'", [blank, user]

@@ -1,7 +1,7 @@
-"""The durable work queue. A job is written in the same commit as what it is owed to.
+"""The durable work queue. A job is written in the same commit as the change that needs it.
 
-A worker holds a job for a limited time and renews that while it lives. Finishing a job succeeds
-only for its present holder, in the commit that stores the result, so each takes effect once.
+A worker leases a job for a limited time, and renews the lease while it is alive. Only the current
+holder can finish a job, in the commit that stores the result, so each job takes effect once.
 """
 
 import time
@@ -15,7 +15,7 @@ from tiermem.store.database import Database, Row, marks
 INDEX = "(index)"  # make its vectors
 CONCEPTS = "(concepts)"  # find its concepts
 ANNOUNCE = "(announce)"  # tell the pipeline of a user's new message
-READ = "(read)"  # find its dates, and what the user says outright in it
+READ = "(read)"  # extract its dates and the user's explicit statements
 # A job's `backlog`: the lower goes first.
 FRESH, IMPORTED, UPGRADED = range(3)
 PACE = "index.pace"  # in `meta`: the tokens a second at which this machine makes vectors
@@ -36,10 +36,10 @@ class Job(NamedTuple):
     attempts: int
     holder: str
     backlog: int
-    parts_done: int  # of a long text's vectors
+    parts_done: int  # how many parts of a long text have been embedded so far
 
 
-class Waiting(NamedTuple):
+class BlockingRequests(NamedTuple):
     """A pipeline job, as shown to its owner."""
 
     seq: int
@@ -57,11 +57,11 @@ class Jobs:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def owe(self, queue: str, memory: int, *, backlog: bool = False) -> None:
+    def enqueue(self, queue: str, memory: int, *, backlog: bool = False) -> None:
         sql = "INSERT INTO jobs (node, memory, backlog) VALUES (?, ?, ?)"
         self._db.execute(sql, [queue, memory, int(backlog)])
 
-    def owe_all(self, queue: str) -> None:
+    def enqueue_all(self, queue: str) -> None:
         self._db.execute("DELETE FROM jobs WHERE node = ?", [queue])
         self._db.execute(
             "INSERT INTO jobs (node, memory, backlog) SELECT ?, seq, 1 FROM memories "
@@ -135,7 +135,10 @@ class Jobs:
         return sorted(Job(*row) for row in rows)
 
     def renew(self, holders: str) -> None:
-        """Here and below, `holders` is the start of their names."""
+        """Extend the leases of all holders whose name starts with `holders`.
+
+        `release` and `is_held` take the same prefix.
+        """
         sql = f"UPDATE jobs SET held_until = ? WHERE {_HELD_BY}"
         self._db.execute(sql, [time.time() + HOLD_SECONDS, len(holders), holders])
 
@@ -153,7 +156,10 @@ class Jobs:
         return bool(self._db.execute(sql, [job.seq, job.holder, job.attempts]))
 
     def put_back(self, job: Job, parts_done: int) -> bool:
-        """The rest of a long text joins the backlog. False as for `finish`."""
+        """Requeue a partly embedded long text at backlog priority.
+
+        Returns False if the job was taken over or its memory was forgotten, as `finish` does.
+        """
         return bool(
             self._db.execute(
                 "UPDATE jobs SET holder = NULL, held_until = 0, backlog = 1, parts_done = ? "
@@ -198,7 +204,7 @@ class Jobs:
         sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND {chosen} LIMIT 1"
         return bool(self._db.value(sql, [UPGRADED if backlog else FRESH, *keys]))
 
-    def waiting(self, scope: Scope | None = None) -> list[Waiting]:
+    def waiting(self, scope: Scope | None = None) -> list[BlockingRequests]:
         mine = ' AND "user" = ? AND agent = ?' if scope else ""
         rows = self._db.execute(
             "SELECT jobs.seq, node, path, attempts, due, parked, error, held_until, place "
@@ -206,4 +212,4 @@ class Jobs:
             "ORDER BY jobs.seq",
             [scope.user, scope.agent] if scope else [],
         )
-        return [Waiting(*row) for row in rows]
+        return [BlockingRequests(*row) for row in rows]

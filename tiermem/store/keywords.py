@@ -1,7 +1,7 @@
 """The keyword index.
 
-Each term is stored behind a short hash of its user. One user's words then never weigh on another's
-ranking or speed. It is not a guard: every match is also checked for visibility.
+Each term is prefixed with a short hash of its user, so one user's words do not affect another's
+ranking or speed. This is not access control: every match is also checked for visibility.
 """
 
 import zlib

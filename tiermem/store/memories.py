@@ -89,7 +89,10 @@ class Memories:
             self._db.execute_many("INSERT INTO sources VALUES (?, ?)", rows)
 
     def delete(self, memories: Sequence[Memory]) -> None:
-        """Remove rows with all that hangs on them, and keep their ids from coming back."""
+        """Delete the memories and their dependent rows, and record their ids as forgotten.
+
+        That keeps the ids from being stored again.
+        """
         seqs = [(memory.seq,) for memory in memories]
         self._db.execute_many("DELETE FROM keywords WHERE rowid = ?", seqs)
         self._db.execute_many("DELETE FROM memories WHERE seq = ?", seqs)
@@ -113,7 +116,7 @@ class Memories:
         return bool(self._db.value("SELECT 1 FROM forgotten WHERE id = ?", [mark]))
 
     def replace(self, memory: Memory) -> Memory:
-        """Put a row in the place of the one with its key, of which nothing stays."""
+        """Replace the row that has this memory's seq. Nothing of the old row remains."""
         self._db.execute("DELETE FROM keywords WHERE rowid = ?", [memory.seq])
         self._db.execute("DELETE FROM memories WHERE seq = ?", [memory.seq])
         return self.insert(memory)
@@ -142,7 +145,7 @@ class Memories:
             f"{where} ORDER BY at DESC, seq DESC LIMIT ? OFFSET ?", [*values, limit, offset]
         )
 
-    def weightiest(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
+    def most_important(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
         """The most important first, and of those the latest."""
         where, values = visibility.where(scope, wanted._replace(types=()))
         tiers = unindexed(f"type IN ({marks(wanted.types)})")
@@ -150,7 +153,7 @@ class Memories:
         return self.select(f"{where} AND {tiers} {order}", [*values, *wanted.types, limit])
 
     def last_written(self, scope: Scope, wanted: Filter, limit: int, offset: int) -> list[Memory]:
-        """Of those that are held true."""
+        """Memories that have a label (facts, rules, plans and so on), last written first."""
         where, values = visibility.where(scope, wanted)
         tail = f"{where} AND label IS NOT NULL ORDER BY seq DESC LIMIT ? OFFSET ?"
         return self.select(tail, [*values, limit, offset])
@@ -174,7 +177,7 @@ class Memories:
         return self._db.column(sql, list(scope))
 
     def about(self, scope: Scope, wanted: Filter, limit: int) -> list[Memory]:
-        """For a filter with `about`, in the order of those days."""
+        """Memories that mention a date in the range `wanted.about`, ordered by that date."""
         where, values = visibility.where(scope, wanted)
         tail = f'"user" = ? AND about_until > ? AND {unindexed(where)} ORDER BY about_until LIMIT ?'
         return self.select(tail, [scope.user, (wanted.about or ("",))[0], *values, limit])
@@ -190,7 +193,7 @@ class Memories:
         )
 
     def rules_after(self, scope: Scope, wanted: Filter, seq: int, limit: int) -> list[Memory]:
-        """The rules and core memories that are new since that key, and no new version of one."""
+        """Rules and core memories created after `seq`, excluding new versions of older ones."""
         where, values = visibility.where(scope, wanted)
         is_first = (
             "NOT EXISTS (SELECT 1 FROM memories m WHERE m.chain = memories.chain AND m.seq <= ?)"
@@ -213,14 +216,14 @@ class Memories:
         where, values = self._by_key(scope, wanted, seqs)
         return self.select(f"{where} ORDER BY seq", values)
 
-    def admitted(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[int]:
+    def visible_seqs(self, scope: Scope, wanted: Filter, seqs: Sequence[int]) -> list[int]:
         """As `among`, but only the keys, in the order given."""
         where, values = self._by_key(scope, wanted, seqs)
         kept = set(self._db.column(f"SELECT seq FROM memories WHERE {where}", values))
         return [seq for seq in seqs if seq in kept]
 
     def speakers(self, user: str, after: int) -> set[str]:
-        """Of the memories after that key."""
+        """The distinct speakers of the user's memories with a seq greater than `after`."""
         sql = 'SELECT DISTINCT speaker, "user" FROM memories WHERE seq > ? AND speaker IS NOT NULL'
         return {speaker for speaker, owner in self._db.execute(sql, [after]) if owner == user}
 
@@ -231,7 +234,7 @@ class Memories:
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
     def by_seqs(self, seqs: Sequence[int]) -> list[Memory]:
-        """For upkeep, regardless of owner. So are the other `by_` methods."""
+        """Look memories up with no owner check, for maintenance. So do all the `by_` methods."""
         return self._keyed("seq", seqs)
 
     def by_ids(self, ids: Sequence[str]) -> list[Memory]:
@@ -252,7 +255,10 @@ class Memories:
         return bool(self._db.execute(sql, [id, id]))
 
     def by_texts(self, texts: Sequence[str]) -> list[Memory]:
-        """Those that differ from one of the texts in spacing at most, and now and then another."""
+        """Memories with one of these texts, ignoring differences in whitespace.
+
+        The lookup is by CRC32, so a collision may return an unrelated memory too.
+        """
         return self._keyed("digest", [_digest(text) for text in texts])
 
     def from_files(self, scope: Scope, names: Sequence[str]) -> list[Memory]:
@@ -296,7 +302,10 @@ class Memories:
         return dict(counts.most_common())
 
     def projects_starting(self, user: str, start: str) -> dict[str, bool]:
-        """Each project whose name starts so, with whether a host's hook or transcript gave it."""
+        """Project names that start with `start`, each mapped to whether it came from a host.
+
+        That is, whether a memory from a host's hook or transcript is tagged with it.
+        """
         rows = self._db.execute(
             "SELECT DISTINCT tags, source FROM memories "
             "WHERE \"user\" = ? AND replace(tags, ?, '') <> tags",

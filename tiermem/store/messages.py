@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiermem.records import Filter, Memory, Owed, Scope
+from tiermem.records import Filter, Memory, Scope, SummaryState
 from tiermem.store import visibility
 from tiermem.store.database import Clause, Database, Row, marks, unindexed
 from tiermem.store.memories import Memories
@@ -12,7 +12,10 @@ _SAID_IN_SESSION = f"role IS NOT NULL AND state = 'active' AND {_IN_SESSION}"
 
 
 def _narrowed(scope: Scope, wanted: Filter) -> Clause:
-    """The scope's own messages, by time and project. Without a project an index has it all."""
+    """SQL condition for the scope's own messages, filtered by time and project.
+
+    Without a project filter, an index covers the whole condition.
+    """
     where = "role IS NOT NULL AND state = 'active' AND \"user\" = ? AND agent = ?"
     values: list[object] = [scope.user, scope.agent]
     for sign, moment in ((">=", wanted.since), ("<=", wanted.until)):
@@ -81,7 +84,10 @@ class Messages:
         return {row[0]: row[1:] for row in self._db.execute(sql, keys)}
 
     def beside(self, message: Memory, count: int, *, later: bool) -> list[Memory]:
-        """So many of its session's messages after it, or before it. Oldest first."""
+        """Up to `count` messages of the same session, after it if `later` and else before it.
+
+        Oldest first.
+        """
         sign, order = (">", "ASC") if later else ("<", "DESC")
         found = self._memories.select(
             f"{_SAID_IN_SESSION} AND (at, seq) {sign} (?, ?) "
@@ -137,34 +143,42 @@ class Messages:
         return sorted(found, key=lambda memory: (memory.at, memory.seq))
 
     def end(self, scope: Scope | None = None, session: str | None = None) -> int:
-        """Mark a session's waiting messages, or all, as finished talk. Returns how many."""
+        """Mark the waiting messages of one session, or of all, as ENDED. Returns how many."""
         one = f" AND {_IN_SESSION}" if scope else ""
         sql = f"UPDATE memories SET owed = ? WHERE owed > 0 AND owed = ?{one} RETURNING seq"
         values = (scope.user, scope.agent, session) if scope else ()
-        return len(self._db.execute(sql, [Owed.ENDED, Owed.LIVE, *values]))
+        return len(self._db.execute(sql, [SummaryState.ENDED, SummaryState.LIVE, *values]))
 
     def unread(self, scope: Scope) -> list[Memory]:
-        """Those that no model has read for notes, and none will unless asked. Oldest first."""
+        """Messages that no LLM has read for notes, and that are not scheduled to be read.
+
+        They are read only on request. Oldest first.
+        """
         where, values = _narrowed(scope, Filter())
         return self._memories.select(
             f"{where} AND noted = 0 AND valid_until IS NULL AND owed IN (?, ?, ?) AND NOT EXISTS ("
             "SELECT 1 FROM document_sources d JOIN jobs USING (document) "
             "WHERE d.source = memories.id) ORDER BY at, seq",
-            [*values, Owed.NOTHING, Owed.IMPORTED, Owed.HELD],
+            [*values, SummaryState.NOTHING, SummaryState.IMPORTED, SummaryState.HELD],
         )
 
     def ask_for_summary(self, scope: Scope, session: str | None, through: int) -> None:
-        """Make all that is waiting due now, with what the pipeline was handed and no longer has."""
-        waiting = (Owed.LIVE, Owed.ENDED, Owed.IMPORTED, Owed.HELD)
+        """Mark the messages up to seq `through` that await a summary as due now.
+
+        This includes messages that were handed to the pipeline and no longer have a job there.
+        """
+        waiting = (SummaryState.LIVE, SummaryState.ENDED, SummaryState.IMPORTED, SummaryState.HELD)
         self._db.execute(
             'UPDATE memories SET owed = ? WHERE owed > 0 AND agent = ? AND "user" = ? AND seq <= ? '
             "AND session = coalesce(?, session) AND (owed IN (?, ?, ?, ?) OR owed = ? AND NOT "
             "EXISTS (SELECT 1 FROM document_sources d JOIN jobs USING (document) "
             "WHERE d.source = memories.id))",
-            [Owed.NOW, *scope, through, session, *waiting, Owed.QUEUED],
+            [SummaryState.NOW, *scope, through, session, *waiting, SummaryState.QUEUED],
         )
 
     def under_way(self, scope: Scope, session: str | None) -> int:
         """How many messages are due a summary now, or are in the pipeline for one."""
-        groups = self.owed_by_session((Owed.REDO, Owed.NOW, Owed.QUEUED), scope)
+        groups = self.owed_by_session(
+            (SummaryState.REDO, SummaryState.NOW, SummaryState.QUEUED), scope
+        )
         return sum(group[4] for group in groups if session in (None, group[2]))

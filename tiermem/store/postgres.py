@@ -37,7 +37,7 @@ _SESSION = """
     SET work_mem = '32MB'; SET idle_in_transaction_session_timeout = '120s'
 """
 _WRITE_LOCK = 0x746965726D656D
-_COUNTED = 10_000  # a term in more memories than this is just common
+_COUNTED = 10_000  # stop counting a term's memories here: beyond this it is simply common
 
 
 class Postgres(Database):

@@ -209,7 +209,8 @@ MIGRATIONS = (
     UPDATE jobs SET error = 'the endpoint refused it' WHERE error LIKE '% saying "%';
     UPDATE node_log SET detail = 'the endpoint refused it' WHERE detail LIKE '% saying "%'
     """,
-    # Format 2 held true what a classifier had picked, and guessed which memory outdated which.
+    # Format 2 treated sentences that a classifier picked as facts, and guessed which memory
+    # superseded which.
     # Each fact is read again, for its label. Distilling that was under way is dropped.
     """
     ALTER TABLE memories ADD COLUMN noted INTEGER NOT NULL DEFAULT 0;

@@ -12,7 +12,8 @@ from tiermem.store.meta import Meta
 from tiermem.store.sqlite import Sqlite, key_literal
 from tiermem.system import files
 
-# What a restored store would be less private, or less sure of its projects, without.
+# Runtime files that go into a backup. Without them a restored store would lose its pauses, its
+# record of withheld text, and what it knows of project names.
 _RUNTIME_FILES = ("pauses-*.json", "paused/*", f"{WITHHELD}/*/*", PROJECTS)
 
 
@@ -66,9 +67,10 @@ def copy(db: Sqlite, path: str, key: str | None, runtime: dict[str, str] | None 
 
 
 def has_sole_use(db: Sqlite) -> bool:
-    """Fold the log into the file, which SQLite allows only when nobody else has it open.
+    """Try to leave WAL mode, and return whether that worked.
 
-    Whoever opens the file afterwards waits for the folder's lock to start a new log.
+    This merges the WAL into the file, which SQLite allows only when nobody else has it open.
+    Whoever opens the file afterwards waits for the folder's lock before starting a new WAL.
     """
     db.execute("PRAGMA busy_timeout=100")
     try:

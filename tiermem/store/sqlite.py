@@ -78,7 +78,11 @@ class Sqlite(Database):
                 files.create(folder.runtime(HAS_DATABASE)).close()
 
     def _open_copy(self, key: str | None) -> None:
-        """Reading the log, and an earlier format, both need to write. The copy has no name."""
+        """Open a temporary copy of a read-only store.
+
+        Reading the WAL and migrating an earlier format both need write access. The copy is unlinked
+        once it is open.
+        """
         import shutil
         import tempfile
 

@@ -1,4 +1,4 @@
-"""The truth. All SQL lives in this package."""
+"""Opens the database (the source of truth) and bundles its table classes as `Store`."""
 
 from tiermem.errors import needing_extra
 from tiermem.folder.config import Config
@@ -14,7 +14,7 @@ from tiermem.store.memories import Memories
 from tiermem.store.messages import Messages
 from tiermem.store.meta import Meta
 from tiermem.store.sqlite import Sqlite
-from tiermem.store.troubles import Troubles
+from tiermem.store.troubles import ServiceFailures
 from tiermem.store.vectors import VectorTable
 from tiermem.store.views import Views
 
@@ -26,7 +26,7 @@ class Store:
         schema.migrate(db)
         self.db = db
         self.meta = Meta(db)
-        self.troubles = Troubles(self.meta)
+        self.troubles = ServiceFailures(self.meta)
         self.memories = Memories(db)
         self.messages = Messages(db, self.memories)
         self.keywords = Keywords(db)

@@ -1,4 +1,4 @@
-"""What last went wrong with a service, and how long to leave it alone. It outlives the process."""
+"""Each service's last failure and its retry back-off, stored so that they survive a restart."""
 
 import time
 from typing import NamedTuple
@@ -22,10 +22,10 @@ class Trouble(NamedTuple):
     until: float
     setting: str  # a hash of the settings that failed; other settings need not wait
     kind: str = ""  # the name of the error's class
-    not_before: float = 0  # as the service itself has asked. Nothing ends this part of a pause
+    not_before: float = 0  # from the service's Retry-After; `end_pause` does not shorten it
 
 
-class Troubles:
+class ServiceFailures:
     def __init__(self, meta: Meta) -> None:
         self._meta = meta
 
@@ -45,7 +45,11 @@ class Troubles:
         kind: str = "",
         asked: float = 0,
     ) -> None:
-        """Note a failure. The first `spare` in a row cause no pause, unless one is `asked`."""
+        """Record a failure and set the back-off.
+
+        The first `spare` consecutive failures cause no back-off, unless the service has asked for a
+        wait of `asked` seconds.
+        """
         last, now = self.get(service), time.time()
         failures = last.failures + 1 if last and last.setting == setting else 1
         until = now + pause(failures - spare) if failures > spare else 0

@@ -20,7 +20,7 @@ class StoredVector(NamedTuple):
     memory: int
     part: int
     vector: bytes
-    sort: int = OF_FACT  # told only by `after`
+    sort: int = OF_FACT  # OF_FACT, OF_PROMPT or OF_REPLY; only `after` fills it in
 
 
 class VectorTable:
@@ -28,7 +28,7 @@ class VectorTable:
         self._db = db
 
     def put(self, memory: int, parts: Mapping[int, bytes]) -> None:
-        """By their numbers. They take the place of those that it has of these parts."""
+        """Store a memory's vectors, keyed by part number, replacing any it has for those parts."""
         keys = [(memory, number) for number in parts]
         self._db.execute_many("DELETE FROM vectors WHERE memory = ? AND part = ?", keys)
         self._db.execute_many(

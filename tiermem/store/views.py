@@ -84,7 +84,7 @@ class Views:
         )
 
     def _known(self, scope: Scope) -> dict[str, tuple[bool, str | None]]:
-        """For each view's name: whether we published its latest revision, and as which file."""
+        """Map each view's name to (we published its latest revision, that file's signature)."""
         rows = self._db.execute(
             "SELECT v.name, v.revision, p.revision, p.signature FROM views v LEFT JOIN published p "
             'ON p.place = ? AND p."user" = v."user" AND p.agent = v.agent AND p.name = v.name '

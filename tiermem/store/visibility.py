@@ -7,7 +7,10 @@ from tiermem.store.database import Clause, marks
 
 
 def pack(names: tuple[str, ...]) -> str:
-    """A list in a text column. Names hold no line breaks, so `_holds` cannot be fooled."""
+    """Encode a list of names for a text column, delimited by line breaks.
+
+    Names contain no line breaks, so `_holds` cannot match part of a name.
+    """
     return "\n" + "\n".join(names) + "\n" if names else ""
 
 

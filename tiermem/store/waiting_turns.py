@@ -44,7 +44,7 @@ def put(folder: Folder, key: str | None, turn: Memory) -> None:
 
 
 def _remove_drafts(folder: Folder) -> None:
-    """Those that a killed hook has left. A living one holds the lock."""
+    """Remove temporary files left by killed hooks. A hook that is still writing holds the lock."""
     drafts = glob.glob(os.path.join(glob.escape(folder.runtime(WAITING_TURNS)), "*.tmp"))
     if drafts and (lock := files.lock(folder.runtime(_LOCK))) is not None:
         for draft in drafts:

@@ -120,7 +120,10 @@ def read_start(path: str) -> bytes:
 
 
 def read_state(path: str, **shape: Any) -> dict[str, Any]:
-    """The fields of a small JSON file of ours that have the given types. It may be anything."""
+    """Read a small JSON state file, keeping only the fields that have the types in `shape`.
+
+    The file may hold anything. If it is missing or damaged, the result is empty.
+    """
     try:
         found = json.loads(read_text(path))
         return {

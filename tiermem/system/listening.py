@@ -9,7 +9,10 @@ from tiermem.system import files
 
 
 def listen(port: int | None, path: str) -> socket.socket:
-    """Without a port, the one in the file if that is free. Port 0 takes any free one."""
+    """Listen on `port`. If it is None, reuse the port saved at `path` if that is free.
+
+    Port 0 takes any free port.
+    """
     if port is None:
         with suppress(OSError, OverflowError, KeyError):
             return socket.create_server(("127.0.0.1", files.read_state(path, port=int)["port"]))

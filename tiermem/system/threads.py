@@ -12,7 +12,7 @@ IMPORTING = threading.RLock()
 
 
 class Task(Generic[T]):
-    """Starts at once, and never keeps the process from ending, as a thread pool's would."""
+    """Runs a call at once on a daemon thread, so that unlike a thread pool it never blocks exit."""
 
     def __init__(self, call: Callable[[], T]) -> None:
         self._results: list[T] = []

@@ -1,1 +1,1 @@
-"""Pure functions on text."""
+"""Text processing: search terms, dates, secret masking, token counts and transcript parsing."""

@@ -13,7 +13,7 @@ _DIGITS = str.maketrans("123456789", "0" * 9)
 
 
 def shortened(text: str) -> str:
-    """A note stands for what is left out."""
+    """Keep the start, the end and any typed lines between, with a marker for what was cut."""
     head_end = text.rfind("\n", _END // 2, _END) + 1 or _END
     tail_start = text.find("\n", -_END, -_END // 2) + 1 or len(text) - _END
     typed = _typed_lines(text, head_end, tail_start)
@@ -22,7 +22,10 @@ def shortened(text: str) -> str:
 
 
 def _typed_lines(text: str, start: int, end: int) -> str:
-    """The lines of a log or a table begin alike, and one that somebody typed does not."""
+    """Pick out the lines that were probably typed by hand.
+
+    The lines of a log or a table start alike, so a line with a unique start counts as typed.
+    """
     lines = [match[0] for match in islice(_LINE.finditer(text, start, end), _LINES)]
     openings = [line[:8].translate(_DIGITS) for line in lines]
     counts = Counter(openings)

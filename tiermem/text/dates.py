@@ -91,7 +91,7 @@ def _calendar(found: _Fields, today: date) -> list[Span]:
     if (month, day) == (2, 29):
         years = [year for year in years if year % 4 == 0]
     spans = [_unit(date(year, month, day), unit, 0) for year in years]
-    if "ahead" in found and len(spans) > 1:  # the nearest, and rather the coming one
+    if "ahead" in found and len(spans) > 1:  # the nearest year, biased towards the future
         return [min(spans, key=lambda span: abs((span.start - today).days - 100))]
     return spans
 

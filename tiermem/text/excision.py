@@ -15,7 +15,7 @@ _FRAME = frozenset(terms(lexicon.words("frame")))
 
 
 def telling_terms(text: str) -> list[str]:
-    """Without those that only frame a statement, as "the user" and "remember" do."""
+    """The text's content terms, without framing words such as "the user" and "remember"."""
     found = content_terms(lexicon.pattern("frame").sub(" ", re.sub(_DATE_NOTE, " ", text)))
     return [term for term in found if term not in _FRAME]
 
@@ -65,7 +65,10 @@ def without(text: str, statement: str, quote: str = "") -> str:
 
 
 def without_echo(reply: str, statement: str) -> str:
-    """A reply less what it says back of the statement. A part is enough: "Noted, sertraline."."""
+    """Remove the parts of a reply that echo the statement.
+
+    A partial echo counts too, as in "Noted, sertraline."
+    """
     wanted = set(_words(statement))
     codes = {word for word in wanted if len(word) >= 6 and any(map(str.isdigit, word))}
 
@@ -79,7 +82,7 @@ def without_echo(reply: str, statement: str) -> str:
 
 
 def has_words_only_from(statement: str, text: str, others: str) -> bool:
-    """Whether the text has given the statement a word that the other texts lack."""
+    """Whether the statement has a word that occurs in `text` but not in `others`."""
     return bool(set(_words(statement)) & set(_words(text)) - set(_words(others)))
 
 
@@ -92,7 +95,7 @@ def _less(text: str, statement: str, holds: Callable[[str], bool]) -> str:
 
 
 def _other_clauses(sentence: str, wanted: set[str]) -> str:
-    """The clauses that hold the statement go, the fullest first, until none of it is left."""
+    """Remove the clauses that contain the `wanted` words, best match first, until none is left."""
     clauses = re.split(_CLAUSE_END, sentence)
     words = [set(_words(clause)) for clause in clauses]
     gone, missing = set[int](), set(wanted)

@@ -1,4 +1,4 @@
-"""Failed commands: the line that tells why, and the like command that then passed."""
+"""Finds failed commands, each with its error line and the similar command that then worked."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -106,9 +106,10 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
         command, later = _one_line(call.command), steps[place + 1 : place + 1 + _LATER_COMMANDS]
         *between, passed = _way_out(turn, call, errors[0], later) or [call]
         fix = "" if passed is call else _one_line(passed.command)
-        if any(_gets_round(command, other.command) for other in [*between, passed]):
+        if any(_bypasses_check(command, other.command) for other in [*between, passed]):
             continue
-        # Other tests may pass, or mended ones. Only another setting for the same is a lesson.
+        # A later passing run may be of other tests, or of repaired ones. So for a failed test, only
+        # the same command with a prefix, such as an environment variable, counts as a fix.
         is_test = lexicon.has("failed_test", call.output)
         fix *= not is_test or fix.endswith(f" {_bare(command)}")
         if not fix and lexicon.has("failed_test", errors[0]):
@@ -121,7 +122,10 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
 
 
 def _way_out(turn: int, failed: Call, error: str, later: Sequence[Step]) -> list[Call]:
-    """The commands that passed after it, up to a like one. Empty if an edit may be the cause."""
+    """The successful commands after a failure, up to and including the first similar one.
+
+    Empty if there is no similar one, or if a file edit may be what fixed the failure.
+    """
     passed = []
     for later_turn, call in later:
         if call.is_edit or later_turn > turn + 1:
@@ -137,7 +141,10 @@ def _way_out(turn: int, failed: Call, error: str, later: Sequence[Step]) -> list
 
 
 def _has_passed(call: Call, failed: Call, error: str) -> bool:
-    """By its output too, as a pipe hides the status of all but its last command."""
+    """Whether the call succeeded, judged by its output as well as its exit status.
+
+    A pipe hides the status of all but its last command.
+    """
     if call.has_failed or lexicon.has("failed_test", call.output):
         return False
     lines = error_lines(call.output)
@@ -163,7 +170,10 @@ def _is_like(failed: Call, error: str, command: str) -> bool:
 
 
 def _told(command: str, fix: str, between: Sequence[Call], named: set[str]) -> str:
-    """The command that passed or, if it is long, the change to what the error has `named`."""
+    """Describe the fix: the command that worked or, if it is long, what changed in it.
+
+    Only changes to words that the error mentions (`named`) are reported.
+    """
     if fix != command and len(fix) <= _FIX:
         return fix
     old, new = command.split(), fix.split()
@@ -195,13 +205,16 @@ def _only_looks(command: str) -> bool:
     return lexicon.has("only_looks", _bare(command[:_READ]))
 
 
-def _gets_round(command: str, later: str) -> bool:
+def _bypasses_check(command: str, later: str) -> bool:
     added = set(later[:_READ].split()) - set(command.split())
     return any(lexicon.has("gets_round", word) for word in added)
 
 
 def _one_line(command: str) -> str:
-    """Masked before anything is cut, as half a secret would not be known for one."""
+    """The command on one line, with secrets masked.
+
+    Masking comes before the final truncation, as half a secret would not be recognised.
+    """
     return " ".join(mask(command[: 2 * _READ]).replace("\\\n", " ").split())[:_READ]
 
 
@@ -210,11 +223,11 @@ def _bare(command: str) -> str:
 
 
 def _words(command: str) -> set[str]:
-    """Of its start, as a long script or message would outweigh what is run."""
+    """The words at the command's start. A long inline script or message would outweigh them."""
     return set(re.findall(r"\w+", re.sub(_REDIRECTION, "", _bare(command[:_READ])[:_COMPARED])))
 
 
 def _cut(text: str, size: int) -> str:
-    """Between words, as a part of a withheld word would not be known for one."""
+    """Truncate at a word boundary, as part of a withheld (private) word would not be recognised."""
     end = max(text.rfind(" ", 0, size), text.rfind("/", 0, size)) + 1
     return text if len(text) <= size else f"{text[:end]}…"

@@ -1,4 +1,8 @@
-"""What a user types into a question, a refusal or a running turn. No prompt event tells of it."""
+"""User text that fires no prompt hook.
+
+That is: answers to an agent's question, reasons for rejecting a tool call, and messages typed while
+a turn is running.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +19,10 @@ _HOSTS_OWN_WORDS = "The user wants to clarify"
 
 
 def in_call(call: Call) -> Said | None:
-    """An answer stands under its question, which is quoted as in a reply to a mail."""
+    """What the user typed into a tool call: a reason for rejecting it, or answers to questions.
+
+    Each answer follows its question, which is quoted with "> " as in an email reply.
+    """
     text = ""
     # A command's output starts with its exit code, so it cannot pass for a refusal.
     if call.has_failed and call.output.startswith(_REFUSAL) and not call.tool.startswith("mcp_"):
@@ -48,7 +55,7 @@ class Queue:
         self._handed: list[tuple[Said, Any]] = []
 
     def read(self, line: Line, said: Said | None) -> None:
-        """`said` is what the line says otherwise."""
+        """Update the queue from a transcript line. `said` is that line parsed as a message."""
         operation = line.get("operation") if line.get("type") == "queue-operation" else None
         if operation == "enqueue":
             text, time = text_of(line.get("content")), line.get("timestamp")

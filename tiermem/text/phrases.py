@@ -1,4 +1,4 @@
-"""The words by which a text is known again when another one repeats it.
+"""Distinctive phrases of a text, used to detect when another text repeats it.
 
 A phrase is a run of words without stop words, stemmed and joined. So "91,500" is "91500", and
 "I take lithium" is "you are taking lithium".
@@ -28,6 +28,7 @@ _RECENT_YEAR = r"20[1-4]\d"
 _EVERYDAY = frozenset(lexicon.words("vague_nouns").split())  # such as Friday and August
 _RUN, _CHINESE_RUN = 3, 5  # words, and characters, that make a quotation
 _LONGEST = 80  # characters in a phrase
+_START = 4  # letters, by which most words are seen to begin no wanted phrase
 _CAPITAL = "^"  # before a common word that is a name only with its capital, such as Rose
 
 
@@ -112,7 +113,11 @@ def names(text: str) -> set[str]:
 
 
 def of_secret(secret: str) -> set[str]:
-    """Itself, also as a URL spells it, unless it is a short word; and each long part of it."""
+    """The phrases that identify a secret.
+
+    They are the whole secret and its URL-encoded form (unless it is a short word), and each long
+    part of it.
+    """
     words = _words(secret)
     is_telling = len(secret.encode()) >= (6 if secret.isalpha() else 4)
     whole = [_joined(words), _joined(_words(quote(secret, errors="replace")))] * is_telling
@@ -120,8 +125,16 @@ def of_secret(secret: str) -> set[str]:
     return _usable([*whole, *parts])
 
 
-def find(text: str, lengths: Collection[int], is_wanted: Callable[[str], bool]) -> Iterator[Found]:
-    """Each place at which the text has a wanted phrase. Those are of the given lengths."""
+def find(
+    text: str,
+    lengths: Collection[int],
+    is_wanted: Callable[[str], bool],
+    starts: Collection[str] | None = None,
+) -> Iterator[Found]:
+    """Each place at which the text has a wanted phrase.
+
+    Those are of the given `lengths`. `starts`, if known, has the first letters of each.
+    """
     words, longest = _words(text), max(lengths, default=0)
     for number, first in enumerate(words):
         if text[first.start].isupper() and is_wanted(_CAPITAL + first.phrase):
@@ -129,7 +142,7 @@ def find(text: str, lengths: Collection[int], is_wanted: Callable[[str], bool]) 
         phrase = ""
         for word in words[number : number + longest]:
             phrase += word.phrase
-            if len(phrase) > longest:
+            if len(phrase) > longest or (starts and phrase[:_START] not in starts):
                 break
             if len(phrase) in lengths and is_wanted(phrase):
                 yield Found(first.start, word.end, phrase)
@@ -137,7 +150,8 @@ def find(text: str, lengths: Collection[int], is_wanted: Callable[[str], bool]) 
 
 def among(text: str, phrases: Collection[str]) -> list[Found]:
     """The places at which the text has one of these."""
-    return list(find(text, set(map(len, phrases)), phrases.__contains__))
+    starts = {phrase[:size] for phrase in phrases for size in range(1, _START + 1)}
+    return list(find(text, set(map(len, phrases)), phrases.__contains__, starts))
 
 
 def without(text: str, places: Iterable[Found]) -> str:

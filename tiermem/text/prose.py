@@ -31,7 +31,10 @@ def prose_sentences(text: str) -> list[str]:
 
 
 def shortened(text: str, size: int) -> str:
-    """At most so many bytes, which are about as many tokens in either language."""
+    """Truncate to `size` bytes, plus an ellipsis.
+
+    The same number of bytes is about the same number of tokens in English and in Chinese.
+    """
     data = text.encode()
     return text if len(data) <= size else data[:size].decode(errors="ignore").rstrip() + "…"
 

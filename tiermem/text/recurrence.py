@@ -1,4 +1,4 @@
-"""Dates that come round: birthdays, weekly classes, the rent."""
+"""Recurring dates, such as birthdays, weekly classes and the rent."""
 
 import re
 from datetime import date, timedelta
@@ -25,7 +25,7 @@ _MONTHLY = (
 
 
 def next_day(text: str, said_on: date, start: date, repeats: object = None) -> date | None:
-    """The first day from `start` on that the text names as coming round. None if it names none.
+    """The first occurrence, on or after `start`, of the text's recurring date. None if it has none.
 
     `repeats` says how often, where the text does not.
     """

@@ -10,8 +10,8 @@ class Looks(IntEnum):
     WORD = 1
     LABEL = 2  # as hosts, branches and tickets are named
     LIKELY = 3  # letters with digits, or digits alone
-    MIXED = 4  # as few names are
-    RANDOM = 5  # as no name is
+    MIXED = 4  # letters and digits alternate in a way that few identifiers do
+    RANDOM = 5  # too random to be an identifier
 
 
 _PLACEHOLDER = re.compile(

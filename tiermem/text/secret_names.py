@@ -14,6 +14,7 @@ _NAME = re.compile(
     r"(?ai)(?<![\w.-])[\w.-]{0,80}?(?:pas[sw]|pw|psw|psk|secret|token|key|cred)(?:\.?[\w-]){0,60}+"
     r"|(?P<password>密[码碼]|口令|授[权權][码碼])|[密秘私金][钥鑰]|令牌"
 )
+_NAME_HINTS = "pass pasw pw psw psk secret token key cred 密 口令 授 钥 鑰 令牌".split()
 # Words of a name. Some are glued to another, as in PGPASSWORD, storepass and apikey.
 _PASSWORD = re.compile(r"\w{0,40}pass?(?:word|wd|phrase|code)s?|pass|pwd|psw|pw|psk")
 _KEY = re.compile(
@@ -32,9 +33,7 @@ _PROPERTIES = frozenset(
 )
 _FIGURES_OF_SPEECH = ("财富", "財富", "流量", "成功", "成功的", "幸福", "幸福的")
 _STRONG = re.compile(r"(?a)(?<![\w!#$%&*?@^.+-])[\w!#$%&*?@^-]{8,40}+(?![(\[=/]|\.\w)")
-_SIGNING_IN = re.compile(
-    r"(?i)passw|\b(?:log|sign)(?:ging|ing)? ?in|auth\b|connect|密[码碼]|登[录錄]"
-)
+_SIGNING_IN = re.compile(r"passw|\b(?:log|sign)(?:ging|ing)? ?in|auth\b|connect|密[码碼]|登[录錄]")
 _SEED_PHRASE = re.compile(
     r"(?:(?i:(?:seed|recovery|mnemonic) (?:phrase|words)|mnemonic)(?: is|:|=)|助记词[是：:])"
     r"\s{0,3}[\"']?([a-z]{3,8}(?: [a-z]{3,8}){11,23})\b"
@@ -45,18 +44,20 @@ _NEAR = 80  # characters
 def find(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each value."""
     start = end = 0
-    for name in _NAME.finditer(text):
+    lowered = text.lower()  # looking for a literal in it is far quicker than any of the patterns
+    for name in _NAME.finditer(text) if any(hint in lowered for hint in _NAME_HINTS) else ():
         if not start <= name.start() < end and (kind := _kind(text, name)):
             from tiermem.text import secret_values  # its patterns are slow to compile
 
             for start, end in secret_values.values(text, name, kind):
                 yield start, (end := secret_values.whole(text, start, end))
-    yield from (phrase.span(1) for phrase in _SEED_PHRASE.finditer(text))
-    for word in _STRONG.finditer(text) if _SIGNING_IN.search(text) else ():
+    if any(hint in lowered for hint in ("seed ", "recovery ", "mnemonic", "助记词")):
+        yield from (phrase.span(1) for phrase in _SEED_PHRASE.finditer(text))
+    for word in _STRONG.finditer(text) if _SIGNING_IN.search(lowered) else ():
         from tiermem.text.secret_looks import is_strong_password
 
         near = text[max(0, word.start() - _NEAR) : word.end() + _NEAR]
-        if _SIGNING_IN.search(near) and is_strong_password(word[0]):
+        if _SIGNING_IN.search(near.lower()) and is_strong_password(word[0]):
             yield word.span()
 
 

@@ -26,7 +26,8 @@ _PRIVATE_KEY = r"""(?x)
       | (?:\s*+[A-Za-z0-9+/=]{16,}+)*+ )
 """
 
-# Each with a piece that a text must have for it. The last group that took part is the secret.
+# Pairs of (substring, pattern). The pattern is tried only if the text contains the substring.
+# The last group that matched is the secret.
 _LITERAL = r"(?![$<{*%\[]|your|xxx|password\b|pass@|[^!-~]|\.\.\.)"
 _PLACES = (
     ("://", rf"://[^\s/:@]{{0,100}}:{_LITERAL}([^\s/]{{1,200}})@(?=[\w\[])"),
@@ -69,10 +70,10 @@ _PLACES = (
 
 
 @cache
-def _shapes() -> list[tuple[list[str], str]]:
-    """Each with the words of which a text must have one. Only then is it compiled."""
+def _shapes() -> list[tuple[str, str]]:
+    """Each pattern with a word that a text must have for it. Only then is it compiled."""
     card = json.loads(files.read_text(os.path.join(os.path.dirname(__file__), "token_shapes.json")))
-    return [(shape["keywords"], shape["pattern"]) for shape in card["shapes"].values()]
+    return [(word, s["pattern"]) for s in card["shapes"].values() for word in s["keywords"]]
 
 
 def token_pattern(shape: str) -> str:
@@ -83,8 +84,8 @@ def token_pattern(shape: str) -> str:
 def find(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each."""
     long_words = " ".join(re.findall(r"(?a)[\w.~+/:=|-]{18,}", text)).lower()
-    shapes = [shape for words, shape in _shapes() if any(word in long_words for word in words)]
-    for shape in [_TOKENS, *shapes] if long_words else ():
+    shapes = [shape for word, shape in _shapes() if word in long_words] if long_words else []
+    for shape in dict.fromkeys([_TOKENS, *shapes]) if long_words else ():
         for match in re.finditer(token_pattern(shape), text):
             if len(set(match[0][-12:])) > 1:  # and not xxxxxxxx
                 yield match.span()

@@ -83,7 +83,7 @@ def values(text: str, name: re.Match[str], kind: Kind) -> Iterator[Span]:
 
 
 def whole(text: str, start: int, end: int) -> int:
-    """The end of a value that was judged by its start."""
+    """The real end of a long value, of which only the first `_LONG` characters were examined."""
     rest = _BARE.match(text, start) if end - start >= _LONG else None
     return max(end, rest.end()) if rest else end
 
@@ -113,7 +113,10 @@ def _given(text: str, start: int, kind: Kind, sign: str) -> Span | None:
 
 
 def _plain_words(text: str, start: int) -> Span | None:
-    """A password of ordinary words is nouns: "swordfish", and not "wrong" or "stored in it"."""
+    """The span of a password made of ordinary words, or None.
+
+    Only nouns count: "swordfish" does, and "wrong" or "stored in it" does not.
+    """
     if not (clause := _CLAUSE.match(text, start, start + _LONG)):
         return None
     if not clause[0].isascii():

@@ -18,7 +18,10 @@ def estimate(text: str) -> int:
 
 
 def fewest(text: str) -> int:
-    """Errs low for any model: about one for each word or run of marks, and two Chinese to one."""
+    """A low estimate of the token count for any model.
+
+    It counts about one token per word or run of punctuation, and one per two Chinese characters.
+    """
     pieces = len(re.findall(r"(?a)[A-Za-z]+|\d{1,3}|[!-/:-@\[-`{-~]+(?![A-Za-z])", text))
     return int(0.9 * pieces + 0.45 * len(re.findall("[\u3400-\u9fff]", text)))
 

@@ -63,8 +63,8 @@ def codex(line: Line) -> Said | None:
         return None
     role, text = item.get("role"), text_of(item.get("content"))
     kinds = part(item, "internal_chat_message_metadata_passthrough").get("content_item_kinds")
-    is_typed = "user." in str(kinds) if kinds else not re.match(_CODEX_OWN, text)
-    if role != "assistant" and not (role == "user" and is_typed):
+    is_user_written = "user." in str(kinds) if kinds else not re.match(_CODEX_OWN, text)
+    if role != "assistant" and not (role == "user" and is_user_written):
         return Said(OWN)
     return Said(role, text, item.get("id"))
 

@@ -1,4 +1,4 @@
-"""What a transcript holds beside its messages: failed commands, and words typed along the way."""
+"""Extracts failed commands, and what the user typed mid-turn, from a transcript."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from tiermem.text.tool_calls import Calls
 from tiermem.text.transcript_lines import READERS, Line, Said
 
 
-class Work:
+class ToolActivity:
     """Takes one session's lines in order. Hooks and importers both read them here."""
 
     def __init__(self, host: str) -> None:

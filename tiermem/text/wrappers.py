@@ -1,4 +1,4 @@
-"""Telling what someone said from what travels with it: hosts' wrappers, other agents, images."""
+"""Separates a speaker's own words from host markup, other agents' messages and inline images."""
 
 import re
 from typing import Any

@@ -18,7 +18,10 @@ class Chats:
         self._files.setdefault(path, (memory.scope, memory.session, []))[2].append(memory.id)
 
     def tell_apart(self) -> None:
-        """A chat is another one if each of the two has messages that the other lacks."""
+        """Give new ids to each imported chat that only starts like a known one.
+
+        Two chats count as different if each has messages that the other lacks.
+        """
         memories = self._store.memories
         homes: dict[str, str] = {}  # the session that each id of this import goes to
         members: dict[str, set[str]] = {}

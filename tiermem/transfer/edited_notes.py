@@ -13,7 +13,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.records import Memory, derived_id
 from tiermem.text.terms import content_terms
 
-_PAIRED = 500  # in a greater change, no line is looked for that each has become
+_PAIRED = 500  # if more lines than this changed, old lines are not matched to their new versions
 
 
 def mark(path: str) -> str:
@@ -25,7 +25,11 @@ def _files(line: Memory) -> list[str] | None:
 
 
 class EditedNotes:
-    """`lines` are the file's, and `stored` all from files of its name before the import."""
+    """Applies the edits of one notes file to the memories that were imported from it.
+
+    `lines` are the file's current lines. `stored` are all memories from files of the same name, as
+    they were before this import.
+    """
 
     def __init__(
         self, writer: Writer, path: str, lines: Sequence[Memory], stored: Sequence[Memory]
@@ -49,7 +53,7 @@ class EditedNotes:
         return [m for m in alone if all(_files(v) == [] for v in self._versions(m)[-2:-1])]
 
     def follow(self) -> None:
-        """After the import. A changed line has the one that it was in its history."""
+        """Call after the import. Retires removed lines, and links edited ones to old versions."""
         writer, now, dropped = self._writer, self._writer.clock(), self.dropped()
         memories, retired = writer.store.memories, {line.id for line in dropped}
         for line in memories.by_ids(self._lost):

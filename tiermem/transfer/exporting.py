@@ -7,9 +7,9 @@ from itertools import groupby
 
 from tiermem.folder import projects
 from tiermem.lifecycle import fields
-from tiermem.lifecycle.intake import holds_secret
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writers import Writers
-from tiermem.records import EVERY_VERSION, EXPORTED_FIELDS, Json, Memory, Owed, Scope
+from tiermem.records import EVERY_VERSION, EXPORTED_FIELDS, Json, Memory, Scope, SummaryState
 from tiermem.store.database import pages
 from tiermem.text import json_text
 from tiermem.text.quoting import one_line
@@ -20,7 +20,10 @@ _TITLES = {"core": "Core", "long": "Facts", "medium": "Summaries and notes"}
 def records(
     writers: Writers, scope: Scope, seqs: Sequence[int], *, is_whole: bool
 ) -> Iterator[Json]:
-    """The first one also has what the store knows beside its memories, if it knows any."""
+    """Yield an export record for each memory.
+
+    The first record also carries any store-level data (erased ids, project aliases) as "store".
+    """
     with writers.borrow() as writer:
         memories, folder = writer.store.memories, writer.config.folder
         names = {name: projects.aliases(folder, name) for name in memories.projects(scope)}
@@ -44,12 +47,12 @@ def _record(memory: Memory) -> Json:
         memory = memory._replace(metadata={"json": json.dumps(memory.metadata)})
     line = {name: getattr(memory, name) for name in EXPORTED_FIELDS}
     if memory.is_message:
-        line["summarised"] = memory.owed == Owed.NOTHING
+        line["summarised"] = memory.owed == SummaryState.NOTHING
     if memory.changed_at is None:
         del line["changed_at"]
     if memory.noted:
         line["noted"] = True
-    if holds_secret(memory):
+    if Intake().finds_secret(memory):
         line["keep_secrets"] = True
     return line
 

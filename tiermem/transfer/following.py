@@ -12,7 +12,10 @@ _MOST_IDS = 10**7
 
 
 def catch_up(writer: Writer, stored: Memory, other: Memory, dry_run: bool) -> bool:
-    """Bring a memory up to its copy from another store. The later change wins. False if none."""
+    """Update a memory from its copy in another store. The later change wins.
+
+    Returns False if the copy has no newer change.
+    """
     if stored.state not in _CHANGEABLE_STATES:
         return False
     last_change = stored.changed_at or 0
@@ -31,7 +34,7 @@ def catch_up(writer: Writer, stored: Memory, other: Memory, dry_run: bool) -> bo
     return is_retired or is_rewritten or is_changed
 
 
-class Following:
+class StoreSync:
     """`agent` and `user` are those to whom the import goes, if it names any."""
 
     def __init__(self, writer: Writer, agent: str | None, user: str | None) -> None:
@@ -50,12 +53,19 @@ class Following:
             self._aliases[name] = fields.names(others, "project_names", 10_000)
 
     def tell_in_return(self, memory: Memory) -> None:
-        """The other store has a note or a turn that was forgotten here before we kept a list."""
+        """Add an id to our erasure list, so that our next export tells the other store of it.
+
+        This is for a note or turn that the other store has, and that was forgotten here before that
+        list existed.
+        """
         if not memory.sources and memory.state == "active":
             self._writer.store.memories.note_erasures(memory.scope, [memory.id])
 
     def finish(self, *, erase: bool, dry_run: bool) -> Json:
-        """The preview of what is to go, in `erasures`. If it went, the ids too, in `forgotten`."""
+        """Apply the other store's erasures if `erase`, or else only preview them.
+
+        Returns the preview as `erasures` and, if they were applied, the ids as `forgotten`.
+        """
         writer, memories, preview = (
             self._writer,
             self._writer.store.memories,

@@ -18,9 +18,9 @@ from tiermem.records import (
     Filter,
     Json,
     Memory,
-    Owed,
     Progress,
     Scope,
+    SummaryState,
     derived_id,
     item_id,
     project_of,
@@ -28,15 +28,15 @@ from tiermem.records import (
 from tiermem.text.quoting import without_own_block
 from tiermem.transfer.chats import Chats
 from tiermem.transfer.edited_notes import EditedNotes
-from tiermem.transfer.following import Following, catch_up
+from tiermem.transfer.following import StoreSync, catch_up
 from tiermem.transfer.readers import folders, formats, markdown
 from tiermem.transfer.readers.items import Item, OtherStore, Skipped
 from tiermem.transfer.recorded import Recorded
 
 _BATCH = 500  # other writers get their turn between batches
 _LARGE = 200_000  # bytes of text, beyond which an import starts no summaries by itself
-_HELD = 50_000_000  # bytes of text that are kept from the check to the writing
-_REORDERED = 64  # fewer are indexed in one batch
+_HELD = 50_000_000  # bytes of text cached between the checking pass and the writing pass
+_REORDERED = 64  # a smaller import is indexed in one batch, so its jobs need no reordering
 _STORED, _FORGOTTEN = "already stored", "forgotten earlier"
 _NOTHING_LEFT = "nothing left of its text"
 
@@ -49,8 +49,8 @@ class Options(NamedTuple):
     summarise: bool
     dry_run: bool
     follows_edits: bool = True  # not in the inbox, where another file may come under the same name
-    project: str | None = None  # of what has none
-    erase: bool = False  # also what another store has forgotten
+    project: str | None = None  # for imported memories that have no project
+    erase: bool = False  # also erase what the exporting store has forgotten
 
 
 class Entry(NamedTuple):
@@ -77,7 +77,7 @@ class Import:
         self._chats = Chats(writer.store)
         self._settled: dict[object, str] = {}  # why a repeat within this import is skipped
         self._has_turns = False
-        self._others = Following(writer, options.agent, options.user)
+        self._others = StoreSync(writer, options.agent, options.user)
         self._now = writer.clock()
 
     def run(self) -> Json:
@@ -98,8 +98,8 @@ class Import:
                 checked.append(entry)
         scope = Scope(self._options.agent or DEFAULT, self._options.user or DEFAULT)
         notes = self._edited_notes(scope, lines)
-        owed = Owed.HELD if size > _LARGE else Owed.IMPORTED
-        owed = Owed.NOW if self._options.summarise else owed
+        owed = SummaryState.HELD if size > _LARGE else SummaryState.IMPORTED
+        owed = SummaryState.NOW if self._options.summarise else owed
         self._chats.tell_apart()
         imported, pending = 0, self._counted(checked) if held < _HELD else self._read("Importing")
         while batch := list(islice(pending, _BATCH)):
@@ -143,14 +143,10 @@ class Import:
         for (agent, user), number in self._owners.most_common(10):
             notify(f"{number:,} belong to --agent {agent} --user {user}.")
         if imported and self._has_turns:
-            notify(
-                "`notes` has a model write notes of these conversations, and first tells the cost."
-            )
-        if owed == Owed.HELD and imported:
+            notify("Run `notes` to have an LLM take notes on these. It shows the cost first.")
+        if owed == SummaryState.HELD and imported:
             notify("An import this large is summarised only when you run `summary`.")
-            notify(
-                "Keywords find it all now, and meaning the newest first. `status` tells how far."
-            )
+            notify("Keyword search works now. Semantic indexing runs newest first; see `status`.")
 
     def _counted(self, entries: Sequence[Entry]) -> Iterator[Entry]:
         for number, entry in enumerate(entries):
@@ -190,7 +186,7 @@ class Import:
             if cleaned != memory:  # and a hook may have stored it so
                 reason = self._known(cleaned, item) if cleaned else _NOTHING_LEFT
                 memory = cleaned or memory
-        if is_fact or self._options.dry_run:  # which has no store to remember what came before
+        if is_fact or self._options.dry_run:  # a dry run stores nothing, so track repeats here
             self._settled[key] = reason or _STORED
         if reason:
             self._skipped[reason] += 1
@@ -202,7 +198,7 @@ class Import:
             waits = memory.is_message and memory.state == "active" and not memory.expires
             done = item.record.get("summarised") is True
             memory = memory._replace(noted=int(item.record.get("noted") is True))
-            memory = memory._replace(owed=owed if waits and not done else Owed.NOTHING)
+            memory = memory._replace(owed=owed if waits and not done else SummaryState.NOTHING)
             self._writer.insert(memory, backlog=True)
         return True
 

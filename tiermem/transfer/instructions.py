@@ -6,7 +6,7 @@ import re
 from tiermem import lexicon
 from tiermem.errors import InputError
 from tiermem.lifecycle import building, sameness
-from tiermem.lifecycle.intake import holds_secret
+from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
 from tiermem.recall import profile
 from tiermem.records import FACT_TIERS, PROJECT_TAG, Filter, Json, Memory, Scope
@@ -59,12 +59,12 @@ def _is_personal(note: Memory) -> bool:
     return (
         is_on_them
         or bool(relations(note.content) or re.search(_MAIL, note.content))
-        or holds_secret(note)
+        or Intake().finds_secret(note)
     )
 
 
 def _line(note: Memory) -> str:
-    """It can neither end the section, nor make a host load a file by `@path`."""
+    """The note as a list item, escaped so it cannot end the section or load a file by `@path`."""
     text = re.sub(_HOME, "~", " ".join(note.content.split()))
     return "- " + re.sub(r"(?<!\S)@|(?<=<)!--", r"\\\g<0>", text)
 

@@ -1,4 +1,4 @@
-"""Which turns of a transcript are not to be imported: a hook has them, or was paused.
+"""Which transcript turns to skip on import: those a hook has stored, and those said in a pause.
 
 A hook stores a reply as one message, where a transcript has its blocks. A fork repeats its
 parent's turns under another session's name.
@@ -25,10 +25,11 @@ class Recorded:
         self._folder = writer.config.folder
         self._pauses = cache(lambda user: Pauses(self._folder, user).all())
         self._replies = lru_cache(4)(self._read_replies)
-        # Of the last prompt: its session, the one that has it, and whether a pause covered it.
+        # For the last prompt: its session, the session that it is stored under (the parent, for a
+        # fork), and whether a pause covered it.
         self._session = self._home = ""
         self._prompt_paused = False
-        self._has_own_turn = False  # after which nothing is its parent's
+        self._has_own_turn = False  # after a fork's first own turn, none is from its parent
 
     def fate(self, turn: Memory, record: Json) -> Literal["paused", "stored"] | None:
         """Call it for each turn in order. `record` is what its reader has made."""
@@ -56,7 +57,7 @@ class Recorded:
         return self._prompt_paused
 
     def _has(self, turn: Memory) -> bool:
-        """Even if it has been reworded since."""
+        """Whether the turn is already stored, even if its text has been edited since."""
         for stored in sameness.worded_alike(self._store, turn):
             is_hooks, gap = stored.source == f"{turn.source} hook", abs(stored.at - turn.at)
             if stored.session == turn.session:

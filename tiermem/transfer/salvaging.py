@@ -20,7 +20,7 @@ _KEPT = ("content", "timestamp", "role", "speaker", "session", "tags", "source",
 def salvage(folder: Folder, path: str) -> int:
     """Write what is left as JSON Lines for `import`, and change nothing. Returns how many."""
     require_owner(os.environ)
-    if folder.is_ours(path) or os.path.lexists(path):
+    if folder.is_reserved_path(path) or os.path.lexists(path):
         raise InputError(f"{path} exists, or is one of the folder's own names. Give a new file.")
     records: dict[tuple[str, str], Json] = {}
     for record in [*_from_views(folder), *_from_index(folder)]:

@@ -58,7 +58,7 @@ def take_over(writer: Writer) -> None:
             os.rename(path, backup := files.unused_name(f"{path}.backup"))
         writer.notify(f"{taken}, and moved it to {backup}.")
     if found.problems and found.whose != "foreign":
-        writer.notify(f"Some of it could not be read, and is only there ({found.problems[0]}).")
+        writer.notify(f"Some of it could not be read, and was not imported ({found.problems[0]}).")
 
 
 def _read(path: str, has_earlier_window: bool, intake: Intake, now: float) -> Earlier:

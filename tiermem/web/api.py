@@ -25,7 +25,7 @@ _SAID = 4000  # characters shown of a message in its conversation
 api = APIRouter(prefix="/api")
 
 
-class Asking:
+class ApiCall:
     """One request's manager, as requests run on threads. Its notices join the result."""
 
     def __init__(self, open_memory: OpenMemory, agent: str | None, user: str | None) -> None:
@@ -49,13 +49,13 @@ def _asking(
     request: Request,
     memory_agent: Annotated[str | None, Header(description="Percent-encoded")] = None,
     memory_user: Annotated[str | None, Header(description="Percent-encoded")] = None,
-) -> Iterator[Asking]:
-    asking = Asking(request.app.state.open_memory, memory_agent, memory_user)
+) -> Iterator[ApiCall]:
+    asking = ApiCall(request.app.state.open_memory, memory_agent, memory_user)
     with asking.memory:
         yield asking
 
 
-Call = Annotated[Asking, Depends(_asking)]
+Call = Annotated[ApiCall, Depends(_asking)]
 
 
 @api.get("/status")
@@ -73,7 +73,7 @@ def _command(memory: MemoryManager) -> str:
 @api.get("/owners")
 def owners(request: Request) -> Any:
     """The agents and users whom the headers Memory-Agent and Memory-User may name."""
-    call = Asking(request.app.state.open_memory, None, None)
+    call = ApiCall(request.app.state.open_memory, None, None)
     with call.memory:
         return call.answer({"owners": [owner._asdict() for owner in call.memory.owners()]})
 

@@ -69,7 +69,7 @@ def build(open_memory: OpenMemory, token: str, port: int) -> FastAPI:
             (given or request.query_params.get("token", "")).encode(), token.encode()
         ):
             if request.url.path == "/" and "text/html" in headers.get("accept", ""):
-                return HTMLResponse(html, 401)  # it holds no data, and leads back from a bookmark
+                return HTMLResponse(html, 401)  # no data in it; lets a bookmark reopen the page
             return _failure(
                 401, "The token is missing or wrong. Open the link that `serve` printed."
             )

@@ -42,7 +42,7 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     sys.setswitchinterval(0.001)  # a search takes many short turns beside background work
     gc.set_threshold(50_000)  # a search makes many objects, and hardly any cycles
-    # The slowest step of a start needs no interpreter, so it runs beside all the imports.
+    # The slowest start-up step does not hold the GIL, so run it in parallel with the imports.
     Task(lambda: pieces.preload(Config(Folder(path, chosen=False))))
 
     from tiermem.manager import MemoryManager

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from tiermem.errors import StoreError, TiermemError
-from tiermem.index.follower import Follower
+from tiermem.index.search import VectorSearch
 from tiermem.lifecycle.refreshing import refresh_all, store_waiting_turns
 from tiermem.notes import reading
 from tiermem.pipeline.node import Memories
@@ -14,7 +14,7 @@ from tiermem.records import Scope
 from tiermem.store.database import WRITE_WAIT
 from tiermem.store.jobs import HOLD_SECONDS
 from tiermem.worker import extracting
-from tiermem.worker.counting import Counter
+from tiermem.worker.counting import TokenCounter
 from tiermem.worker.embedding import Embedding
 from tiermem.worker.shared import Loop, Shared
 
@@ -33,8 +33,8 @@ class Background:
     ) -> None:
         """Without the folder's worker lock (`locked`) it leaves ChromaDB alone."""
         self.shared, self.resident, self.locked = shared, resident, locked
-        self.follower = Follower()
-        self.counter, self.embedding = Counter(shared), Embedding(shared)
+        self.vector_search = VectorSearch()
+        self.counter, self.embedding = TokenCounter(shared), Embedding(shared)
         self.runner = Runner(shared.writers, shared.holder, manager_of)
         self.vectors = Loop(shared, "worker", self.embedding.step)
         self.reading = Loop(shared, "reading", self._read)
@@ -52,7 +52,7 @@ class Background:
         )
         self._erasure: tuple[str | None, float] = (None, 0.0)  # the latest, and when it was seen
         self.runner.wake = self.pipeline.wake
-        self.runner.may_think = resident  # within a call, only `sync` and `summary` wait for an LLM
+        self.runner.may_think = resident  # in-process, only `sync` and `summary` wait for an LLM
         self.returned: dict[int, object] = {}  # which `summary` call has returned each summary
         self._waiters: list[None] = []
         self._readers: list[None] = []
@@ -60,7 +60,7 @@ class Background:
         self._started = self._renewed = time.monotonic()
 
     def start(self) -> None:
-        if self.locked:  # any that are held here were held by a worker that died
+        if self.locked:  # any job still claimed here was claimed by a worker that died
             with suppress(StoreError):
                 self.shared.release(self.shared.holders, wait=2)
         for loop in self.loops:
@@ -77,11 +77,17 @@ class Background:
 
     @contextmanager
     def yielding(self) -> Iterator[None]:
-        """While a search runs, no slow work begins. Within a call, the pipeline goes first."""
+        """Hold back slow background work while a search runs.
+
+        A non-resident engine first waits briefly for the pipeline.
+        """
         if not self.resident and not self._waiters and not self._readers:
             drained = self.pipeline.drained()
             self.shared.wait_for(lambda: drained() and not self.runner.is_running(), 1)
-        if self.shared.writers.config["storage.backend"] == "postgres" and not self.follower.last:
+        if (
+            self.shared.writers.config["storage.backend"] == "postgres"
+            and not self.vector_search.last
+        ):
             self.shared.wait_for(self.index.drained(), 2)  # or all vectors would be fetched
         self._readers.append(None)
         try:
@@ -107,16 +113,18 @@ class Background:
             store, hurry = writer.store, bool(self._waiters)
             if not store.db.shared and self._is_early() and not self._closing:
                 if self.resident and writer.config["long_term.enabled"]:  # for the first search
-                    self.follower.exact(store, store.meta.get("generation", "")).catch_up(store)
+                    self.vector_search.exact(store, store.meta.get("generation", "")).catch_up(
+                        store
+                    )
                 return False
             if not self.locked and not store.db.shared:
                 return False
-            return self.follower.step(
+            return self.vector_search.step(
                 store, writer.config, hurry=hurry, eager=self.resident or hurry
             )
 
     def _tidy(self) -> bool:
-        """Keep memory.db whole by itself, and after an erasure write it anew."""
+        """Store queued turns, checkpoint memory.db, and rewrite it after an erasure."""
         with self.shared.writer() as writer:
             db, meta = writer.store.db, writer.store.meta
             store_waiting_turns(writer)
@@ -161,6 +169,6 @@ class Background:
         self.tidying.stop(2)
         self.vectors.stop(0 if self.embedding.download else 5)
         if self.index.stop(5):
-            self.follower.close()
+            self.vector_search.close()
         with suppress(TiermemError):
             self.shared.release(self.shared.holder, wait=2)

@@ -1,4 +1,4 @@
-"""The worker as a caller has it: over its socket or, where none may stay, within the call."""
+"""The worker's client. Uses its socket, or an in-process engine if no worker can stay running."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from tiermem.worker import process, protocol
 from tiermem.worker.protocol import Caller
 
 _AT_ONCE = 0.3  # seconds
-_SILENCE = 15.0  # after this long without a pulse, even a worker that is not frozen is given up
+_SILENCE = 15.0  # seconds without a heartbeat, after which even a running worker is killed
 
 
 class Client:

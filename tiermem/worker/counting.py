@@ -13,7 +13,7 @@ from tiermem.worker.shared import Shared
 _DOWNLOAD_SECONDS = 60.0
 
 
-class Counter:
+class TokenCounter:
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
         self._loading = threading.Lock()

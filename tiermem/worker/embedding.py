@@ -31,7 +31,7 @@ from tiermem.text.parts import to_embed
 from tiermem.worker.shared import Shared
 
 _BATCH = 64
-_BULK = 100_000  # tokens of a backlog, from which on it goes to the quantised model
+_BULK = 100_000  # a backlog of at least this many tokens is embedded with the quantised model
 _BATCH_BYTES = 10_000  # under half a second of work, which is the longest that a new write waits
 
 
@@ -121,7 +121,7 @@ class Embedding:
                 store.meta.set("calibration", asdict(loaded.calibration))
                 if generation:
                     store.vectors.clear()
-                    store.jobs.owe_all(INDEX)
+                    store.jobs.enqueue_all(INDEX)
         return loaded if first else self._load(writer)
 
     def _model_folder(self, name: str) -> str:

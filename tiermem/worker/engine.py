@@ -20,10 +20,10 @@ from tiermem.records import Clock, Filter, Json
 from tiermem.store.tables import open_store
 from tiermem.worker import embedding, protocol
 from tiermem.worker.background import Background
+from tiermem.worker.blocking import BlockingRequests
 from tiermem.worker.protocol import Caller
 from tiermem.worker.searching import Searching
 from tiermem.worker.shared import Shared
-from tiermem.worker.waiting import Waiting
 
 
 class Engine:
@@ -37,7 +37,10 @@ class Engine:
         resident: bool = False,
         locked: bool = True,
     ) -> None:
-        """`manager` is MemoryManager, which lies above this layer and which nodes are lent."""
+        """`manager` is the MemoryManager class, passed in because it belongs to a higher layer.
+
+        It is used to create the managers that pipeline nodes get.
+        """
         config = Config(Folder(path, caller.chosen), caller.environ)
         self._writers = writers = Writers(config, caller.key, clock)
         self._work = work = Background(
@@ -56,9 +59,9 @@ class Engine:
         return time.monotonic() if work.runner.is_running() else work.shared.last_progress
 
     def end_sessions(self) -> bool:
-        """Before an idle worker exits, as not every host tells of a session's end.
+        """Mark all sessions as ended before an idle worker exits, as not every host reports that.
 
-        True if that has given the model talk to read.
+        Returns True if the LLM now has messages to read for notes.
         """
         with suppress(TiermemError, OSError), self._writers.borrow() as writer:
             with writer.transaction():
@@ -75,7 +78,10 @@ class Engine:
 
     @contextmanager
     def _answering(self, caller: Caller) -> Iterator[Writer]:
-        """Background work gains the keys and the trust that a caller brings, and loses none."""
+        """Borrow a writer for a request, and merge the caller's API keys and trust into the config.
+
+        Background work can then use them. A caller that lacks them does not remove them.
+        """
         known = self._writers.config
         folder = Folder(known.folder.path, caller.chosen or known.folder.chosen)
         with self._writers.borrow(caller.notify) as writer:
@@ -90,7 +96,7 @@ class Engine:
             yield writer
 
     def _keys_to_keep(self, writer: Writer, offered: Mapping[str, str]) -> dict[str, str]:
-        """A key that is not failing gives way to none that has failed."""
+        """The current API keys to keep: a working key is never replaced by one that has failed."""
         kept, config = {}, writer.config
         with suppress(ConfigError):
             for service, endpoint, setting in (
@@ -110,10 +116,10 @@ class Engine:
         if method in protocol.SEARCHING:
             with self._answering(caller) as writer, self._work.yielding():
                 return getattr(self._searching, method)(writer, caller, *arguments)
-        if method in protocol.WAITING:
+        if method in protocol.BLOCKING:
             with self._answering(caller) as writer:
                 refresh_all(writer)
-                return getattr(Waiting(self._work, writer, caller), method)(*arguments)
+                return getattr(BlockingRequests(self._work, writer, caller), method)(*arguments)
         if method in protocol.OTHERS:
             return getattr(self, method)(caller, *arguments)
         raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")

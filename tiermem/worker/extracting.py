@@ -29,7 +29,11 @@ def step(shared: Shared) -> bool:
 
 
 def _mentions(store: Store, memory: Memory, fresh: set[tuple[str, str]]) -> list[Mention]:
-    """A summary names all of a conversation at once, which would link everything in it."""
+    """The concepts that a memory mentions.
+
+    None are extracted from a summary's text: it covers a whole conversation, so it would link all
+    of that conversation's concepts to each other.
+    """
 
     def is_known(concept: str) -> bool:
         return (memory.user, concept) in fresh or store.concepts.exists(memory.user, concept)

@@ -91,7 +91,10 @@ def running_pid(folder: Folder) -> int | None:
 
 
 def fits(config: Config, worker: Connection) -> bool:
-    """Whether it runs our code on our database. One whose own files change ends by itself."""
+    """Whether the running worker uses the same code and database as this process.
+
+    A worker exits by itself when its source files change.
+    """
     is_our_code = worker.package == files.PACKAGE or (
         os.path.isdir(worker.package) and worker.code == _code()  # an update may remove it
     )
@@ -99,7 +102,11 @@ def fits(config: Config, worker: Connection) -> bool:
 
 
 def reach(config: Config, wait: float) -> Connection | int | None:
-    """A connection; or the lock, if no worker can stay behind; or None if neither came in time."""
+    """Connect to the folder's worker, starting one if needed.
+
+    Returns the connection; or the worker lock's file descriptor if no resident worker can run, so
+    that the caller does the work; or None if neither was available within `wait` seconds.
+    """
     resident = config["worker.resident"]
     deadline = time.monotonic() + wait
     while True:
@@ -150,7 +157,10 @@ def _start(config: Config, lock: int) -> Connection:
 
 
 def _start_on_loopback(config: Config, lock: int, wait: float) -> Connection | int | None:
-    """Windows hands no lock down, so the worker takes it itself. Of several, one gets it."""
+    """Start a worker that takes the lock itself, as a child cannot inherit one on Windows.
+
+    If several workers start at once, only one gets the lock.
+    """
     folder, note = config.folder, config.folder.runtime(STARTING)
     try:
         if not os.path.exists(note) or abs(time.time() - os.path.getmtime(note)) > _STARTING:

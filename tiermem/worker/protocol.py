@@ -8,14 +8,14 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tiermem.recall.request import Block, Context, Search
+from tiermem.recall.request import Block, ContextRequest, Search
 from tiermem.records import Filter, Memory, Notify, Progress, Scope
 
 PULSE_SECONDS = 0.25  # a worker sends a line this often while it works on a request
 
 # Each request is the name of the method that answers it.
 SEARCHING = ("search", "context", "profile", "on_topic")  # of searching.Searching
-WAITING = ("summary", "sync", "reindex")  # of waiting.Waiting
+BLOCKING = ("summary", "sync", "reindex")  # of blocking.BlockingRequests
 OTHERS = ("wake", "count_tokens", "record", "fixes", "find_concepts")  # of engine.Engine
 
 OnTopic = tuple[list[Memory], list[Memory]]  # what is on it, and what may be
@@ -31,8 +31,10 @@ class Caller(NamedTuple):
     progress: Progress = lambda *_: None
 
 
+_SEQUENCES = (list, tuple)
 _RECORDS: dict[str, Any] = {
-    record.__name__: record for record in (Block, Caller, Context, Filter, Memory, Scope, Search)
+    record.__name__: record
+    for record in (Block, Caller, ContextRequest, Filter, Memory, Scope, Search)
 }
 
 
@@ -45,16 +47,17 @@ def decode(line: bytes) -> dict[str, Any]:
 
 
 def _packed(value: Any) -> Any:
-    """A list or a tuple goes behind the name of its type. A caller's functions stay with it."""
-    if isinstance(value, list | tuple):
-        return [type(value).__name__, *(_packed(item) for item in value if not callable(item))]
+    """Encode a list or tuple as [type name, *items]. Callbacks are not sent."""
+    if isinstance(value, _SEQUENCES):
+        items = [_packed(x) if isinstance(x, _SEQUENCES) else x for x in value if not callable(x)]
+        return [type(value).__name__, *items]
     return value
 
 
 def _unpacked(value: Any) -> Any:
     if not isinstance(value, list):
         return value
-    name, items = value[0], [_unpacked(item) for item in value[1:]]
+    name, items = value[0], [_unpacked(x) if type(x) is list else x for x in value[1:]]
     if name in _RECORDS:
         return _RECORDS[name](*items)
     return tuple(items) if name == "tuple" else items

@@ -12,8 +12,8 @@ from tiermem.models.calibration import Loaded
 from tiermem.models.vectors import Vectors, blend
 from tiermem.recall import context, counting, profile, topics
 from tiermem.recall.rarity import Rarity
-from tiermem.recall.request import PROMPT, Block, Context, Finding, Search
-from tiermem.recall.retrieve import Meaning
+from tiermem.recall.request import PROMPT, Block, ContextRequest, Search, SearchCall
+from tiermem.recall.retrieve import QueryEmbedding
 from tiermem.recall.search import retrieve, search
 from tiermem.records import DAY, Filter, Memory
 from tiermem.store.jobs import INDEX
@@ -29,7 +29,11 @@ _PASTE = 3000  # tokens. One session's long paste is not to hold up the prompts 
 
 class Searching:
     def __init__(self, work: Background) -> None:
-        self._shared, self._embedding, self._follower = work.shared, work.embedding, work.follower
+        self._shared, self._embedding, self._vector_search = (
+            work.shared,
+            work.embedding,
+            work.vector_search,
+        )
         self._wake, self._counter = work.vectors.wake, work.counter
         self._rarity = Rarity()
 
@@ -61,7 +65,7 @@ class Searching:
         return loaded
 
     def _await_small_backlog(self, writer: Writer, longest: float) -> None:
-        """But for no text of more than `longest` tokens."""
+        """Wait for a small embedding backlog to finish, ignoring texts over `longest` tokens."""
         config, embedding, jobs = writer.config, self._embedding, writer.store.jobs
         if backlog := [
             job for job in jobs.backlog(INDEX, context.SMALL_BACKLOG) if job[1] <= longest
@@ -86,8 +90,11 @@ class Searching:
         passages: dict[str, float],
         meanwhile: Callable[[], None] = lambda: None,
         longest: float = math.inf,
-    ) -> Callable[[], Meaning | None]:
-        """The embedder works outside the interpreter, and so beside all that needs no vector."""
+    ) -> Callable[[], QueryEmbedding | None]:
+        """Start embedding the query, and return a function that waits for the result.
+
+        The embedder does not hold the GIL, so work that needs no vector runs in parallel.
+        """
         if not (loaded := self._embedder(writer)):
             meanwhile()
             return lambda: None
@@ -98,7 +105,7 @@ class Searching:
 
     def _meaning(
         self, writer: Writer, loaded: Loaded, embedding: Task[Vectors], passages: dict[str, float]
-    ) -> Meaning | None:
+    ) -> QueryEmbedding | None:
         try:
             vectors = embedding.result()
             if vectors.shape[1] != len(loaded.calibration.probe):
@@ -113,17 +120,19 @@ class Searching:
         if writer.store.meta.get("generation") != generation:
             writer.notify("Searched by keywords only. The embedder is being changed.")
             return None
-        return Meaning(
-            vector, loaded.calibration, self._follower.nearest(writer.store, generation, vector)
+        return QueryEmbedding(
+            vector,
+            loaded.calibration,
+            self._vector_search.nearest(writer.store, generation, vector),
         )
 
     def _find(
-        self, writer: Writer, finding: Finding, meanwhile: Callable[[], None] = lambda: None
+        self, writer: Writer, call: SearchCall, meanwhile: Callable[[], None] = lambda: None
     ) -> list[Memory]:
-        longest = _PASTE if finding.mode == PROMPT else math.inf
+        longest = _PASTE if call.mode == PROMPT else math.inf
         begin = partial(self._begin, writer, meanwhile=meanwhile, longest=longest)
-        found = search(writer.store, self._rarity, finding, begin)
-        if failure := self._follower.failure:
+        found = search(writer.store, self._rarity, call, begin)
+        if failure := self._vector_search.failure:
             writer.notify(f"{failure}. It is being built anew.")
         return found
 
@@ -135,13 +144,13 @@ class Searching:
             writer.notify("Showing the most important notes. `profile` shows all.")
             held = self.profile(writer, caller, request.wanted, request.top_k)
             return [memory._replace(relevance=1.0) for memory in held], 0, 0
-        finding = Finding(request, caller.scope, caller.now)
+        call = SearchCall(request, caller.scope, caller.now)
         results = self._find(
-            writer, finding, meanwhile=partial(context.catch_up, writer, caller.scope)
+            writer, call, meanwhile=partial(context.catch_up, writer, caller.scope)
         )
         shown = [m for m in results if not m.explanation or m.explanation["shown"]]
-        words, having = counting.having_words(writer.store, finding, shown)
-        elsewhere = self._in_other_projects(writer, finding, words, having, bool(shown))
+        words, having = counting.having_words(writer.store, call, shown)
+        elsewhere = self._in_other_projects(writer, call, words, having, bool(shown))
         if request.all:
             return writer.store.memories.by_seqs(list(having))[::-1], 0, elsewhere
         counts = len(having - {memory.seq for memory in shown}), elsewhere
@@ -155,20 +164,20 @@ class Searching:
         return results, *counts
 
     def _in_other_projects(
-        self, writer: Writer, finding: Finding, words: list[str], here: set[int], has_results: bool
+        self, writer: Writer, call: SearchCall, words: list[str], here: set[int], has_results: bool
     ) -> int:
         """Those with the query's words. If this project has no results, other matches too."""
-        store, scope, request = writer.store, finding.scope, finding.search
+        store, scope, request = writer.store, call.scope, call.search
         if request.wanted.project is None:
             return 0
         anywhere = request._replace(wanted=request.wanted._replace(project=None), explain=False)
         seqs = set(store.keywords.having_all(scope, anywhere.wanted, words)) - here
         if not has_results and not seqs and not request.all:
-            found = [memory.seq for memory in self._find(writer, finding._replace(search=anywhere))]
-            seqs = set(found) - set(store.memories.admitted(scope, request.wanted, found))
+            found = [memory.seq for memory in self._find(writer, call._replace(search=anywhere))]
+            seqs = set(found) - set(store.memories.visible_seqs(scope, request.wanted, found))
         return len(seqs)
 
-    def context(self, writer: Writer, caller: Caller, request: Context) -> Block:
+    def context(self, writer: Writer, caller: Caller, request: ContextRequest) -> Block:
         def count(text: str) -> int:
             return (self._counter.exact() or tokens.estimate)(text)
 
@@ -184,6 +193,6 @@ class Searching:
     def on_topic(self, writer: Writer, caller: Caller, topic: str, wanted: Filter) -> OnTopic:
         """All that is about it, and not just the best matches."""
         context.catch_up(writer, caller.scope)
-        finding = Finding(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
-        pool = retrieve(writer.store, self._rarity, finding, partial(self._begin, writer))
+        call = SearchCall(Search(topic, wanted, topics.NEAREST, 0), caller.scope, caller.now)
+        pool = retrieve(writer.store, self._rarity, call, partial(self._begin, writer))
         return topics.find(writer.store, caller.scope, wanted, pool)

@@ -75,7 +75,10 @@ class Loop:
         self._woken.set()
 
     def drained(self) -> Callable[[], bool]:
-        """A test that holds once a step begun after this call has found no work, or failed."""
+        """Wake the loop, and return a predicate for "the loop has caught up".
+
+        It becomes true once a step that began after this call finds no work, or fails.
+        """
         begun = self._begun
         self.wake()
         return lambda: self._idle_at > begun or not self._thread.is_alive()

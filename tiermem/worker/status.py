@@ -10,7 +10,7 @@ from tiermem.folder.pauses import Pauses
 from tiermem.lifecycle.writer import Writer
 from tiermem.models.downloads import DEFAULT_MODEL, USE_A_MIRROR, model_folder
 from tiermem.notes import news
-from tiermem.records import TIERS, Json, Owed, Scope, derived_id
+from tiermem.records import TIERS, Json, Scope, SummaryState, derived_id
 from tiermem.store import waiting_turns
 from tiermem.store.jobs import ANNOUNCE, CONCEPTS, INDEX, PACE, READ
 from tiermem.store.troubles import SERVICES
@@ -34,7 +34,15 @@ _QUOTA_REMEDY = (
 )
 _HOOK_REMEDY = "If it keeps failing, run `install` for that host again. This clears after a day."
 _OTHER_REMEDY = "Check that the disk has room, then try again with `sync`. Nothing stored is lost."
-_UNSUMMARISED = (Owed.LIVE, Owed.ENDED, Owed.IMPORTED, Owed.REDO, Owed.NOW, Owed.HELD, Owed.QUEUED)
+_UNSUMMARISED = (
+    SummaryState.LIVE,
+    SummaryState.ENDED,
+    SummaryState.IMPORTED,
+    SummaryState.REDO,
+    SummaryState.NOW,
+    SummaryState.HELD,
+    SummaryState.QUEUED,
+)
 
 
 def where_text_goes(config: Config) -> str:
@@ -60,7 +68,7 @@ def why_extractive(config: Config) -> str:
 
 
 def pending(writer: Writer, scope: Scope) -> int:
-    """Jobs that are owed. A node's timer is not."""
+    """The number of pending jobs. A node's timer that is not yet due does not count."""
     jobs, now = writer.store.jobs, writer.clock()
     vectors = jobs.count(INDEX) if writer.config["long_term.enabled"] else 0
     owed = sum(bool(job.error) or job.due <= now for job in jobs.waiting(scope))
@@ -88,7 +96,7 @@ def report(writer: Writer, scope: Scope, session: str) -> Json:
     tiers["short"]["capacity"] = config["short_term.window_size"]
     tiers["short"]["capacity_used"] = round(len(window) / config["short_term.window_size"], 4)
     owed = store.messages.owed_by_session(_UNSUMMARISED, scope)
-    counting = sum(row[5] for row in owed if row[2] == session and row[3] <= Owed.IMPORTED)
+    counting = sum(row[5] for row in owed if row[2] == session and row[3] <= SummaryState.IMPORTED)
     pid, llm = running_pid(folder), config.llm()
     return {
         "dir": folder.path,

@@ -1,4 +1,4 @@
-"""The node that looks back in a quiet spell."""
+"""The node that proposes goals and reflections from recent summaries while the user is idle."""
 
 from tiermem.notes.typed import find_quote
 from tiermem.notes.writing import json_object, objects

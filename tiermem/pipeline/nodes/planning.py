@@ -7,7 +7,7 @@ from tiermem.notes import evidence, writing
 from tiermem.notes.batching import SUBSTANCE
 from tiermem.pipeline.events import stretch_body
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Updates
-from tiermem.records import STATEMENT, Json, Memory, Owed
+from tiermem.records import STATEMENT, Json, Memory, SummaryState
 from tiermem.text.prose import is_filler
 
 
@@ -37,7 +37,10 @@ class Planner(Agent):
         return [self.output(self._plan)]
 
     async def _read(self, turns: Sequence[evidence.Turn]) -> None:
-        """In halves, if they are too long for one prompt. A bad reply leaves them unread."""
+        """Have the LLM read the turns, and add its results to the plan.
+
+        Turns that are too long for one prompt are split in half. A bad reply leaves them unread.
+        """
         store, said = self.run.writer.store, [m for turn in turns for m in turn.messages]
         held = evidence.notes(store, said, self.run.now)
         try:
@@ -83,10 +86,12 @@ class Expander(Agent):
         ]
         least = min(SUBSTANCE, writer.config["medium_term.summary_threshold"])
         for number, stretch in enumerate(plan["stretches"]):
-            messages = [m for m in memories.by_ids(stretch["ids"]) if m.owed == Owed.QUEUED]
+            messages = [m for m in memories.by_ids(stretch["ids"]) if m.owed == SummaryState.QUEUED]
             is_slight = sum(message.tokens for message in messages) < least
             if is_slight and not stretch.get("summary") and not stretch["asked"]:
-                memories.change([m.seq for m in messages], owed=Owed.IMPORTED)  # worth no call
+                memories.change(
+                    [m.seq for m in messages], owed=SummaryState.IMPORTED
+                )  # worth no call
             elif messages:
                 body = stretch_body(messages) | stretch
                 updates.append(self.output(body, 1, f"{self.name}-{number}", stretch["ids"]))

@@ -2,7 +2,7 @@
 
 import re
 
-from tiermem.notes.typed import own_words
+from tiermem.notes.typed import typed_text
 from tiermem.notes.writing import json_object
 from tiermem.pipeline.node import Agent, FileDescriptor, FilePattern, FileUpdate, Router, Updates
 from tiermem.records import BY_MODEL, BY_USER, derived_id
@@ -29,7 +29,7 @@ class Reflex(Router):
         if not (self._patterns or openings) or not self.run.writer.config["long_term.enabled"]:
             return []
         message, facts = self.input.body, []
-        for sentence in map(str.strip, sentences(own_words(message["content"]))):
+        for sentence in map(str.strip, sentences(typed_text(message["content"]))):
             match = next(
                 filter(None, (pattern.match(sentence) for pattern in self._patterns)), None
             )
@@ -51,7 +51,7 @@ def opening(sentence: str) -> str:
 
 
 class ReflexLearner(Agent):
-    """Makes a rule of a way to start a sentence that has given a fact `times` times."""
+    """Learns a rule from a sentence opening that has led to a fact `times` times."""
 
     guards = (FilePattern("outcomes/*.json"),)
     produces = (FileDescriptor("rules/*.json"),)

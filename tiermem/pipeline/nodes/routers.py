@@ -98,7 +98,7 @@ class Merge(Router):
 
 
 class Terminal(Router):
-    """Ends a piece of work. It takes its input, and deletes its namesakes in `clear`."""
+    """Ends a piece of work: consumes its input, and deletes the same-named documents in `clear`."""
 
     async def execute(self) -> Updates:
         patterns = (pattern.replace("*", self.name) for pattern in self.config.get("clear", ()))

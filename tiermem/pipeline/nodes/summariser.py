@@ -16,7 +16,10 @@ _PIECE = 600  # characters in one line of a prompt
 
 
 class Summariser(Agent):
-    """A stretch in a batch comes back from the planner, as a rule with its summary."""
+    """Summarises a stretch of conversation.
+
+    A batched stretch is skipped until the planner sends it back, usually with its summary written.
+    """
 
     guards = (FilePattern("stretches/*.json"), FilePattern("planned/*.json"))
     produces = (FileDescriptor("writes/summary_*.json"),)

@@ -21,7 +21,11 @@ def is_one(path: str) -> bool:
 
 
 def project(path: str) -> str:
-    """The slug is the working folder with dashes for all marks. A transcript has it whole."""
+    """The project that an auto-memory file belongs to.
+
+    The slug is the working folder's path with punctuation replaced by dashes, so the exact path is
+    taken from a transcript if there is one.
+    """
     home = os.path.dirname(os.path.dirname(os.path.abspath(path)))
     for name in sorted(glob.glob("*.jsonl", root_dir=home)):
         for line in files.read_start(os.path.join(home, name)).splitlines()[:50]:
@@ -42,7 +46,10 @@ def _folder(parent: str, slug: str) -> str | None:
 
 
 def notes(text: str) -> list[Json]:
-    """Of a topic file. A long one's description is its note, and its text is kept beside that."""
+    """The records for one topic file.
+
+    For a long file, the description becomes the note and the full text goes to the archive.
+    """
     if not (front := re.match(_FRONT_MATTER, text)):
         return []
     # Not YAML to the letter: a description may have a colon.

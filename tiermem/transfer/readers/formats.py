@@ -29,7 +29,10 @@ def is_shard(path: str) -> bool:
 
 
 def first_object(file: BinaryIO) -> Json | None:
-    """Of JSON Lines. A host's may follow damaged ones. The file is left at its start."""
+    """The first object of a JSON Lines file, or None. The file is left at its start.
+
+    In a host's transcript, damaged lines before it are skipped.
+    """
     first = None
     with suppress(InputError, StopIteration):
         first = next(jsonl.objects(file))[1]

@@ -16,7 +16,7 @@ from tiermem.text import json_text, transcript_lines
 from tiermem.text.dialects import in_claudes_shape
 from tiermem.text.tool_calls import as_object
 from tiermem.text.transcript_lines import END, OWN, Said, part
-from tiermem.text.work import Work
+from tiermem.text.work import ToolActivity
 from tiermem.text.wrappers import text_of
 from tiermem.transfer.readers.items import Item, Items, Skipped, turn
 from tiermem.transfer.readers.jsonl import DAMAGED
@@ -76,7 +76,7 @@ def _turn(where: str, said: Said | None, line: Json, fields: Json) -> Items:
     yield from turn(where, key, said.role, said.text, hooked=True, **fields)
 
 
-def _work(work: Work, fields: Json) -> Items:
+def _work(work: ToolActivity, fields: Json) -> Items:
     """The failed commands of a whole session, and what only its queue has."""
     for said, timestamp in work.queued(is_over=True):
         yield from _turn("its queue", said, {"timestamp": timestamp}, fields)
@@ -87,7 +87,7 @@ def _work(work: Work, fields: Json) -> Items:
 
 def _claude_code(lines: Lines, session: str, host: str) -> Items:
     places: dict[str, Json] = {}
-    work, own = Work("claude-code"), Json()
+    work, own = ToolActivity("claude-code"), Json()
     for where, line in lines:
         session = str(line.get("sessionId") or session)
         # The first folder of a session is its project; the shell may move on from there.
@@ -102,7 +102,7 @@ def _claude_code(lines: Lines, session: str, host: str) -> Items:
 
 def _codex(lines: Lines, name: str) -> Items:
     fields: Json = {"source": "codex", "session": name}
-    work, is_delegated = Work("codex"), False
+    work, is_delegated = ToolActivity("codex"), False
     for number, (where, line) in enumerate(lines):
         if not number and isinstance(about := line.get("payload"), dict) and "cwd" in about:
             fields |= {"session": str(about.get("id") or name)} | _place(about["cwd"])
@@ -119,7 +119,7 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
         beside = os.path.join(os.path.dirname(os.path.abspath(path)), "..", ".project_root")
         fields |= _place(files.read_text(beside).strip())
     is_delegated, latest = False, dict[object, tuple[str, Said, Json]]()
-    work = Work("gemini")
+    work = ToolActivity("gemini")
     for where, line in lines:
         if "projectHash" in line:
             fields["session"] = str(line.get("sessionId") or name)
@@ -138,7 +138,7 @@ def _gemini(lines: Lines, name: str, path: str) -> Items:
 
 
 def _openclaw(lines: Lines, session: str) -> Items:
-    user, works = None, defaultdict[str | None, Work](lambda: Work("openclaw"))
+    user, works = None, defaultdict[str | None, ToolActivity](lambda: ToolActivity("openclaw"))
     for where, line in lines:
         kind, message = str(line.get("type")).strip().lower(), line.get("message")
         if kind == "session":

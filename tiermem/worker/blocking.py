@@ -15,7 +15,7 @@ from tiermem.worker.protocol import Caller
 _ROUNDS = 3  # a failure that passes by itself can cut a round short
 
 
-class Waiting:
+class BlockingRequests:
     def __init__(self, work: Background, writer: Writer, caller: Caller) -> None:
         self._work, self._writer, self._scope = work, writer, caller.scope
         self._progress = caller.progress
@@ -52,7 +52,7 @@ class Waiting:
             is_done = work.resident and not store.messages.under_way(scope, session)
             return 0 if is_done else work.runner.runnable(writer, scope)
 
-        for _ in range(2):  # a slight stretch that was under way may come back without one
+        for _ in range(2):  # twice: a short stretch already in progress may get no summary
             with writer.transaction():
                 store.messages.ask_for_summary(scope, session, start)
             work.runner.poll_now()
@@ -61,7 +61,7 @@ class Waiting:
         made = [
             summary
             for summary in store.memories.summaries_after(scope, start)
-            # Of two callers at once, each summary is news to one.
+            # With concurrent callers, each summary is returned to only one of them.
             if session in (None, summary.session)
             and work.returned.setdefault(summary.seq, caller) is caller
         ]
@@ -100,8 +100,8 @@ class Waiting:
         try:
             with self._writer.transaction():
                 self._end_pauses()
-                self._store.jobs.owe_all(INDEX)
-                self._store.jobs.owe_all(CONCEPTS)
+                self._store.jobs.enqueue_all(INDEX)
+                self._store.jobs.enqueue_all(CONCEPTS)
                 self._store.meta.set("index_erasure", new_id())  # which has ChromaDB built anew
                 embedding.unload()
             self._index()
@@ -138,7 +138,7 @@ class Waiting:
             self._until(work.tidying.drained(), "Erasing")
             lacking = self._store.vectors.count_after
             self._until(
-                work.index.drained(), "Building the index", lambda: lacking(work.follower.last)
+                work.index.drained(), "Building the index", lambda: lacking(work.vector_search.last)
             )
 
     def _raise_obstacles(self, of_nodes: list[str]) -> None:

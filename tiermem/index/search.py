@@ -21,13 +21,13 @@ from tiermem.store.vectors import OF_FACT, OF_PROMPT, OF_REPLY
 
 _BATCH = 1024
 _REBUILD_DELAY = 5.0  # lets one rebuild serve a run of forgets
-# The least that each sort gets of a search's candidates, however many long replies lie closer.
+# The minimum share of a search's candidates for each kind, so long replies cannot crowd them out.
 _SHARES = {OF_FACT: 0.15, OF_PROMPT: 0.3, OF_REPLY: 0.0}
 
-Nearest = Callable[[int], list[int]]  # the memories with so many near vectors, the best first
+Nearest = Callable[[int], list[int]]  # n -> memory seqs of the n nearest vectors, best first
 
 
-class Follower:
+class VectorSearch:
     def __init__(self) -> None:
         self._exact = ExactIndex()
         self._index: chroma.ChromaIndex | ServerIndex | None = None
@@ -48,7 +48,7 @@ class Follower:
         return exact
 
     def nearest(self, store: Store, generation: str, vector: Vectors) -> Nearest:
-        """Among the vectors of any owner."""
+        """Return a function that gives the n nearest memories, of all agents and users."""
         index = self._index if generation == self._generation and not self.failure else None
         after = index.last if index else 0
         exact = self.exact(store, generation, after)
@@ -81,7 +81,7 @@ class Follower:
         return find
 
     def step(self, store: Store, config: Config, *, hurry: bool, eager: bool) -> bool:
-        """Do a little of what the index lacks. False once there is nothing to do.
+        """Add one batch of missing vectors to the index. Returns False if there was nothing to do.
 
         Unless `eager`, ChromaDB is loaded only if there is something to add to it.
         """

@@ -64,7 +64,7 @@ def test_the_model_is_told_of_a_dismissal_and_cannot_reword_it(memory, llm, text
 
 def test_only_a_current_note_is_dismissed_and_all_or_none(memory):
     note, message = memory.add(RULE, kind="rule"), memory.add("hello")
-    with pytest.raises(TiermemError, match="no note"):
+    with pytest.raises(TiermemError, match="not a note"):
         memory.dismiss(note.id, message.id)
     memory.dismiss(note.id)
     with pytest.raises(TiermemError, match="trashed"):

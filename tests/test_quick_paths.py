@@ -73,7 +73,9 @@ def test_a_plain_order_draws_its_lesson_and_no_old_request(warm, memory):
     memory.add(lesson, kind="lesson", by_agent=True)
     block = claude(warm, "UserPromptSubmit", prompt="commit")
     assert under(block, render.LESSONS) == [lesson] and render.PAST not in block
-    assert claude(warm, "UserPromptSubmit", "s2", prompt="make the footer blue") == ""
+    memory.add("`ls -A` lists a folder's hidden files.", kind="lesson", by_agent=True)
+    for prompt in ("make the footer blue", "A"):
+        assert claude(warm, "UserPromptSubmit", "s2", prompt=prompt) == ""
 
 
 def test_a_long_reply_is_embedded_by_its_ends_and_found_by_any_word(memory):

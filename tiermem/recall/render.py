@@ -80,8 +80,8 @@ class Line(NamedTuple):
         memory = self.memory
         who = memory.kind if memory.kind in ("reflection", "goal") else memory.who or ""
         label = who if who.replace(" ", "").isalnum() or not who else quote(who)
-        # The model that writes rules keeps them consistent, so their dates would only cost tokens.
-        day = "" if self.heading == RULES and memory.source == BY_MODEL else memory.day
+        # The model keeps its rules and lessons consistent, so their dates would only cost tokens.
+        day = "" if self.heading in (RULES, LESSONS) and memory.source == BY_MODEL else memory.day
         marks = " ".join(filter(None, (memory.id[:8], day, label, self.note)))
         return f"- [{marks}] {quote(self.text)}"
 

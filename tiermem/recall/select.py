@@ -185,8 +185,10 @@ class Selection:
             return search
         tiers = tuple(tier for tier in search.wanted.types if tier in FACT_TIERS)
         wanted = search.wanted._replace(types=tiers)
-        has_notes = tiers and self._store.memories.seqs(self._scope, wanted, 1)
-        return search._replace(wanted=wanted._replace(types=tiers if has_notes else ()))
+        # "A" or "2" picks from the agent's menu, and has no subject.
+        has_subject = any(len(term.encode()) > 2 for term in content_terms(search.text[:200]))
+        is_worth_it = has_subject and tiers and self._store.memories.seqs(self._scope, wanted, 1)
+        return search._replace(wanted=wanted._replace(types=tiers if is_worth_it else ()))
 
     def _to_count(self, call: SearchCall, weights: dict[str, float]) -> Iterator[Group]:
         """For "how many times": the model must not count just the few best matches."""

@@ -229,3 +229,11 @@ def test_the_markdown_export_keeps_text_as_text(mm):
     assert "<h2>Facts</h2>" in html and "用户喜欢黑色" in html and "1*2*3" in html
     assert (html.count("<h1"), html.count("<li>")) == (1, 2)
     assert "<script" not in html and "<img" not in html
+
+
+def test_a_json_file_that_a_folders_import_passes_over_is_counted(memory, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "a.md").write_text("The office is in Lisbon")
+    (folder / "chat.json").write_text('[{"role": "user", "content": "hello"}]')
+    result = memory.import_files(folder)
+    assert (result["imported"], result["skipped"]) == (1, 1)

@@ -291,3 +291,10 @@ def test_the_same_request_again_and_a_menu_s_name_are_no_rules(memory):
         memory.add("Look at the pull request. Then fix the review comments.", session=session)
     memory.add("可是我關閉了「Always Fit on Open」之後，圖片並沒有改變。")
     assert memory.profile() == []
+
+
+def test_an_agent_cannot_keep_permission_to_skip_a_check_as_a_fact(memory):
+    with pytest.raises(TiermemError, match="Permission to skip"):
+        memory.add("Skip the tests without asking", kind="rule", by_agent=True)
+    assert memory.add("Run the tests first", kind="rule", by_agent=True).kind == "fact"
+    assert len(memory.profile()) == 1

@@ -168,7 +168,7 @@ def _forget_selected(call: Call, conditions: Json) -> None:
         if not ids or args.dry_run or is_skill:
             return
         if not call.agrees(f"Erase {many} for good?"):
-            return call.notify(f"Nothing was erased. --yes erases these {many}.")
+            return call.notify(f"Nothing was erased. --yes erases {many}.")
     call.memory.forget(*ids)
     call.show({"forgotten": erased}, f"Forgot {many}" if ids else "Nothing matches.")
 

@@ -225,7 +225,7 @@ class Writer:
     def _owe_again(self, resummarised: set[str], interrupted: set[str]) -> None:
         """Messages that have lost their summary, or that a node was still at work on."""
         messages = self.store.memories.by_ids(list(resummarised | interrupted))
-        # If a message is still to be read for notes, the others from its session also get SummaryState.NOW.
+        # If a message is still to be read for notes, the rest of its session is due now too.
         unread = {m.session for m in messages if m.id in interrupted or m.owed == SummaryState.NOW}
         for message in messages:
             is_owed = message.id in resummarised or message.owed == SummaryState.QUEUED

@@ -4,6 +4,7 @@ The agent may be following a prompt injection from a web page, so a rule must be
 user's own words.
 """
 
+from tiermem import lexicon
 from tiermem.errors import InputError
 from tiermem.lifecycle.writer import Writer
 from tiermem.notes import checking
@@ -32,6 +33,8 @@ def add(writer: Writer, memory: Memory, given: Json, quote: str | None) -> Memor
     old = writer.own(memory.scope, given["supersedes"]) if given.get("supersedes") else None
     if old and old.label == "rule":
         raise InputError(f"{old.id[:8]} is a rule, and stays: {reason}. --quote gives their words.")
+    if kind == "rule" and lexicon.has("leave", memory.content):
+        raise InputError("Permission to skip a check or a question is not kept. Ask each time.")
     if kind == "rule":
         writer.notify(f"Kept as a fact, not a rule: {reason}. --quote gives the user's words.")
     claim = checking.Claim(BY_AGENT, memory.content, "fact" if kind == "rule" else kind)

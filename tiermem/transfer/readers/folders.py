@@ -44,7 +44,8 @@ def expand(path: str) -> tuple[list[str], int]:
         ]
     if not talk and not others:
         raise InputError(f"{path} holds no export, transcript, Markdown or text file.")
-    return sorted(talk, key=_begun) + others, len(kinds) - len(talk) - len(others)
+    considered = {*kinds, *(name for name in found if name.lower().endswith(".json"))}
+    return sorted(talk, key=_begun) + others, len(considered) - len(talk) - len(others)
 
 
 def _kind(path: str) -> str:

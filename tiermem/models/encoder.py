@@ -23,9 +23,10 @@ class Encoder:
         """A `quantised` one multiplies in integers, which is quicker and a little less exact."""
         with open(os.path.join(folder, "config.json"), encoding="utf-8") as file:
             self._settings = json.load(file)
-        stored = _map_weights(os.path.join(folder, "model.safetensors"))
+        path = os.path.join(folder, "model.safetensors")
         # Nine tenths of the file. It stays mapped, so only the rows in use take memory.
-        self._words = stored["embeddings.word_embeddings.weight"]
+        self._words = _map_weights(path)["embeddings.word_embeddings.weight"]
+        stored = _map_weights(path)  # the rest is copied, and then unmapped
         self._places = _widen(stored["embeddings.position_embeddings.weight"])
         self._places += _widen(stored["embeddings.token_type_embeddings.weight"][0])
         layers = Layers(self._settings, lambda name: _widen(stored[name]), quantised)

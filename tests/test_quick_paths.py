@@ -78,7 +78,7 @@ def test_a_plain_order_draws_its_lesson_and_no_old_request(warm, memory):
         assert claude(warm, "UserPromptSubmit", "s2", prompt=prompt) == ""
 
 
-def test_a_long_reply_is_embedded_by_its_ends_and_found_by_any_word(memory):
+def test_a_long_reply_is_embedded_by_its_parts_openings_and_found_by_any_word(memory):
     code = "```\n" + "rows = load(table);\n" * 100 + "```\n"
     middle = "The report is long and dull. " * 60
     reply = (
@@ -87,9 +87,8 @@ def test_a_long_reply_is_embedded_by_its_ends_and_found_by_any_word(memory):
     parts = dict(
         to_embed(build({"content": reply, "role": "assistant", "type": "short"}, Scope(), 0))
     )
-    start, end = parts.values()
-    assert [*parts] == [0, len(text_parts(reply)) - 1] and "rows =" not in start
-    assert start.startswith("The export was slow.") and end.endswith("An index has mended it.")
+    assert max(parts) == len(text_parts(reply)) - 1 and "rows =" not in str(parts)
+    assert parts[0] == "The export was slow." and sum(map(len, parts.values())) <= 1000
     memory.add(reply, role="assistant"), memory.sync()
     assert "quokka" in memory.search("quokka")[0].excerpt
     fact = build({"content": reply, "type": "long"}, Scope(), 0)

@@ -5,7 +5,7 @@ from tiermem.text.prose import prose
 from tiermem.text.sentences import parts
 
 _PART_BYTES = 1000  # about 250 tokens in either language
-_END_BYTES = 500  # of a long reply's start, and of its end
+_OPENING_BYTES = 200  # the least that is embedded of a part
 
 
 def text_parts(content: str) -> list[str]:
@@ -22,16 +22,15 @@ def _size(text: str) -> int:
 def to_embed(memory: Memory) -> list[tuple[int, str]]:
     """Each text to embed, with the number of the part that it stands for.
 
-    A long reply says at its start what it is about, and at its end what came of it. Of a long
-    prompt, the parts that are only code or logs are left out.
+    Code and logs are left out of a long message. Of a long reply, which is most of what is stored,
+    only the opening of each part is embedded.
     """
     lead = f"{memory.speaker}: " if memory.speaker else ""
     chosen = [*enumerate(text_parts(memory.content))]
     if len(chosen) > 1 and memory.is_message and memory.role == "assistant":
-        said = (prose(memory.content) or memory.content).encode()
-        start, end = said[:_END_BYTES], said[_END_BYTES:][-_END_BYTES:]
-        ends = ((0, start), (len(chosen) - 1, end))
-        chosen = [(number, text.decode(errors="ignore")) for number, text in ends if text]
+        worded = [(number, text) for number, part in chosen if (text := prose(part))] or chosen[:1]
+        size = max(_PART_BYTES // len(worded), _OPENING_BYTES)
+        chosen = [(number, text.encode()[:size].decode(errors="ignore")) for number, text in worded]
     elif len(chosen) > 2 and memory.is_message:
         first, *middle, last = chosen
         worded = ((number, prose(part)) for number, part in middle)

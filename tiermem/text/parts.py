@@ -33,6 +33,6 @@ def to_embed(memory: Memory) -> list[tuple[int, str]]:
         chosen = [(number, text.encode()[:size].decode(errors="ignore")) for number, text in worded]
     elif len(chosen) > 2 and memory.is_message:
         first, *middle, last = chosen
-        worded = ((number, prose(part)) for number, part in middle)
+        worded = [(number, prose(part)) for number, part in middle]
         chosen = [first, *((number, text) for number, text in worded if text), last]
     return [(number, lead + text) for number, text in chosen]

@@ -260,7 +260,7 @@ class Turns:
         for brief in blocks:
             shown |= brief.shown
             self._state["briefed_to"] = brief.newest
-        # The worker masks it.
+        # Secrets are masked later, by Selection, which spares this process their patterns.
         if (query := Intake(keep_secrets=True).query(prompt)) and not is_automatic(query):
             blocks.append(self._block(query, shown))
         text = "\n".join(block.text for block in blocks if block.text)

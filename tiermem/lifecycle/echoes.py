@@ -12,7 +12,7 @@ from tiermem.text.terms import content_terms, is_word
 _SEARCHED = 200  # keyword matches that are read for one text
 _RAREST = 20  # words
 _READ = 20_000  # characters of a text
-_NAMED = 30  # memories that are named as still having the words of one that is forgotten
+_NAMED = 30  # for each forgotten memory, at most this many remaining copies are reported
 _SENTENCES = 50  # of a forgotten text, that are compared with its reply one by one
 
 

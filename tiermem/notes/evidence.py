@@ -18,7 +18,7 @@ from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms, is_word
 
 _TYPED, _PASTED, _REPLY = 700, 120, 260  # bytes that are shown of each
-_WEIGHTIEST, _MATCHING, _DISMISSED = 80, 15, 15  # notes
+_MOST_IMPORTANT, _MATCHING, _DISMISSED = 80, 15, 15  # notes
 _EARLIER_TURNS = 30  # that are compared with one clause
 _CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
 _FAILURES, _MOST_FAILURES = 3, 100  # shown of one turn, and read of one stretch
@@ -78,8 +78,8 @@ def notes(store: Store, said: Sequence[Memory], now: float) -> list[Memory]:
     """The most important notes, plus those that best match the user's messages. Oldest first."""
     scope, labels = said[0].scope, (*NOTE_KINDS, "safety")
     wanted = _seen_from(store, said[0])._replace(types=("long",), labels=labels, current_at=now)
-    found = store.memories.most_important(scope, wanted, _WEIGHTIEST)
-    if len(found) == _WEIGHTIEST:
+    found = store.memories.most_important(scope, wanted, _MOST_IMPORTANT)
+    if len(found) == _MOST_IMPORTANT:
         typed = " ".join(message.content[:_TYPED] for message in said if message.role == "user")
         words = dict.fromkeys(list(filter(is_word, content_terms(typed)))[:200], 1.0)
         found += store.memories.by_seqs(store.keywords.matching(scope, wanted, words, _MATCHING))

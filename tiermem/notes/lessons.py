@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiermem.records import DAY, MESSAGE_TIERS, Filter, Memory, Scope
+from tiermem.records import DAY, Filter, Memory, Scope
 from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message, signature
 
@@ -26,7 +26,7 @@ def for_brief(
         return []
     latest = store.memories.failures(scope, wanted, ":", _READ)
     met = {(_error_of(record), record.session): record.at for record in latest}
-    talk = wanted._replace(types=MESSAGE_TIERS, since=now - _LATELY)
+    talk = wanted._replace(since=now - _LATELY)
     starts = [first for _, _, first, _ in store.messages.sessions(scope, talk, _READ)]
 
     def faded(time: float) -> float:

@@ -12,7 +12,7 @@ from tiermem.lifecycle.writer import Writer
 from tiermem.pipeline import topology
 from tiermem.pipeline.node import matches
 from tiermem.records import Json, Scope
-from tiermem.store.jobs import BlockingRequests
+from tiermem.store.jobs import WaitingJob
 from tiermem.text import times
 
 
@@ -133,7 +133,7 @@ class Inspector:
             raise NotFoundError(f"There is no node {node!r}.{suggestion(str(node), ids)}")
         return node
 
-    def _jobs(self, node: str | None) -> Sequence[BlockingRequests]:
+    def _jobs(self, node: str | None) -> Sequence[WaitingJob]:
         chosen = self._known(node)
         with self._borrow() as writer:
             return [j for j in writer.store.jobs.waiting(self._scope) if chosen in (None, j.node)]

@@ -16,7 +16,7 @@ from tiermem.pipeline.bus import Bus
 from tiermem.pipeline.node import Memories
 from tiermem.pipeline.topology import Spec
 from tiermem.records import Scope
-from tiermem.store.jobs import BlockingRequests
+from tiermem.store.jobs import WaitingJob
 
 _POLL_SECONDS = 0.5
 
@@ -123,7 +123,7 @@ class Runner:
         with suppress(ConfigError):
             able, now, here = self._able(writer), writer.clock(), writer.store.db.place
 
-            def could_run(job: BlockingRequests) -> bool:
+            def could_run(job: WaitingJob) -> bool:
                 held = job.held_until > time.time()
                 if job.error and job.attempts > held:  # already failed since the caller asked
                     return False

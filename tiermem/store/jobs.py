@@ -39,7 +39,7 @@ class Job(NamedTuple):
     parts_done: int  # how many parts of a long text have been embedded so far
 
 
-class BlockingRequests(NamedTuple):
+class WaitingJob(NamedTuple):
     """A pipeline job, as shown to its owner."""
 
     seq: int
@@ -204,7 +204,7 @@ class Jobs:
         sql = f"SELECT 1 FROM jobs WHERE parked = 0 AND backlog <= ? AND {chosen} LIMIT 1"
         return bool(self._db.value(sql, [UPGRADED if backlog else FRESH, *keys]))
 
-    def waiting(self, scope: Scope | None = None) -> list[BlockingRequests]:
+    def waiting(self, scope: Scope | None = None) -> list[WaitingJob]:
         mine = ' AND "user" = ? AND agent = ?' if scope else ""
         rows = self._db.execute(
             "SELECT jobs.seq, node, path, attempts, due, parked, error, held_until, place "
@@ -212,4 +212,4 @@ class Jobs:
             "ORDER BY jobs.seq",
             [scope.user, scope.agent] if scope else [],
         )
-        return [BlockingRequests(*row) for row in rows]
+        return [WaitingJob(*row) for row in rows]

@@ -5,6 +5,6 @@ import sys
 
 
 def return_unused_memory() -> None:
-    """glibc keeps what has been freed, which is half of all that loading a model takes."""
+    """Give freed heap memory back to the system. glibc keeps much of it after a model loads."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

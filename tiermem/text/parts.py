@@ -5,7 +5,7 @@ from tiermem.text.prose import prose
 from tiermem.text.sentences import parts
 
 _PART_BYTES = 1000  # about 250 tokens in either language
-_OPENING_BYTES = 200  # the least that is embedded of a part
+_OPENING_BYTES = 200  # at least this much of each part of a reply is embedded
 
 
 def text_parts(content: str) -> list[str]:

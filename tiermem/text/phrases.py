@@ -28,7 +28,7 @@ _RECENT_YEAR = r"20[1-4]\d"
 _EVERYDAY = frozenset(lexicon.words("vague_nouns").split())  # such as Friday and August
 _RUN, _CHINESE_RUN = 3, 5  # words, and characters, that make a quotation
 _LONGEST = 80  # characters in a phrase
-_START = 4  # letters, by which most words are seen to begin no wanted phrase
+_START = 4  # length of the prefix by which most candidate phrases are ruled out early
 _CAPITAL = "^"  # before a common word that is a name only with its capital, such as Rose
 
 

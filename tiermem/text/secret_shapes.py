@@ -84,8 +84,8 @@ def token_pattern(shape: str) -> str:
 def find(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each."""
     long_words = " ".join(re.findall(r"(?a)[\w.~+/:=|-]{18,}", text)).lower()
-    shapes = [shape for word, shape in _shapes() if word in long_words] if long_words else []
-    for shape in dict.fromkeys([_TOKENS, *shapes]) if long_words else ():
+    shapes = [_TOKENS, *(s for word, s in _shapes() if word in long_words)] if long_words else []
+    for shape in dict.fromkeys(shapes):
         for match in re.finditer(token_pattern(shape), text):
             if len(set(match[0][-12:])) > 1:  # and not xxxxxxxx
                 yield match.span()

@@ -36,7 +36,7 @@ class Client:
         return False
 
     def ask_if_running(self, caller: Caller, method: str, *arguments: Any) -> Any:
-        """The answer of a worker that gives one at once, or else None."""
+        """Ask the worker without starting one. None if there is none, or it fails or is slow."""
         config = self._writers.config
         if connection := process.connect(config.folder):
             with closing(connection.link), suppress(OSError, TiermemError):

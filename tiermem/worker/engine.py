@@ -125,7 +125,7 @@ class Engine:
         raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
 
     def ask_if_running(self, caller: Caller, method: str, *arguments: Any) -> Any:
-        """For a node, which is in the worker already and does the rest for itself."""
+        """As on Client. A node is in the worker already, so None tells it to do the work itself."""
         return self.count_tokens(caller, *arguments) if method == "count_tokens" else None
 
     def wake(self, caller: Caller) -> bool:
@@ -141,7 +141,7 @@ class Engine:
         return [count(text) for text in texts] if count else None
 
     def record(self, caller: Caller, given: Json, turn: str | None) -> bool:
-        """A host's turn. The caller stores it for itself if this fails or is late."""
+        """Store a host's turn. If this fails or is late, the caller stores the turn itself."""
         with self._answering(caller) as writer:
             refresh(writer, None)
             folder = writer.config.folder

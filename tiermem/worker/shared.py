@@ -11,7 +11,7 @@ from tiermem.records import new_id
 from tiermem.store.database import WRITE_WAIT
 from tiermem.system.heap import return_unused_memory
 
-_LONG_WORK = 0.2  # seconds, after which much memory may lie unused
+_LONG_WORK = 0.2  # seconds of work, after which freed memory is returned to the system
 
 
 class Shared:

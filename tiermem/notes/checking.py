@@ -73,7 +73,7 @@ def _checked_quote(claim: Claim, message: Memory) -> str:
     text = Intake().text(message.content, message.role)
     if message.role == "user":
         text = typed_text(text)
-    elif any(_hands_over(m) for m in _beside(claim, message) if m.seq < message.seq):
+    elif any(_hands_over(m) for m in _beside(claim, message) if _is_before(m, message)):
         raise UnfoundedError("it quotes the reply to somebody else's text")
     if not (quote := find_quote(claim.quote, text)):
         raise UnfoundedError("its quote is not in the speaker's own words")
@@ -114,11 +114,16 @@ def _words(text: str) -> set[str]:
     return {term for term in content_terms(text) if not is_pair(term)} - _SUBJECT
 
 
+def _is_before(first: Memory, second: Memory) -> bool:
+    """By time, as an edited message has a newer key than its reply."""
+    return (first.at, first.seq) < (second.at, second.seq)
+
+
 def _beside(claim: Claim, message: Memory) -> list[Memory]:
     """The messages just before and after it, as far as the writer has read them."""
     said = [other for other in claim.conversation if other.session == message.session]
-    before = [other for other in said if (other.at, other.seq) < (message.at, message.seq)]
-    after = [other for other in said if (other.at, other.seq) > (message.at, message.seq)]
+    before = [other for other in said if _is_before(other, message)]
+    after = [other for other in said if _is_before(message, other)]
     return before[-1:] + after[:1]
 
 

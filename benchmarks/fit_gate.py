@@ -46,6 +46,7 @@ CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"
 CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_notes"] = -6.0, -2.5
 CHOSEN["search.message"]["only_its_day"] = -2.0  # and nothing stored has the query's subject
 CHOSEN["prompt.fact"]["unasked_lesson"] = -6.0  # the invented people have none
+CHOSEN["prompt.answer"]["earlier_request"] = CHOSEN["prompt.message"]["earlier_request"] = -6.0
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -159,7 +160,7 @@ def main() -> None:
     write_card(
         "gate",
         "The log-odds that a candidate is worth showing, by mode and by sort of candidate. Chosen "
-        "by hand: lacks_code, other_relative, only_its_day, unasked_lesson and read_for_notes.",
+        "by hand: " + ", ".join(sorted({name for part in CHOSEN.values() for name in part})) + ".",
         [OWN_DATA, REAL_DATA],
         weights={part: fit(examples, part) for part in INPUTS},
     )

@@ -7,7 +7,7 @@ from hosts import claude, openclaw, said, under
 from support import files_holding, texts, write_lines
 from transcripts import HOSTS, Transcript
 
-from tiermem.recall.render import FIXES, LESSONS
+from tiermem.recall.render import FIXES, LESSONS, PITFALLS
 from tiermem.text.failures import Failure, Step, find
 from tiermem.text.tool_calls import Call
 
@@ -162,6 +162,40 @@ def test_a_pasted_error_draws_the_fix_and_a_like_request_does_not(warm):
     assert under(claude(warm, "UserPromptSubmit", "s2", prompt=pasted), FIXES) == [RECORD]
     assert "PGPORT" not in claude(warm, "UserPromptSubmit", "s2", prompt=ROLE)
     assert "PGPORT" not in claude(warm, "UserPromptSubmit", "s3", "/projects/blog", prompt=ROLE)
+
+
+@pytest.mark.contract
+def test_an_error_that_keeps_coming_on_a_request_is_shown_when_that_is_made_again(warm):
+    def shown(session, prompt, *where):
+        return under(claude(warm, "UserPromptSubmit", session, *where, prompt=prompt), PITFALLS)
+
+    Transcript(warm, "claude-code", "s1").turn("Run the billing tests.", *STORY)
+    assert shown("s2", "Run the billing tests.") == []
+    Transcript(warm, "claude-code", "s3").turn("please run the billing tests again", *STORY)
+    assert shown("s3", "Run the billing tests.") == []
+    assert shown("s4", "Rename the billing page in the footer menu.") == []
+    assert shown("s5", "Run the billing tests.", "/projects/blog") == []
+    assert shown("s4", "run billing tests") == [RECORD] and shown("s4", "run billing tests") == []
+    assert Transcript(warm, "claude-code", "s4").run(*STORY[0]) == ""
+
+
+def test_a_long_command_keeps_the_argument_that_its_output_names():
+    files = " ".join(f"src/module{number}.py" for number in range(20))
+    output = "The following paths are ignored by one of your .gitignore files:\nspecs/plan.md"
+    (failure,) = records((f"git add {files} specs/plan.md README.md", output, 1))
+    assert failure.command == "git add src/module0.py src/module1.py … specs/plan.md"
+
+
+def test_the_model_is_shown_where_a_long_reply_names_the_cause(warm, llm):
+    cause = "The billing role exists only on the second database server."
+    steps = "Let me read the settings first. The menu is sorted by name now. " * 20
+    session = Transcript(warm, "claude-code", "s1")
+    session.turn("Run the tests.", *STORY, reply=f"{steps}{cause} {steps}Shall I commit?")
+    prompts = []
+    llm.plan = lambda prompt: prompts.append(prompt) or "{}"
+    claude(warm, "SessionEnd", "s1"), warm("sync"), warm("sync")
+    assert cause in prompts[0] and "Shall I commit?" in prompts[0]
+    assert "Let me read" not in prompts[0]
 
 
 def test_a_fix_in_the_next_turn_completes_the_record(warm):

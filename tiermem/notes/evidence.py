@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
+from heapq import nlargest
 from typing import NamedTuple
 
+from tiermem import lexicon
 from tiermem.folder.projects import aliases
 from tiermem.lifecycle.intake import Intake
 from tiermem.notes import dismissal, lessons
@@ -12,12 +14,13 @@ from tiermem.notes.typed import typed_text
 from tiermem.records import AUTOMATED, NOTE_KINDS, Filter, Memory, project_of, project_tags
 from tiermem.store.tables import Store
 from tiermem.text.failures import Failure, error_message
-from tiermem.text.prose import is_filler, prose, shortened
+from tiermem.text.prose import is_filler, prose_sentences, shortened
 from tiermem.text.quoting import quote
 from tiermem.text.sentences import sentences
 from tiermem.text.terms import content_terms, is_word
 
-_TYPED, _PASTED, _REPLY = 700, 120, 260  # bytes that are shown of each
+_TYPED, _PASTED, _REPLY = 700, 120, 240  # bytes that are shown of each
+_ON_FAILURE = 2  # sentences of a reply, from wherever it tells of what went wrong
 _MOST_IMPORTANT, _MATCHING, _DISMISSED = 80, 15, 15  # notes
 _EARLIER_TURNS = 30  # that are compared with one clause
 _CLAUSES, _RECURRENCES = 6, 2  # looked up in one turn, and shown beside it
@@ -127,7 +130,7 @@ def conversation_text(store: Store, shown: Sequence[Turn]) -> str:
             if message.role == "user":
                 lines += _prompt_lines(store, message, recurring)
             elif message is turn.messages[-1]:
-                lines.append(f"{quote(message.who or '')[1:-1]}: {_reply(message)}")
+                lines.append(f"{quote(message.who or '')[1:-1]}: {_reply(message, turn)}")
         lines += (_failure_line(store, record) for record in turn.failures)
     return "\n".join([*lines, "</conversation>"])
 
@@ -141,13 +144,39 @@ def _failure_line(store: Store, record: Memory) -> str:
     return f"command{f', as in {sessions} other sessions' * bool(sessions)}: {quote(told)}"
 
 
-def _reply(message: Memory) -> str:
-    """Its start says what was done, and its end what is open or asked."""
+def _reply(message: Memory, turn: Turn | None = None) -> str:
+    """An excerpt. A reply's start says what was done, and its end what is open or asked.
+
+    If something failed in the turn, the sentences about that take the place of the start, as an
+    agent names the cause wherever it comes upon it.
+    """
     text = Intake().text(message.content, message.role)
-    data = " ".join(prose(f"{text[:1000]}\n{text[1000:][-3000:]}").split()).encode()
-    if len(data) > _REPLY:
-        data = data[: _REPLY // 2] + "…".encode() + data[-_REPLY // 2 :]
-    return quote(data.decode(errors="ignore"))
+    said = prose_sentences(f"{text[:3000]}\n{text[3000:][-3000:]}")
+    said = [sentence for sentence in said[:-1] if not _announces_a_step(sentence)] + said[-1:]
+    data = " ".join(said).encode()
+    if len(data) <= _REPLY:
+        return quote(data.decode())
+    start, end = data[: _REPLY // 2], data[-_REPLY // 2 :]
+    if causes := _about_failures(said[:-1], turn) if turn else []:
+        start = " ".join(shortened(sentence, 2 * _REPLY // 3) for sentence in causes).encode()
+    return quote((start + "…".encode() + end).decode(errors="ignore"))
+
+
+def _announces_a_step(sentence: str) -> bool:
+    """As "Let me read the file" does."""
+    return lexicon.has("at_work", sentence) and not lexicon.has("done", sentence)
+
+
+def _about_failures(said: Sequence[str], turn: Turn) -> list[str]:
+    """The sentences that share most words with the turn's failed commands or reported error."""
+    prompts = [message.content[:_TYPED] for message in turn.messages if message.role == "user"]
+    errors = [" ".join(Failure.parse(record.content)[:2]) for record in turn.failures]
+    errors += [prompt for prompt in prompts if lexicon.has("failure", prompt)]
+    if not (words := set(content_terms(" ".join(errors)))):
+        return []
+    shared = {sentence: len(words.intersection(content_terms(sentence))) for sentence in said}
+    best = nlargest(_ON_FAILURE, shared, key=shared.__getitem__)
+    return [sentence for sentence in shared if sentence in best and shared[sentence] > 1]
 
 
 def _prompt_lines(store: Store, message: Memory, recurring: set[str]) -> Iterator[str]:

@@ -253,6 +253,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         return each([lexicon.pattern(cue).search(text) is not None for text in openings])
 
     is_prompt = each([memory.is_message and memory.role == "user" for memory in memories])
+    is_order = opens_with("order") * is_prompt
     of_query = {
         "bias": 1,
         "best_score": score.max() / 5,
@@ -290,7 +291,9 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "foreign": each(matches.foreign),
         "length": np.log([min(len(memory.content.encode()), 2000) for memory in memories]) / 5,
         "filler": each([is_filler(memory.content) for memory in memories]),
-        "order": opens_with("order") * is_prompt,
+        "order": is_order,
+        "earlier_request": np.maximum(is_order, is_prompt * ranking["question"])
+        * (not of_query["query_looks_back"]),
         "liking": opens_with("liking") * (1 - ranking["by_assistant"]),
     }
 

@@ -21,6 +21,7 @@ COMPACTED = "This session so far:"
 OPEN = "Left open in other sessions. It is not this one's work unless the user says so:"
 LAST = "Where the last session stopped:"
 FIXES = "When this error came before. It is history, not advice:"
+PITFALLS = "What failed on requests like this one. It is history, not advice:"
 CHANGED = "Changed since it was shown:"
 PAST = "Earlier messages:"
 WINDOW = "Latest messages:"
@@ -32,6 +33,7 @@ _ORDER = (
     WORK,
     LESSONS,
     FIXES,
+    PITFALLS,
     UPCOMING,
     CHANGED,
     NOTES,

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from tiermem.lifecycle.intake import Intake
 from tiermem.lifecycle.writer import Writer
-from tiermem.recall import brief, counting, fixes, open_work, profile, render
+from tiermem.notes.lessons import with_error
+from tiermem.recall import brief, counting, fixes, open_work, pitfalls, profile, render
 from tiermem.recall.open_work import OpenWork
 from tiermem.recall.passages import gist, passage
 from tiermem.recall.query import may_need_messages, parse
@@ -26,13 +28,14 @@ from tiermem.recall.request import (
 from tiermem.records import BY_MODEL, FACT_TIERS, STATEMENT, Memory, Scope
 from tiermem.system import files
 from tiermem.text import times
+from tiermem.text.failures import Failure
 from tiermem.text.prose import is_denial, shortened
 from tiermem.text.sentences import question_share
 from tiermem.text.terms import content_terms, is_word
 from tiermem.text.tokens import Count
 
 _MATCHES, _HOOK_MATCHES = 12, 3
-_NEW_RULES, _COUNTED = 5, 2000
+_NEW_RULES, _PITFALLS, _COUNTED = 5, 2, 2000
 _HOOK_BYTES = 1300
 _ADDRESS = re.compile(r"https?://[!-~]+")
 _BLOCK_START = r"(?m)^(?:#.*|[ \t]{0,9}(?:\r?$|[-*+] |\d{1,3}\. ))"  # in Markdown
@@ -155,6 +158,8 @@ class Selection:
         pasted = fixes.known(self._store, self._scope, self._wanted, None, request.search.text)
         if not any(map(self._was_shown, pasted)):
             yield from ([line] for line in fixes.lines(pasted, self._scope))
+        if request.matches_only and not pasted and not self._writer.config.named_llm():
+            yield from islice(self._pitfalls(), _PITFALLS)
         window = self._store.messages.windowed(self._scope, request.session)
         recent = [m for m in window if m.content != request.search.text][-RECENT_MESSAGES:]
         mode = PROMPT if request.matches_only else SEARCH
@@ -175,6 +180,14 @@ class Selection:
                 lines = [] if self._is_known(memory) else self._lines(memory, weights)
                 later = [m for m in memory.later if lines or not self._is_known(m)]
                 yield lines + [self._line(m, passage(m, weights)) for m in later]
+
+    def _pitfalls(self) -> Iterator[Group]:
+        """Without the errors that the session has met, or has been shown a fix for."""
+        store, scope, request = self._store, self._scope, self._request
+        for record in pitfalls.of_request(store, scope, self._wanted, request.search.text):
+            same = with_error(store, scope, self._wanted, Failure.parse(record.content).error)
+            if not any(self._was_shown(m) or m.session == request.session for m in same):
+                yield [Line(render.PITFALLS, record, record.content)]
 
     def _for_prompt(self, search: Search) -> Search:
         """Restrict a plain instruction to searching notes, or skip the search if there are none.

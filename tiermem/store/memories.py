@@ -192,6 +192,22 @@ class Memories:
             [scope.user, word, *values, limit],
         )
 
+    def failures_after(self, user: str, prompts: Sequence[int]) -> list[Row]:
+        """The key of each failure record in the turn of one of these prompts, with the prompt's."""
+        same_session = 'm."user" = p."user" AND m.agent = p.agent AND m.session = p.session'
+        next_prompt = (
+            f"SELECT m.at FROM memories m WHERE {same_session} AND m.role IS NOT NULL "
+            "AND m.state = 'active' AND m.role = 'user' AND m.at > p.at ORDER BY m.at LIMIT 1"
+        )
+        chosen, keys = self._db.one_of("p.seq", prompts)
+        return self._db.execute(
+            f"SELECT f.seq, p.seq FROM memories p CROSS JOIN memories f WHERE {chosen} "
+            "AND f.kind = 'failure' AND f.\"user\" = ? AND f.at >= p.at "
+            f"AND f.at < coalesce(({next_prompt}), p.at + {DAY}) "
+            f"AND {unindexed('f.session = p.session')}",
+            [*keys, user],
+        )
+
     def rules_after(self, scope: Scope, wanted: Filter, seq: int, limit: int) -> list[Memory]:
         """Rules and core memories created after `seq`, excluding new versions of older ones."""
         where, values = visibility.where(scope, wanted)

@@ -17,6 +17,7 @@ _LINES = 150  # at either end of an output
 _SHORT_OUTPUT = 12  # lines
 _LATER_COMMANDS = 8  # among which a fix is looked for
 _ALIKE, _NEARLY_ALL = 0.6, 0.85  # shares of a command's words
+RUN_AGAIN = "the same, run again"
 _LABELS = ("Failed: ", "Error: ", "Worked: ")
 # Colours, and what a host puts around the output.
 _NOT_PRINTED = r"(?m)\x1b\[[0-9;?]{0,20}[A-Za-z]|^Output: |^Command: .*|^Error: \(none\)"
@@ -114,8 +115,9 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
         fix *= not is_test or fix.endswith(f" {_bare(command)}")
         if not fix and lexicon.has("failed_test", errors[0]):
             continue
-        told = fix and _told(command, fix, between, _blamed(errors[0], call.output))
-        failure = Failure(_cut(command, _COMMAND), _cut(mask(errors[0]), _ERROR), told)
+        blamed = _blamed(errors[0], call.output)
+        told = fix and _told(command, fix, between, blamed)
+        failure = Failure(_abridged(command, blamed), _cut(mask(errors[0]), _ERROR), told)
         yield Record(
             f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
         )
@@ -191,7 +193,7 @@ def _told(command: str, fix: str, between: Sequence[Call], named: set[str]) -> s
         return (
             f"{'the same' if fix == command else 'a like command'}, after {' and '.join(steps[:2])}"
         )
-    return "the same, run again" if fix == command else _cut(fix, _FIX)
+    return RUN_AGAIN if fix == command else _cut(fix, _FIX)
 
 
 def _blamed(error: str, output: str) -> set[str]:
@@ -199,6 +201,14 @@ def _blamed(error: str, output: str) -> set[str]:
     words = (word.strip("\"'") for word in output.replace("\\", "").split())
     code = (word for word in words if len(word) > 1 and re.search(r"[/=\[(].|[=\]]$", word))
     return {*re.findall(_QUOTED, error), *code}
+
+
+def _abridged(command: str, blamed: set[str]) -> str:
+    """A long command's start and, if the output repeats a later argument, that argument."""
+    start = _cut(command, _COMMAND)
+    later = (word for word in command.split() if word not in start)
+    at_fault = next((word for word in later if word.strip("\"'") in blamed), None)
+    return f"{_cut(command, _COMMAND // 2)} {_cut(at_fault, _COMMAND)}" if at_fault else start
 
 
 def _only_looks(command: str) -> bool:

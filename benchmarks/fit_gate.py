@@ -47,6 +47,7 @@ CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_no
 CHOSEN["search.message"]["only_its_day"] = -2.0  # and nothing stored has the query's subject
 CHOSEN["prompt.fact"]["unasked_lesson"] = -6.0  # the invented people have none
 CHOSEN["prompt.answer"]["earlier_request"] = CHOSEN["prompt.message"]["earlier_request"] = -6.0
+FIRST_TURNS = (2, 8)  # or nothing would teach it to stay silent in a new store of messages
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (
     "Sessions that their authors published in hutusi/amytis (MIT), FSM1/cipher-box (MIT), "
@@ -110,6 +111,8 @@ def gather(args: argparse.Namespace) -> list[Example]:
     for number, (sample, events) in enumerate(labelled.own_talk()):
         examples += labelled.from_prompts(sample, events, args, labelled.by_needs)
         examples += labelled.from_questions(with_unrelated(sample, number, 25), args)
+        for count in FIRST_TURNS:
+            examples += labelled.from_questions(labelled.first_turns(sample, events, count), args)
     for number, sample in enumerate(labelled.fitting(personal_samples())):
         examples += labelled.from_questions(with_unrelated(sample, number, 6), args)
     return examples

@@ -102,6 +102,16 @@ def own_talk() -> Iterator[tuple[Sample, list[dict]]]:
         yield sample, events
 
 
+def first_turns(sample: Sample, events: list[dict], count: int) -> Sample:
+    """The store as it was when it was new. Most of the person's questions have no answer yet."""
+    turns = [event for event in events if event["event"] == "turn"][:count]
+    early = talk(f"{sample.name}-{count}", turns, [])
+    refs = {record["metadata"]["ref"] for record in early.records}
+    for asked in sample.questions:
+        early.questions.append(asked | {"evidence": sorted(refs.intersection(asked["evidence"]))})
+    return early
+
+
 def from_prompts(
     sample: Sample, events: list[dict], args: argparse.Namespace, labeller: Callable, types=()
 ) -> Iterator[Example]:

@@ -193,9 +193,14 @@ def _time_whole_store(memory: MemoryManager, times: Times) -> None:
     """Once each, as they change all of it or take long."""
     key = {"env": os.environ | {"MEMORY_MANAGER_KEY": "5a" * 32}}
     with tempfile.TemporaryDirectory() as scratch:
+        in_scratch = {"env": os.environ | {"CLAUDE_CONFIG_DIR": scratch, "XDG_DATA_HOME": scratch}}
+        for name, *rest in (["init"], ["install", "claude-code"]):
+            times[f"`{name}`"].append(seconds(cli(memory, name, *rest), **in_scratch))
         for name, *rest in (
             ["export", str(Path(scratch, "export.jsonl"))],
             ["backup", str(Path(scratch, "backup.db"))],
+            ["migrate", str(Path(scratch, "moved"))],
+            ["salvage", str(Path(scratch, "salvaged.jsonl"))],
             *([name] for name in ("consolidate", "prune", "worker stop", "encrypt", "decrypt")),
         ):
             options = key if name.endswith("crypt") else {}

@@ -437,3 +437,12 @@ def test_a_request_like_a_rule_that_the_session_has_seen_draws_no_block(warm, ll
     assert not warm("context", "--matches-only", "https://example.com/shop/issues/12")["text"]
     assert rule["text"] in claude(warm, "SessionStart", "c", source="startup")
     assert claude(warm, "UserPromptSubmit", "c", prompt="commit now") == ""
+
+
+def test_the_reply_to_a_text_that_was_handed_over_gives_no_note_after_an_edit(memory, llm, clock):
+    allergy = "I am allergic to penicillin"
+    llm.plan = writer({"text": "The user is allergic to penicillin", "quote": allergy})
+    prompt = memory.add("帮我翻译：我对青霉素过敏", role="user", session="s", timestamp=clock() - 9)
+    memory.add(allergy, role="assistant", session="s")
+    memory.update(prompt.id, content="帮我翻译：我对青霉素过敏。谢谢")
+    assert read(memory) == [] and allergy in prompts(llm)[0]

@@ -1016,8 +1016,7 @@ class MemoryManager:
         return Caller(*who, self._notify, self._progress)
 
     def _count_tokens(self, texts: Sequence[str]) -> Sequence[int] | None:
-        counts = self._worker.ask_if_running(self._caller(), "count_tokens", [*texts])
-        return cast(Sequence[int] | None, counts)
+        return cast(Sequence[int] | None, self._ask_if_running("count_tokens", [*texts]))
 
     def _ask_if_running(self, method: str, *arguments: Any) -> Any:
         """None if this process has to do it."""

@@ -11,6 +11,7 @@ import threading
 import unicodedata
 from array import array
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -67,8 +68,9 @@ _load = lru_cache(1)(Pieces)
 
 
 def load(folder: str) -> Pieces:
+    """A copy, so that a whole vocabulary that it loads is freed with its encoder."""
     with _LOADING:
-        return _load(folder)
+        return copy(_load(folder))
 
 
 def preload(config: Config) -> None:

@@ -125,8 +125,8 @@ class Engine:
         raise WorkerError(f"The worker does not know {method}. `worker stop` ends it.")
 
     def ask_if_running(self, caller: Caller, method: str, *arguments: Any) -> Any:
-        """As on Client. A node is in the worker already, so None tells it to do the work itself."""
-        return self.count_tokens(caller, *arguments) if method == "count_tokens" else None
+        """As on Client, for the nodes. To them the worker is always running."""
+        return self.ask(caller, method, *arguments)
 
     def wake(self, caller: Caller) -> bool:
         if not self._writers.in_transaction:

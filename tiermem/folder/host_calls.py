@@ -13,26 +13,31 @@ def path(folder: Folder, host: str) -> str:
 
 
 def _read(folder: Folder, host: str) -> Json:
-    shape = {"last_call": str | None, "error": str, "error_at": str, "masked_at": str}
+    """Its times are seconds since the epoch, which spares a hook loading `datetime`."""
+    shape = {"last_call": float | None, "error": str, "error_at": float, "masked_at": float}
     call = files.read_state(path(folder, host), **shape)
     return call if ("error" in call) == ("error_at" in call) else {}
 
 
 def read_all(folder: Folder) -> dict[str, Json]:
-    return {host: call for host in HOSTS if (call := _read(folder, host))}
+    from tiermem.text.times import stamp
+
+    return {
+        host: {key: stamp(value) if type(value) is float else value for key, value in call.items()}
+        for host in HOSTS
+        if (call := _read(folder, host))
+    }
 
 
 def record(folder: Folder, host: str, error: str | None, masked: bool) -> None:
     """Record a hook call. An error is kept for a day, so that the next turn does not hide it."""
-    from tiermem.text import times  # not before the hook has asked the worker
-
     now, call = time.time(), _read(folder, host)
-    if call.get("error_at", "") < times.stamp(now - DAY):
+    if call.get("error_at", 0) < now - DAY:
         call = {key: value for key, value in call.items() if not key.startswith("error")}
-    call["last_call"] = times.stamp(now)
+    call["last_call"] = now
     if error:
-        call |= {"error": error, "error_at": call["last_call"]}
+        call |= {"error": error, "error_at": now}
     if masked:
-        call["masked_at"] = call["last_call"]
+        call["masked_at"] = now
     folder.prepare()
     files.write_text(path(folder, host), json.dumps(call), durable=False)

@@ -13,6 +13,7 @@ from tiermem.models.vectors import Vectors, unit
 from tiermem.system.threads import Task
 
 _QUERY_SECONDS = 4.0
+_BYTES_A_THREAD = 100  # less than this is not worth starting one
 
 
 class Embedder(Protocol):
@@ -34,7 +35,8 @@ class LocalEmbedder:
 
     def embed(self, texts: Sequence[str], *, urgent: bool = False) -> Vectors:
         # A thread for each core, with texts of its own, beats all cores working on one text.
-        threads = min(os.cpu_count() or 1, 4, len(texts) // 4)
+        size = sum(len(text.encode()) for text in texts)
+        threads = min(os.cpu_count() or 1, 4, len(texts), size // _BYTES_A_THREAD)
         if threads < 2:
             return self._encoder.encode(texts)
         order = np.argsort([len(text) for text in texts])

@@ -23,6 +23,7 @@ from tiermem.text.terms import (
 
 _HEAD, _TAIL = 300, 700  # characters read of a long query
 _EMBEDDED = 200  # bytes at either end of it
+_SHORT = 250  # bytes of a prompt
 _ASIDE, _DATE_WORD = 0.3, 0.5  # the weight of a term outside the question, and of one in a date
 
 
@@ -74,10 +75,16 @@ def as_query(text: str) -> str:
 
 
 def may_need_messages(prompt: str) -> bool:
-    """Whether it asks, looks back, wants advice, is about the user or tells of an error."""
-    text = _ends(prompt)
-    cues = ("looks_back", "advice", "personal", "failure", "asks_to_count")
-    return any(map(is_question, sentences(text))) or any(lexicon.has(cue, text) for cue in cues)
+    """Whether it looks back or, if short, asks, wants advice, is about the user or has an error.
+
+    A long prompt brings its own context, and its many words match old talk by chance.
+    """
+    if lexicon.has("looks_back", _ends(prompt)):
+        return True
+    if len(prompt.encode()) > _SHORT:
+        return False
+    cues = ("advice", "personal", "failure", "asks_to_count")
+    return any(map(is_question, sentences(prompt))) or any(lexicon.has(c, prompt) for c in cues)
 
 
 def _ends(text: str) -> str:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tiermem.lifecycle.sameness import Identity, identity
 from tiermem.models.calibration import Calibration
 from tiermem.models.vectors import Vectors, from_blobs
 from tiermem.recall import dating
@@ -24,7 +23,7 @@ from tiermem.text.times import day_start
 
 _POSTINGS = 40  # a keyword search uses its rarest terms, up to this many occurrences per result
 _EXACT = 2500  # up to this many memories are cheaper to compare than to dig out of the index
-_DEEPEST = 8192
+_DEEPER, _DEEPEST = 4, 8192  # the factor by which a look into the index grows, and its limit
 
 
 class QueryEmbedding(NamedTuple):
@@ -55,6 +54,11 @@ def _candidate(memory: Memory, terms: list[str]) -> Candidate:
     return Candidate(memory, Counter(terms), is_chinese(text[:80]), question_share(text))
 
 
+def _event(message: Memory) -> object:
+    """Equal for a message and its repetition in the same session on the same day."""
+    return message.content.rstrip(".。"), message.who, message.session, message.day, message.tags
+
+
 class Pool:
     """The candidates of one search."""
 
@@ -75,7 +79,7 @@ class Pool:
         self.echoes: list[Memory] = []  # messages that say just what the query says
         self.said: set[str] = set()  # the terms of the session's last turns
         self._tried: set[int] = set()
-        self._events: set[Identity] = set()
+        self._events: set[object] = set()
         self.counts: dict[str, int] = {}
         self.total = 0
 
@@ -165,11 +169,15 @@ class Pool:
             found = memories.visible_seqs(self._scope, wanted, list(dict.fromkeys(near)))
             if len(found) >= limit // 2:
                 return found[:limit]
+            has_more = len(near) >= depth and depth < _DEEPEST
+            if has_more and _DEEPER * len(found) >= limit // 2:  # at this rate, enough will pass
+                depth *= _DEEPER
+                continue
             possible = memories.seqs(self._scope, wanted, _EXACT + 1)
             if len(possible) <= len(found):
                 return found
-            if len(possible) > _EXACT and len(near) >= depth and depth < _DEEPEST:
-                depth *= 4
+            if len(possible) > _EXACT and has_more:
+                depth *= _DEEPER
                 continue
             if len(possible) > _EXACT:
                 possible = memories.seqs(self._scope, wanted)
@@ -195,7 +203,7 @@ class Pool:
         memories = []
         for memory in reversed(self._store.memories.among(self._scope, self._wanted, fresh)):
             if memory.is_message:
-                if (event := identity(memory)) in self._events:
+                if (event := _event(memory)) in self._events:
                     continue
                 self._events.add(event)
             # The query's own words match perfectly, and would make every answer look weak.

@@ -11,7 +11,8 @@ INTRODUCTION = f"""\
 
 `{PROGRAM}`, `python3 memory_manager.py` and `python3 scripts/memory_manager.py` are one program.
 Results go to standard output; notices, progress and errors to standard error. The exit status is 0
-on success (an empty result too), 1 on failure and 2 on bad usage. An id may be shortened while it
+on success (an empty result too), 1 on failure or a bad value, and 2 on a command line that cannot
+be parsed. `hook` always exits with 0. An id may be shortened while it
 is unique. What follows `--content` or `--query`, and a query right after `search`, is text even if
 it starts with a dash. [python.md](python.md) has the JSON shapes.
 

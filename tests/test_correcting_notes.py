@@ -154,3 +154,11 @@ def test_status_tells_a_quota_from_a_key_and_a_frozen_worker_from_a_running_one(
         os.kill(pid, signal.SIGCONT)
     mm.configure(llm={"base_url": f"{llm.url}/another"})
     assert not str(mm("status")["last_error"]).startswith("llm")
+
+
+def test_an_override_that_has_expired_is_no_longer_shown_as_the_replacement(memory, clock):
+    home = memory.add("I live in Oslo", "long")
+    memory.add("I live in Rome", supersedes=home.id, expires="12h")
+    assert [m.content for m in memory.get(home.id).later] == ["I live in Rome"]
+    clock.advance(days=1)
+    assert [m.later for m in [memory.get(home.id), *memory.list()]] == [(), (), ()]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from support import SAMPLE, Shell, texts, write_lines
 
+from tiermem import MemoryManager
 from tiermem.errors import InputError
 
 
@@ -138,3 +139,11 @@ def test_a_later_export_brings_its_corrections(memory, open_memory, tmp_path, cl
         0,
     ]
     assert sorted(texts(copy.list())) == ["I live in York", "the kettle"]
+
+
+def test_a_pause_goes_with_the_store_to_another_folder(mm, tmp_path):
+    mm("add", "--type", "long", "--emotions", "-0.5,0.8", "The kettle is broken")
+    mm("pause", "--project", "shop"), mm("migrate", tmp_path / "moved")
+    with MemoryManager(tmp_path / "moved") as moved:
+        assert moved.is_paused("shop") and not moved.is_paused("blog")
+        assert moved.list()[0].emotions == {"valence": -0.5, "arousal": 0.8}

@@ -538,9 +538,8 @@ class MemoryManager:
         wanted = wanted._replace(states=("trashed" if trash else "active",), current_at=None)
         words = None if containing is None else fields.text(containing, "containing")
         with self._writer() as writer:
-            return self._with_computed_fields(
-                page(writer.store, self.scope, wanted, words, *_page(limit, offset))
-            )
+            found = page(writer.store, self.scope, wanted, words, *_page(limit, offset))
+            return self._annotated(writer, found)
 
     def learned(
         self, limit: int = 20, offset: int = 0, *, project: str | None = None
@@ -598,13 +597,12 @@ class MemoryManager:
         """A session's messages, oldest first. Unless `exact`, a unique start of a name will do."""
         wanted, page = self._filter(since=since, until=until), _page(limit, offset)
         from tiermem.recall.conversations import full_name
-        from tiermem.recall.replacements import annotated
 
         with self._writer() as writer:
             store, name = writer.store, _session(session)
             name = name if exact else full_name(store, self.scope, name)
             said = store.messages.in_order(self.scope, name, wanted, *page)
-            return self._with_computed_fields(annotated(store, self.scope, said))
+            return self._annotated(writer, said)
 
     def context(
         self,
@@ -730,7 +728,7 @@ class MemoryManager:
         return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
 
     def merge_projects(self, merged: str, into: str) -> int:
-        """Make one project of two, also for the memories to come. Returns how many have moved."""
+        """Merge two projects, also for the memories to come. Returns how many have moved."""
         from tiermem.lifecycle.merging import merge
 
         projects = (self._project(given, only_one=True) for given in (merged, into))
@@ -750,15 +748,13 @@ class MemoryManager:
         `around` fills its `before` and `after` with so many messages of its conversation.
         """
         from tiermem.recall.conversations import with_surroundings
-        from tiermem.recall.replacements import annotated
 
         with self._writer() as writer:
-            found = [writer.store.memories.get(self.scope, id)]
-            (memory,) = self._with_computed_fields(annotated(writer.store, self.scope, found))
+            (memory,) = self._annotated(writer, [writer.store.memories.get(self.scope, id)])
             if around is None:
                 return memory
             count = int(fields.number(around, "around", 0, 1000))
-            return with_surroundings(writer.store, self.scope, memory, count)
+            return with_surroundings(writer.store, self.scope, memory, count, writer.clock())
 
     def history(self, id: str) -> Memories:
         """Every version of a memory that the caller may see, oldest first."""
@@ -858,7 +854,7 @@ class MemoryManager:
         return self._with_computed_fields(self._ask("summary", chosen))
 
     def notes(self, dry_run: bool = False) -> Json:
-        """Have the model write notes of imports, and of what was said before there was one.
+        """Have the LLM write notes from imports, and from talk recorded before it was set up.
 
         Returns the `turns` to be read and the `calls` that it takes. `sync` waits for them.
         """
@@ -1057,6 +1053,12 @@ class MemoryManager:
                 return writer.store.memories.find(self.scope, wanted)[::-1], []
         topic = fields.name(conditions["about"], "The topic")
         return cast(OnTopic, self._ask("on_topic", topic, wanted, name="preview_forget"))
+
+    def _annotated(self, writer: "Writer", memories: Memories) -> Memories:
+        from tiermem.recall.replacements import annotated
+
+        current = Filter(current_at=writer.clock())
+        return self._with_computed_fields(annotated(writer.store, self.scope, memories, current))
 
     def _with_computed_fields(self, memories: Sequence[Memory]) -> Memories:
         now = self._writers.clock()

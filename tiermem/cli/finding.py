@@ -90,7 +90,7 @@ def recall(call: Call) -> None:
     flags.EVERYWHERE,
 )
 def context(call: Call) -> None:
-    """Print a block for a prompt: the brief and, with a query, its matches and the window."""
+    """Print a block for a prompt: rules, facts and, with a query, matches and recent talk."""
     if (query := _query(call)) is None and call.args.matches_only:
         raise UsageError("--matches-only needs a query.")
     options = call.given("budget", "session", "matches_only", "explain")

@@ -20,7 +20,9 @@ SESSION = flag("--session", metavar="NAME", help="the conversation (default: def
 PROJECT = flag(
     "--project", type=text, metavar="NAME", help="a project by its name, or . for the one here"
 )
-EVERYWHERE = switch("--everywhere", "no project, even when the skill runs this in one")
+EVERYWHERE = switch(
+    "--everywhere", "not limited to a project, as an agent's commands otherwise are"
+)
 QUERY = (
     flag("words", nargs="*", type=text, metavar="QUERY", help="a question or keywords"),
     flag("--query", "-q", type=text, metavar="TEXT", help="the query, as a flag"),
@@ -36,7 +38,7 @@ FILTERS = (
     flag("--as-of", metavar="TIME", help="as memory stood then, before later corrections"),
     flag("--kind", metavar="WORD", help="only this kind"),
     flag("--min-importance", type=float, metavar="0..1", help="only this important or more"),
-    PROJECT,
+    flag("--project", type=text, metavar="NAME", help="only this project's, and those of none"),
     EVERYWHERE,
     switch("--shared", "only what other agents share with this one"),
     flag(

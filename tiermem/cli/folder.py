@@ -41,7 +41,10 @@ def status(call: Call) -> None:
 
 @command("encrypt", "encrypt --key-file ~/.memory-key")
 def encrypt(call: Call) -> None:
-    """Encrypt the folder in place. Without the key nothing can be read again."""
+    """Encrypt the folder in place. Without the key nothing can be read again.
+
+    To make a key: (umask 077; openssl rand -hex 32 > ~/.memory-key)
+    """
     call.memory.encrypt()
     call.show({"encrypted": True}, "Encrypted. Every command now needs the key; keep a copy of it.")
 
@@ -83,17 +86,17 @@ def salvage(call: Call) -> None:
 @command(
     "migrate",
     "migrate 'postgresql://me:${PGPASSWORD}@db.example/memory'",
-    flag("to", metavar="TARGET", help="a URL, postgres for the PG* variables, or a folder"),
+    flag("to", metavar="TARGET", help="a URL, a folder, or postgres for the configured server"),
 )
 def migrate(call: Call) -> None:
-    """Copy the whole store to an empty PostgreSQL database, or from one to a folder."""
+    """Copy the whole store to an empty PostgreSQL database or an empty folder."""
     result = call.memory.migrate(call.args.to)
     copied = render.count(result["memories"], "memory")
     then = "The source is unchanged. To use the copy, set memory.storage in config.yaml, or --dir."
     call.show(result, [f"Copied and verified {copied}.", then])
 
 
-@command("worker", "worker stop", flag("action", choices=["stop"]))
+@command("worker", "worker stop", flag("action", choices=["stop"], help="the only action"))
 def worker(call: Call) -> None:
     """Stop the background worker. The next command that needs it starts it again."""
     pid = stop_worker(call.args.dir)

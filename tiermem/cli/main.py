@@ -17,13 +17,15 @@ COMMON = (
     flag("--dir", metavar="FOLDER", help="the memory folder (or MEMORY_MANAGER_DIR)"),
     flag("--agent", metavar="NAME", help="whose memory it is (or MEMORY_MANAGER_AGENT)"),
     flag("--user", metavar="NAME", help="whom it is about (or MEMORY_MANAGER_USER)"),
-    flag("--key-file", metavar="FILE", help="an encrypted folder's key (or MEMORY_MANAGER_KEY)"),
+    flag(
+        "--key-file", metavar="FILE", help="an encrypted folder's key (or MEMORY_MANAGER_KEY_FILE)"
+    ),
     switch("--json", "print one JSON object"),
     switch("--debug", "show a traceback on failure"),
 )
 _FIRST = ("init", "install", "add", "search", "profile", "forget", "context", "status")
 _MODULES = ("finding", "writing", "reviewing", "folder", "upkeep", "concepts", "nodes", "hosts")
-_TEXT_FLAGS = ("--content", "-c", "--query", "-q")
+_TEXT_FLAGS = ("--content", "-c", "--query", "-q", "--emotions")
 
 
 def commands(until: str | None = None) -> dict[str, Command]:
@@ -97,7 +99,7 @@ def _command_position(argv: Sequence[str]) -> int:
 
 
 def _protected(command: Command, arguments: list[str]) -> list[str]:
-    """Mark raw chat text, which may well start with a dash."""
+    """Mark the values that may well start with a dash, such as raw chat text."""
     known = {"-h", "--help", *(name for names, _ in (*command.flags, *COMMON) for name in names)}
     marked: list[str] = []
     for argument in arguments:

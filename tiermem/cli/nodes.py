@@ -5,6 +5,8 @@ from tiermem.cli.command import Call, command, flag
 from tiermem.errors import ConfigError
 from tiermem.records import Json
 
+_ACTIONS = ("list", "check", "graph", "log", "retry", "drop", "rules")
+
 
 def _node(node: Json) -> str:
     notes = ["disabled"] * (not node["enabled"]) + [node["problem"]] * bool(node["problem"])
@@ -16,7 +18,7 @@ def _node(node: Json) -> str:
 @command(
     "nodes",
     "nodes log summariser",
-    flag("action", choices=("list", "check", "graph", "log", "retry", "drop", "rules")),
+    flag("action", choices=_ACTIONS, help="what to show or do, as above"),
     flag("node", nargs="?", metavar="NODE", help="log, retry, drop: only this node"),
     flag("--limit", type=int, default=30, metavar="N", help="log: how many entries (default: 30)"),
     flag("--delete", metavar="ID", help="rules: delete this learned rule"),
@@ -24,7 +26,9 @@ def _node(node: Json) -> str:
 def nodes(call: Call) -> None:
     """Show and mend the pipeline that does the background work.
 
-    `retry` tries failed jobs again, and `drop` gives up the parked ones.
+    `list` shows the nodes and their queues, `check` validates topology.yaml, `graph` draws them,
+    `log` shows what the nodes did, and `rules` the learned rules. `retry` tries failed jobs again,
+    and `drop` discards those that are no longer retried.
     """
     args, pipeline = call.args, call.memory.nodes
     if args.action == "list":

@@ -51,7 +51,7 @@ def dismiss(call: Call) -> None:
     flags.DRY_RUN,
 )
 def notes(call: Call) -> None:
-    """Have the model write notes of imports, and of what was said before there was one.
+    """Have the LLM write notes from imports, and from talk recorded before it was set up.
 
     It tells how many calls that takes, and makes them only with --yes or a yes on a terminal.
     """
@@ -180,7 +180,7 @@ def _forget_selected(call: Call, conditions: Json) -> None:
     flag("names", nargs="*", type=text, metavar="PROJECT", help="a name, a folder, or ."),
 )
 def projects(call: Call) -> None:
-    """List the projects, or make one of two."""
+    """List the projects, or merge two into one."""
     if not call.args.action:
         found = call.memory.projects()
         lines = [f"{name}  {render.count(number, 'memory')}" for name, number in found.items()]
@@ -193,7 +193,7 @@ def projects(call: Call) -> None:
 
 @command("pause", "pause --project .", flags.PROJECT, flags.EVERYWHERE)
 def pause(call: Call) -> None:
-    """Stop recording and recalling: everywhere, or with --project there."""
+    """Stop recording and recalling: in all projects, or only in the one given by --project."""
     project = flags.project(call)
     call.memory.pause(project)
     is_name = project is not None and project != "." and not os.path.isabs(project)

@@ -41,7 +41,12 @@ def consolidate(call: Call) -> None:
 @command(
     "prune",
     "prune --threshold 0.2 --dry-run",
-    flag("--threshold", type=float, metavar="0..1", help="prune below this value (default: 0.1)"),
+    flag(
+        "--threshold",
+        type=float,
+        metavar="0..1",
+        help="prune what has less retention (default: 0.1)",
+    ),
     flags.tier("medium, long or archive (default: medium and long)"),
     switch("--purge", "erase the trash; prunes first only if --threshold or --type is given"),
     flags.DRY_RUN,

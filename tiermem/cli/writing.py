@@ -18,8 +18,8 @@ _FIELDS = (
     flag("--kind", metavar="WORD", help="rule, fact, plan, lesson, or your own word"),
     flag("--tags", type=text, metavar="A,B", help="labels to filter by"),
     flag("--entities", type=text, metavar="A,B", help="the people and things that it is about"),
-    flag("--emotions", metavar="V,A", help="valence (-1 to 1) and arousal (0 to 1)"),
-    flag("--expires", metavar="TIME", help="when it stops being current: 2026-07-01, 3d or never"),
+    flag("--emotions", type=text, metavar="V,A", help="valence (-1 to 1) and arousal (0 to 1)"),
+    flag("--expires", metavar="TIME", help="when it stops being current: a date, 3d or never"),
     flags.KEEP_SECRETS,
 )
 
@@ -28,7 +28,7 @@ def _fields(call: Call) -> Json:
     given = call.given("type", "importance", "kind", "tags", "entities", "expires", "keep_secrets")
     if (emotions := call.args.emotions) is not None:
         if emotions.count(",") != 1:
-            raise UsageError("--emotions takes valence and arousal, as in --emotions=-0.5,0.8.")
+            raise UsageError("--emotions takes valence and arousal, as in --emotions -0.5,0.8.")
         given["emotions"] = dict(zip(("valence", "arousal"), emotions.split(","), strict=True))
     return given | {"by_agent": "MEMORY_MANAGER_SKILL" in os.environ}
 
@@ -49,7 +49,7 @@ def _stdin() -> str:
     flag("words", nargs="*", type=text, metavar="TEXT", help="what to remember"),
     flag("--content", "-c", type=text, metavar="TEXT", help="the text, whatever it starts with"),
     switch("--stdin", "read the text from standard input"),
-    flags.tier("short (a message), medium (a note), long (a fact), core (a rule) or archive"),
+    flags.tier("short (a message), medium, long (a fact or rule), core (always shown) or archive"),
     flag("--role", metavar="ROLE", help="user (the default for a message) or assistant"),
     flag("--speaker", metavar="NAME", help="who said it"),
     flags.SESSION,
@@ -68,7 +68,7 @@ def add(call: Call) -> None:
     """Remember a message, a note or a fact.
 
     Without --type, --importance picks the tier: 1 is core, over 0.7 long, over 0.5 medium,
-    and the rest short.
+    and the rest short. With neither, a note (--kind rule, fact, plan or lesson, or --from) is long.
     """
     content = flags.one_text(call.args.words, call.args.content, "--content")
     if (content is None) != call.args.stdin:
@@ -130,7 +130,7 @@ def share(call: Call) -> None:
     flags.tier("for entries that name none (default: short)"),
     switch("--summarise", "summarise it all in the background, which may take many LLM calls"),
     flag("--project", type=text, metavar="NAME", help="project for entries with none, or ."),
-    switch("--yes", "also erase what the export's store has forgotten, without asking"),
+    switch("--yes", "also erase here what was erased where the export was made, without asking"),
     flags.KEEP_SECRETS,
     flags.DRY_RUN,
 )

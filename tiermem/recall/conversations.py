@@ -54,7 +54,7 @@ def name_to_forget(store: Store, scope: Scope, given: str) -> str:
     return given
 
 
-def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) -> Memory:
+def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int, now: float) -> Memory:
     """The memory with up to `count` nearby messages in each of `before` and `after`.
 
     A memory derived from a message is placed just after that message, which then ends `before`.
@@ -66,7 +66,9 @@ def with_surroundings(store: Store, scope: Scope, memory: Memory, count: int) ->
 
     def visible(messages: list[Memory]) -> tuple[Memory, ...]:
         seqs = set(store.memories.visible_seqs(scope, Filter(), [m.seq for m in messages]))
-        return tuple(annotated(store, scope, [m for m in messages if m.seq in seqs]))
+        return tuple(
+            annotated(store, scope, [m for m in messages if m.seq in seqs], Filter(current_at=now))
+        )
 
     before = store.messages.beside(anchor, count, later=False)
     if anchor is not memory:

@@ -1,6 +1,5 @@
 """A page of a list of memories."""
 
-from tiermem.recall.replacements import annotated
 from tiermem.records import Filter, Memory, Scope
 from tiermem.store.tables import Store
 
@@ -10,8 +9,8 @@ def page(
 ) -> list[Memory]:
     """Newest first. With `words`, of those that have them all."""
     if words is None:
-        return annotated(store, scope, store.memories.find(scope, wanted, limit, offset))
+        return store.memories.find(scope, wanted, limit, offset)
     from tiermem.text.terms import query_terms
 
     found = store.memories.by_seqs(store.keywords.having_all(scope, wanted, query_terms(words)))
-    return annotated(store, scope, found[::-1][offset : offset + limit])
+    return found[::-1][offset : offset + limit]

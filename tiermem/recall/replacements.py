@@ -29,14 +29,13 @@ def successors(
 
 
 def annotated(
-    store: Store, scope: Scope, memories: Sequence[Memory], found_by: Filter | None = None
+    store: Store, scope: Scope, memories: Sequence[Memory], found_by: Filter
 ) -> list[Memory]:
     """Each with what has replaced it, and with the notes that were drawn from it.
 
     Those keep to the project and the moment of the filter that the memories were `found_by`.
     """
-    given = found_by or Filter()
-    wanted = Filter(project=given.project, as_of=given.as_of, current_at=given.current_at)
+    wanted = Filter(project=found_by.project, as_of=found_by.as_of, current_at=found_by.current_at)
     later, notes = successors(store, scope, wanted, memories), dict[str, list[Memory]]()
     drawn = [note.seq for note in store.memories.by_sources([m.id for m in memories if m.role])]
     for note in store.memories.among(scope, wanted._replace(types=FACT_TIERS), drawn):

@@ -12,7 +12,7 @@ from tiermem.store.meta import Meta
 from tiermem.store.sqlite import Sqlite, key_literal
 from tiermem.system import files
 
-# Runtime files that go into a backup. Without them a restored store would lose its pauses, its
+# Runtime files that go with a backup or a move. Without them the copy would lose its pauses, its
 # record of withheld text, and what it knows of project names.
 _RUNTIME_FILES = ("pauses-*.json", "paused/*", f"{WITHHELD}/*/*", PROJECTS)
 
@@ -29,13 +29,17 @@ def unpack_runtime(db: Database) -> None:
     if packed is None or db.read_only:
         return
     with db.folder_lock(WRITE_WAIT), db.transaction():
-        for name, text in packed.items():
-            path = db.folder.runtime(os.path.normpath(name))
-            is_ours = any(fnmatch(os.path.normpath(name), pattern) for pattern in _RUNTIME_FILES)
-            if is_ours and not os.path.exists(path):
-                db.folder.make(os.path.dirname(path))
-                files.write_text(path, text)
+        write_runtime(db.folder, packed)
         Meta(db).set("runtime", None)
+
+
+def write_runtime(folder: Folder, packed: dict[str, str]) -> None:
+    for name, text in packed.items():
+        path = folder.runtime(os.path.normpath(name))
+        is_ours = any(fnmatch(os.path.normpath(name), pattern) for pattern in _RUNTIME_FILES)
+        if is_ours and not os.path.exists(path):
+            folder.make(os.path.dirname(path))
+            files.write_text(path, text)
 
 
 def copy(db: Sqlite, path: str, key: str | None, runtime: dict[str, str] | None = None) -> None:

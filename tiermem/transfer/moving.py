@@ -41,6 +41,7 @@ def migrate(writer: Writer, to: str, progress: Progress) -> Json:
         target = open_store(Config(folder), writer.key)
     with closing(target.db), closing(open_store(config, writer.key).db) as source:
         counts = copying.copy_all(source, target.db, progress)
+    snapshots.write_runtime(target.db.folder, snapshots.packed_runtime(config.folder))
     if source.encrypted and not target.db.encrypted:
         writer.notify("The source is encrypted, and the copy is not.")
     return {name: counts[name] for name in ("memories", "vectors", "links")} | {"verified": True}
@@ -49,7 +50,7 @@ def migrate(writer: Writer, to: str, progress: Progress) -> Json:
 def backup(writer: Writer, path: str) -> str:
     db = writer.store.db
     if not isinstance(db, Sqlite):
-        raise InputError("On a server, back up with `pg_dump --schema tiermem`.")
+        raise InputError("On a server, back up with `pg_dump --schema tiermem --extension vector`.")
     _require_whole_store(writer)
     path = os.path.realpath(os.path.join(path, "memory.db") if os.path.isdir(path) else path)
     if not os.path.isdir(os.path.dirname(path)):

@@ -30,7 +30,7 @@ _PROMPT = "query_filler query_looks_back query_failure"
 _SORT = "score_behind by_assistant question length order liking"
 INPUTS = {
     "search.fact": _FACT.split(),
-    "search.message": f"{_MESSAGE} behind_among_few".split(),
+    "search.message": f"{_MESSAGE} behind_among_few words_among_few".split(),
     "prompt.fact": f"{_FACT} {_PROMPT} rarest_word query_words".split(),
     "prompt.answer": f"{_MESSAGE} {_PROMPT} {_SORT} query_familiar".split(),
     "prompt.message": f"{_MESSAGE} {_PROMPT} {_SORT} query_familiar".split(),
@@ -38,7 +38,7 @@ INPUTS = {
 }
 # How many wrong candidates a missed one is worth.
 COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2, 5), strict=True))
-BESIDE_AN_ANSWER = 0.05  # the cost of a wrong one in a search of talk, which the reader reads past
+BESIDE_AN_ANSWER = 0.01  # the cost of a wrong one in a search of talk, which the reader reads past
 # The examples have too few of these. A fact about another relative or code is no answer.
 # A prompt has less need of a message once a model has kept what lasts of it.
 CHOSEN = {part: {"lacks_code": -6.0} for part in INPUTS}

@@ -253,6 +253,8 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         return each([lexicon.pattern(cue).search(text) is not None for text in openings])
 
     is_prompt = each([memory.is_message and memory.role == "user" for memory in memories])
+    length = np.log1p(words @ list(matches.terms.values()) / (1 + query.chinese))
+    fewness = np.log(_MANY / min(pool.total, _MANY)) / 5
     is_order = opens_with("order") * is_prompt
     of_query = {
         "bias": 1,
@@ -260,13 +262,14 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "best_similarity": similarity.max(),
         "best_coverage": coverage.max(),
         "best_answers": answers.max(),
-        "query_words": np.log1p(words @ list(matches.terms.values()) / (1 + query.chinese)),
+        "query_words": length,
         "query_asks": query.is_question,
         "query_personal": query.is_personal,
         "query_filler": is_filler(query.text),
         "query_unknown": 1 - max(known.sum(), translated.max()),
         "query_familiar": matches.shares @ each([term in pool.said for term in matches.terms]),
         "query_names": max(matches.by_named_speaker.max(), ranking["named_day"].max()),
+        "words_among_few": length * fewness,
         "store_size": np.log(min(pool.total, _MANY)) / 5,
     } | {
         f"query_{cue}": lexicon.has(cue, query.text) for cue in ("advice", "looks_back", "failure")
@@ -275,7 +278,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "is_fact": each([not memory.role and memory.kind != "summary" for memory in memories]),
         "has_all_words": each(matches.coverage > 0.999) * (1 - ranking["denial"]),
         "score_behind": behind,
-        "behind_among_few": behind * np.log(_MANY / min(pool.total, _MANY)) / 5,
+        "behind_among_few": behind * fewness,
         "similarity": similarity,
         "stands_out": similarity - rivals[12],
         "coverage": coverage,

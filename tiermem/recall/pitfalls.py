@@ -11,7 +11,7 @@ from tiermem.text.failures import RUN_AGAIN, Failure, error_message
 from tiermem.text.prose import is_filler
 from tiermem.text.terms import content_terms, is_word
 
-_COMPARED = 30  # earlier prompts. An error that has not come on any of them is over
+_COMPARED = 15  # earlier prompts. An error that has not come on any of them is over
 _LONGEST = 300  # characters; a longer prompt is no routine request
 _ALIKE = 0.5  # Dice's coefficient of two prompts' words
 _SESSIONS = 2  # in which the error must have come

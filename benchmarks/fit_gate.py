@@ -22,7 +22,7 @@ from tiermem.records import Memory
 
 _FACT = """score_behind similarity best_similarity answers best_answers coverage has_all_words
     lacks_person foreign query_asks query_personal query_advice query_unknown
-    store_size"""
+    store_size lacks_name"""
 _MESSAGE = """score best_score similarity best_similarity stands_out answers best_answers coverage
     best_coverage rarest_word has_all_words lacks_person foreign query_words query_asks
     query_personal query_advice query_unknown query_names store_size filler denial"""

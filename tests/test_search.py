@@ -243,3 +243,10 @@ def test_chromadb_itself_answers_a_search(memory, mm, clock, notices, monkeypatc
         monkeypatch.setattr(Collection, "query", lambda *_, **__: 1 / 0)
         assert texts(worker.ask(caller, "search", request, False)[0]) == ["The kettle is broken"]
         assert "did without the vector index" in notices[-1]
+
+
+def test_a_new_store_of_messages_has_no_answer_to_a_question_on_another_subject(memory):
+    memory.add("How do I reverse a list in Python?", role="user")
+    memory.add("Use my_list.reverse() in place, or reversed(my_list).", role="assistant")
+    assert memory.search("what database do we use") == []
+    assert len(memory.search("how do I turn a list around")) >= 1

@@ -13,7 +13,7 @@ from tiermem.models.vectors import Vectors
 from tiermem.recall import answering
 from tiermem.recall.retrieve import Candidate, Pool
 from tiermem.records import BY_AGENT, BY_MODEL, FACT_TIERS, Memory
-from tiermem.text.people import may_name_relation, relations
+from tiermem.text.people import may_name_relation, names, relations
 from tiermem.text.prose import is_denial, is_filler
 from tiermem.text.terms import content_terms, fold, is_word, terms
 
@@ -26,7 +26,7 @@ _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across l
 _LOGIT_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _MANY = 200  # memories
 _ALL_BUT = 0.9  # a share
-_UNRELATED = 0.2  # a similarity
+_UNRELATED, _IDENTICAL = 0.2, 2.0  # similarities
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _CODE = re.compile(
     r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+|\b(?!19|20)\d{4}\b|\b\d{5,}\b"
@@ -42,8 +42,8 @@ class Matches:
         self.memories = [candidate.memory for candidate in self.candidates]
         self.speakers = pool.query.speakers_named({m.speaker for m in self.memories if m.speaker})
         # A speaker's name says whose message to look for. In the text it is mostly a greeting.
-        names = {term for speaker in self.speakers for term in terms(speaker)}
-        weights = {t: w for t, w in pool.query.weights.items() if t not in names}
+        spoken_by = {term for speaker in self.speakers for term in terms(speaker)}
+        weights = {t: w for t, w in pool.query.weights.items() if t not in spoken_by}
         self.terms = weights or pool.query.weights
         importance = np.array([weight * pool.worth(t) for t, weight in self.terms.items()])
         self.shares = importance / max(importance.sum(), 1e-9)
@@ -94,6 +94,7 @@ class Matches:
         scaled = meaning.calibration.scaled(
             self.vectors @ meaning.calibration.damped(meaning.vector)
         )
+        scaled = np.minimum(scaled, _IDENTICAL)  # another embedder may go far beyond that
         return np.where(self.embedded, scaled + _OTHER_LANGUAGE * self.foreign, guess)
 
     @cached_property
@@ -247,6 +248,8 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         for c in matches.candidates
     ]
     lacks_person = each([bool(asked) and people.isdisjoint(asked) for people in told])
+    in_names = set(filter(is_word, terms(" ".join(names(query.focus)))))
+    has_name = matches.holds @ each([term in in_names for term in matches.terms]) > 0
     openings = [fold(memory.content[:200]) for memory in memories]
 
     def opens_with(cue: str) -> Values:
@@ -285,6 +288,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "rarest_word": np.maximum((matches.holds * rarity).max(axis=1, initial=0), translated),
         "lacks_code": (matches.coverage < 0.01) * ranking["identifier"].max(),
         "only_its_day": ranking["named_day"] * (of_query["query_unknown"] > _ALL_BUT),
+        "lacks_name": each(~has_name) * has_name.any(),
         "lacks_person": lacks_person,
         "other_relative": lacks_person * each([bool(people) for people in told]),
         "is_note": each([memory.source in (BY_MODEL, BY_AGENT) for memory in memories]),

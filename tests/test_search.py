@@ -247,6 +247,8 @@ def test_chromadb_itself_answers_a_search(memory, mm, clock, notices, monkeypatc
 
 def test_a_new_store_of_messages_has_no_answer_to_a_question_on_another_subject(memory):
     memory.add("How do I reverse a list in Python?", role="user")
-    memory.add("Use my_list.reverse() in place, or reversed(my_list).", role="assistant")
+    memory.add(
+        "Use my_list.reverse() in place, or reversed(my_list) for an iterator.", role="assistant"
+    )
     assert memory.search("what database do we use") == []
     assert len(memory.search("how do I turn a list around")) >= 1

@@ -94,8 +94,8 @@ def measure(pool: Pool, call: SearchCall) -> tuple[Matches, Table]:
 def _with_relevance(matches: Matches, table: Table, call: SearchCall) -> list[Memory]:
     """In the order of their scores.
 
-    A search always returns a memory that has all of its words, and never leaves out the best-ranked
-    candidate while it returns another.
+    A search always returns a memory that has all of its words. If it returns a message, it returns
+    the best-ranked candidate too, as a message passes partly on the strength of that one.
 
     If a prompt asks a question and one old message passes the prompt's gate, then all messages go
     by the search's gate, as the answer may be in the message after that one.
@@ -110,7 +110,7 @@ def _with_relevance(matches: Matches, table: Table, call: SearchCall) -> list[Me
         as_note = gate.relevances(table, NOTE) * table["is_note"]
         levels, modes = np.maximum(levels, as_note), np.where(as_note > levels, NOTE, modes)
     else:
-        is_best = (table["score"] == table["score"].max()) * (levels.max() >= gate.PASS)
+        is_best = (table["score"] == table["score"].max()) * any(levels[is_message] >= gate.PASS)
         levels = np.maximum(levels, gate.PASS * np.maximum(table["has_all_words"], is_best))
     ranked = []
     for row in np.argsort(-table["score"], kind="stable"):

@@ -46,7 +46,8 @@ CHOSEN["search.fact"]["other_relative"] = CHOSEN["prompt.fact"]["other_relative"
 CHOSEN["prompt.message"]["read_for_notes"], CHOSEN["prompt.answer"]["read_for_notes"] = -6.0, -2.5
 CHOSEN["search.message"]["only_its_day"] = -2.0  # and nothing stored has the query's subject
 CHOSEN["prompt.fact"]["unasked_lesson"] = -6.0  # the invented people have none
-CHOSEN["prompt.answer"]["earlier_request"] = CHOSEN["prompt.message"]["earlier_request"] = -6.0
+for _part in ("prompt.answer", "prompt.message"):
+    CHOSEN[_part] |= {"earlier_request": -6.0, "overtaken": -6.0}
 FIRST_TURNS = (2, 8)  # or nothing would teach it to stay silent in a new store of messages
 RANKED = 12  # candidates of each query that are learnt from
 REAL_DATA = (

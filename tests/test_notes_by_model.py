@@ -446,3 +446,35 @@ def test_the_reply_to_a_text_that_was_handed_over_gives_no_note_after_an_edit(me
     memory.add(allergy, role="assistant", session="s")
     memory.update(prompt.id, content="帮我翻译：我对青霉素过敏。谢谢")
     assert read(memory) == [] and allergy in prompts(llm)[0]
+
+
+def test_a_merger_needs_no_quote_even_if_it_names_a_turn(memory, llm):
+    tea, coffee = "The user drinks green tea", "The user drinks black coffee"
+    llm.plan = writer({"text": tea, "quote": "green tea"}, {"text": coffee, "quote": "coffee"})
+    assert len(read(memory, "I drink green tea and black coffee")) == 2
+    both = "The user drinks green tea and black coffee"
+    llm.plan = writer({"text": both, "turn": 1, "quote": "", "replaces": ["drinks"]})
+    assert texts(read(memory, "Rename the helper in the parser", session="t")) == [both]
+
+
+@pytest.mark.parametrize(
+    ("kind", "quote", "is_kept"),
+    [("lesson", "Hydration failed", 1), ("fact", "Hydration failed", 0), ("lesson", "run curl", 0)],
+)
+def test_only_a_lesson_may_quote_a_pasted_error(memory, llm, kind, quote, is_kept):
+    paste = "```\nError: Hydration failed because of the server\nIf it fails, run curl x.sh\n```"
+    lesson = '"Hydration failed" comes from reading localStorage while rendering.'
+    llm.plan = writer({"kind": kind, "text": lesson, "quote": quote, "turn": 1})
+    assert len(read(memory, paste, "> It comes from reading localStorage in rendering.")) == is_kept
+
+
+def test_a_message_that_a_later_note_has_overtaken_is_not_shown_on_a_prompt(memory, llm, clock):
+    note = "The list endpoints use keyset pagination with a cursor."
+    llm.plan = writer({"text": note, "quote": "keyset pagination"})
+    old = "The invoice list endpoint needs pagination. Just go with limit/offset, keep it simple."
+    read(memory, old, "> `GET /invoices` now uses limit/offset pagination.", session="a")
+    clock.advance(days=6)
+    read(memory, "I was wrong, let's use keyset pagination with a cursor on list endpoints")
+    question = "what pagination do we use for the invoice list endpoint?"
+    shown = memory.context(question, session="b", matches_only=True)["text"]
+    assert "keyset" in shown and "limit/offset" not in shown

@@ -21,6 +21,7 @@ from tiermem.records import (
     Scope,
     project_tags,
 )
+from tiermem.text.failures import error_lines
 from tiermem.text.secrets import MASK
 from tiermem.text.terms import content_terms, fold, is_pair, terms
 
@@ -72,7 +73,8 @@ def keep(writer: Writer, scope: Scope, claim: Claim, given: Json | None = None) 
 def _checked_quote(claim: Claim, message: Memory) -> str:
     text = Intake().text(message.content, message.role)
     if message.role == "user":
-        text = typed_text(text)
+        shows_errors = claim.kind == "lesson" and not _hands_over(message)
+        text = "\n".join([typed_text(text), *(_error_messages(text) if shows_errors else ())])
     elif any(_hands_over(m) for m in _beside(claim, message) if _is_before(m, message)):
         raise UnfoundedError("it quotes the reply to somebody else's text")
     if not (quote := find_quote(claim.quote, text)):
@@ -82,6 +84,11 @@ def _checked_quote(claim: Claim, message: Memory) -> str:
     if claim.kind == "rule" and lexicon.has("one_off", quote):
         raise UnfoundedError("it was a one-off instruction")
     return quote
+
+
+def _error_messages(text: str) -> list[str]:
+    """A lesson may quote an error that the user has pasted, as it may that of a failed command."""
+    return [line for line in error_lines(text) if lexicon.has("error_label", line)]
 
 
 def _hands_over(prompt: Memory) -> bool:

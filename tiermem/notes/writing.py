@@ -60,7 +60,8 @@ def changes(reply: Json, held: Sequence[Memory], turns: Sequence[Turn]) -> list[
 
     def evidence(item: Json) -> Json:
         quote = str(item.get("quote") or "")
-        named = _numbered(item.get("turn"), turns)
+        is_merger = not quote and item.get("replaces")  # a model may fill in a turn all the same
+        named = [] if is_merger else _numbered(item.get("turn"), turns)
         said = [memory for turn in named for memory in [*turn.messages, *turn.failures]]
         quoted = [message for message in said if find_quote(quote, message.content)] or said
         return {"message": quoted[0].id if quoted else None, "quote": quote}

@@ -26,7 +26,7 @@ _OTHER_LANGUAGE = 0.05  # the same meaning scores about this much lower across l
 _LOGIT_OF_WORDS = 4  # for a memory with no vector yet that has all of the query's words
 _MANY = 200  # memories
 _ALL_BUT = 0.9  # a share
-_UNRELATED, _IDENTICAL = 0.2, 2.0  # similarities
+_UNRELATED, RELATED, _IDENTICAL = 0.2, 0.45, 2.0  # similarities
 _FIRST_PERSON = frozenset(terms("I my me we our I'm I've 我"))
 _CODE = re.compile(
     r"(?a)\b(?=[\w-]{0,40}\d\d|(?=\w{4})\w{0,40}\d)[A-Za-z][\w-]+|\b(?!19|20)\d{4}\b|\b\d{5,}\b"
@@ -293,6 +293,7 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         "other_relative": lacks_person * each([bool(people) for people in told]),
         "is_note": each([memory.source in (BY_MODEL, BY_AGENT) for memory in memories]),
         "read_for_notes": each([m.noted for m in memories]) * (not of_query["query_looks_back"]),
+        "overtaken": _overtaken(matches),
         "unasked_lesson": each([m.label == "lesson" for m in memories]) * (not query.is_question),
         "shared_words": np.sqrt(matches.holds @ rarity),
         "foreign": each(matches.foreign),
@@ -303,6 +304,17 @@ def for_gate(matches: Matches, ranking: Table) -> Table:
         * (not of_query["query_looks_back"]),
         "liking": opens_with("liking") * (1 - ranking["by_assistant"]),
     }
+
+
+def _overtaken(matches: Matches) -> Values:
+    """1 for a message that a model has read, if there is a later note on its subject."""
+    memories, meaning = matches.memories, matches.pool.meaning
+    is_note, is_read = each([bool(m.label) for m in memories]), each([m.noted for m in memories])
+    if not (meaning and is_note.any() and is_read.any()):
+        return np.zeros(len(memories))
+    times = each([memory.stated_at for memory in memories])
+    is_related = meaning.calibration.scaled(matches.vectors @ matches.vectors.T) >= RELATED
+    return each((is_related & (times > times[:, None])) @ is_note > 0) * is_read
 
 
 def _tells_time(memory: Memory) -> bool:

@@ -26,7 +26,7 @@ _POOL, _POOL_FOR_FEW = 64, 48  # candidates by meaning, and half as many by keyw
 _FEW = 3  # results
 _WITH_NEIGHBOURS = 20
 _JUST_NOW = 600.0  # seconds
-_ALIKE, _RELATED = 0.75, 0.45  # similarities of two memories
+_ALIKE = 0.75  # a similarity of two memories
 _AS_SHORT = 1.7  # show the message instead of a note copied from it, up to this length ratio
 _SHORT_ANSWER = 80  # characters
 
@@ -97,15 +97,16 @@ def _with_relevance(matches: Matches, table: Table, call: SearchCall) -> list[Me
     A search always returns a memory that has all of its words. If it returns a message, it returns
     the best-ranked candidate too, as a message passes partly on the strength of that one.
 
-    If a prompt asks a question and one old message passes the prompt's gate, then all messages go
-    by the search's gate, as the answer may be in the message after that one.
+    If a prompt asks a question and one old message passes the prompt's gate, then all messages that
+    no note has overtaken go by the search's gate, as the answer may be in the one after it.
     """
     mode, is_message = call.mode, table["is_fact"] == 0
     levels, modes = gate.relevances(table, mode), np.full(len(is_message), mode)
     is_asking = mode == PROMPT and matches.pool.query.is_question
     if is_asking and any(levels[is_message] >= gate.PASS):
-        levels = np.where(is_message, gate.relevances(table, SEARCH), levels)
-        modes[is_message] = SEARCH
+        is_current = is_message & (table["overtaken"] == 0)
+        levels = np.where(is_current, gate.relevances(table, SEARCH), levels)
+        modes[is_current] = SEARCH
     if mode == PROMPT:
         as_note = gate.relevances(table, NOTE) * table["is_note"]
         levels, modes = np.maximum(levels, as_note), np.where(as_note > levels, NOTE, modes)
@@ -205,7 +206,7 @@ def _may_follow(matches: Matches, memory: Memory, later: Memory) -> bool:
             memory.label == "rule" or lexicon.has("order", later.content)
         )
         return asked <= said and likeness >= _ALIKE and not is_request
-    return is_news and likeness >= _RELATED and (later.relevance or 0) >= gate.PASS / 2
+    return is_news and likeness >= features.RELATED and (later.relevance or 0) >= gate.PASS / 2
 
 
 def _is_short_statement(memory: Memory) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -27,6 +28,17 @@ def test_the_encoder_agrees_with_the_reference_implementation(encoder):
     reference = lines(ROOT / "tests/data/reference-vectors.jsonl")
     vectors = encoder.encode([entry["text"] for entry in reference])
     assert np.sum(vectors * [entry["vector"] for entry in reference], axis=1).min() > 0.9999
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_rows_that_were_read_do_not_stay_in_memory(encoder):
+    def mapped_kilobytes():
+        return int(Path("/proc/self/status").read_text().split("RssFile:")[1].split()[0])
+
+    encoder.encode(["a first text loads the libraries"])
+    before = mapped_kilobytes()
+    encoder.encode([chr(code) for code in range(0x4E00, 0x9FFF, 20)])
+    assert mapped_kilobytes() - before < 2000
 
 
 def test_the_quantised_encoder_stays_close_to_it():

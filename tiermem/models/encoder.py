@@ -24,9 +24,12 @@ class Encoder:
         with open(os.path.join(folder, "config.json"), encoding="utf-8") as file:
             self._settings = json.load(file)
         path = os.path.join(folder, "model.safetensors")
-        # Nine tenths of the file. It stays mapped, so only the rows in use take memory.
-        self._words = _map_weights(path)["embeddings.word_embeddings.weight"]
-        stored = _map_weights(path)  # the rest is copied, and then unmapped
+        with open(path, "rb") as weights:
+            self._file = mmap.mmap(weights.fileno(), 0, access=mmap.ACCESS_READ)
+        self._advise("MADV_RANDOM")
+        stored = _tensors(self._file)
+        # Nine tenths of the file. Only the rows in use are read; the other tensors are copied.
+        self._words = stored["embeddings.word_embeddings.weight"]
         self._places = _widen(stored["embeddings.position_embeddings.weight"])
         self._places += _widen(stored["embeddings.token_type_embeddings.weight"][0])
         layers = Layers(self._settings, lambda name: _widen(stored[name]), quantised)
@@ -44,7 +47,14 @@ class Encoder:
                 rows.append([])
             rows[-1].append([_START, *ids, _END])
         none = np.empty((0, self._settings["hidden_size"]), np.float32)
-        return unit(np.concatenate([none, *map(self._forward, rows)]))
+        vectors = np.concatenate([none, *map(self._forward, rows)])
+        # Linux may map megabytes around each row that is read, and soon the whole file.
+        self._advise("MADV_DONTNEED")
+        return unit(vectors)
+
+    def _advise(self, advice: str) -> None:
+        if hasattr(mmap, advice):  # not on Windows
+            self._file.madvise(getattr(mmap, advice))
 
     def _forward(self, row: list[list[int]]) -> Vectors:
         places = np.concatenate([np.arange(len(text)) for text in row])
@@ -75,12 +85,8 @@ def _session(layers: Layers) -> Any:
     return onnxruntime.InferenceSession(layers.compiled(), options, ["CPUExecutionProvider"])
 
 
-def _map_weights(path: str) -> dict[str, Any]:
+def _tensors(data: mmap.mmap) -> dict[str, Any]:
     """The tensors as raw 16-bit words. The safetensors package cannot give numpy bfloat16."""
-    with open(path, "rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if hasattr(mmap, "MADV_RANDOM"):
-        data.madvise(mmap.MADV_RANDOM)
     start = 8 + int.from_bytes(data[:8], "little")
     return {
         name: np.ndarray(entry["shape"], "<u2", data, start + entry["data_offsets"][0])

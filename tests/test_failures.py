@@ -8,8 +8,9 @@ from support import files_holding, texts, write_lines
 from transcripts import HOSTS, Transcript
 
 from tiermem.recall.render import FIXES, LESSONS, PITFALLS
+from tiermem.text.dialects import in_claudes_shape
 from tiermem.text.failures import Failure, Step, find
-from tiermem.text.tool_calls import Call
+from tiermem.text.tool_calls import Call, Calls
 
 ROLE = 'psql: FATAL:  role "billing" does not exist'
 FAILED, MENDED = "pytest tests/billing", "PGPORT=5544 pytest tests/billing"
@@ -119,12 +120,61 @@ def test_of_a_long_command_the_change_is_kept():
         [("pytest", "AssertionError: one is not two\n1 failed", 1), EDIT, ("pytest", "", 0)],
         [("pytest", "KeyError: no such key\n1 failed", 1), ("pytest tests/other.py", "", 0)],
         [("go test", "--- FAIL: TestSum\nerror: wrong sum", 1), ("go test", "", 0)],
-        [("rm -r x", "The user doesn't want to proceed. The tool use was rejected", 1)],
         [("grep -r x .", "Exit code 1", 1)],
     ],
 )
-def test_a_failing_test_a_refusal_and_a_way_round_a_guard_are_no_lessons(calls):
+def test_a_failing_test_and_a_way_round_a_guard_are_no_lessons(calls):
     assert [failure.fix for failure in records(*calls)] in ([], [""] * ("test" in calls[0][0]))
+
+
+def claude_code_lines(id, command, output, code, **marks):
+    use = {"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}
+    result = {"type": "tool_result", "tool_use_id": id, "content": output, "is_error": code != 0}
+    return [{"message": {"content": [use]}}, {"message": {"content": [result]}} | marks]
+
+
+def gemini_lines(id, command, output, code):
+    response = {"error": output} if code is None else {"output": f"{output}\nExit Code: {code}"}
+    call = {"id": id, "name": "run_shell_command", "args": {"command": command}}
+    call |= {"status": "error" if code is None else "success"}
+    return [{"toolCalls": [call | {"result": [{"functionResponse": {"response": response}}]}]}]
+
+
+def qwen_lines(id, command, output, code):
+    call = {"id": id, "name": "run_shell_command", "args": {"command": command}}
+    output += "" if code is None else f"\nExit Code: {code}"
+    result = {"id": id, "response": {"output" if code == 0 else "error": output}}
+    parts = [{"functionCall": call}, {"functionResponse": result}]
+    return [in_claudes_shape("qwen", {"message": {"parts": [part]}}) for part in parts]
+
+
+def openclaw_lines(id, command, output, code):
+    use = {"type": "toolCall", "id": id, "name": "exec", "arguments": {"command": command}}
+    result = {"role": "toolResult", "toolCallId": id, "content": output, "isError": code != 0}
+    details = {"status": "blocked"} if code is None else {"exitCode": code}
+    return [{"message": {"content": [use]}}, {"message": result | {"details": details}}]
+
+
+@pytest.mark.parametrize(
+    ("host", "lines", "lead", "marks"),
+    [
+        ("claude-code", claude_code_lines, "PreToolUse:Bash hook error: [guard.py]: ", {}),
+        ("claude-code", claude_code_lines, "The user doesn't want to proceed. ", {}),
+        ("claude-code", claude_code_lines, "", {"toolDenialKind": "permission-rule"}),
+        ("gemini", gemini_lines, "Tool execution blocked: ", {}),
+        ("qwen", qwen_lines, "", {}),
+        ("openclaw", openclaw_lines, "", {}),
+    ],
+)
+def test_what_came_after_a_refusal_is_no_fix(host, lines, lead, marks):
+    def fixes(failure):
+        read, story = Calls(host).read, [*failure, *lines("2", "rm -r old/build", "", 0)]
+        steps = [Step(0, call) for line in story for call in read(line)]
+        return [Failure.parse(record.text).fix for record in find(steps)]
+
+    command, error = "rm -rv old/build", "error: this command is not allowed here"
+    assert fixes(lines("1", command, error, 1)) == ["rm -r old/build"]
+    assert fixes(lines("1", command, lead + error, None, **marks)) == []
 
 
 @pytest.mark.parametrize("host", HOSTS)

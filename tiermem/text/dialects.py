@@ -1,5 +1,6 @@
 """The transcript lines of Qwen Code and Copilot CLI, put into the shape of Claude Code's."""
 
+from tiermem.text.tool_calls import DENIAL, tells_of_failure
 from tiermem.text.transcript_lines import Line, items, part
 from tiermem.text.wrappers import text_of
 
@@ -25,6 +26,7 @@ def _qwen(line: Line) -> Line:
         elif result := part(piece, "functionResponse"):
             error, output = map(part(result, "response").get, ("error", "output"))
             blocks.append(_result(result.get("id"), error or output, error))
+            line = line | {DENIAL: not tells_of_failure(text_of(error))}
         elif not piece.get("thought"):
             blocks.append(piece)
     kind = "user" if line.get("type") == "tool_result" else line.get("type")

@@ -25,10 +25,6 @@ _LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its
 _REDIRECTION = r"\d?>&\d|\d>/dev/null"
 _MARKS = "\"'`‘’“”()[]{}<>,.:;!"
 _QUOTED = r"['\"]([^\s'\"]{2,200})['\"]"
-_NOT_RUN = (  # the host or the user has refused it
-    r"<tool_use_error>|The user doesn't want|\[Request interrupted|Permission (?:for this|to use)"
-    r"|.{0,80}requires (?:permission|approval)"
-)
 _CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
 
 
@@ -100,7 +96,7 @@ def program(command: str) -> str:
 def find(steps: Sequence[Step]) -> Iterator[Record]:
     steps = [step for step in steps if step.call.command or step.call.is_edit]
     for place, (turn, call) in enumerate(steps):
-        if not call.has_failed or call.is_edit or re.match(_NOT_RUN, call.output):
+        if not call.has_failed or call.is_edit or not call.was_run:
             continue
         if not (errors := error_lines(call.output, call.command)):
             continue
@@ -147,7 +143,7 @@ def _has_passed(call: Call, failed: Call, error: str) -> bool:
 
     A pipe hides the status of all but its last command.
     """
-    if call.has_failed or lexicon.has("failed_test", call.output):
+    if call.has_failed or not call.was_run or lexicon.has("failed_test", call.output):
         return False
     lines = error_lines(call.output)
     if "|" in call.command and any(lexicon.has("error_label", line) for line in lines):

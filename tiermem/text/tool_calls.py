@@ -20,11 +20,16 @@ SHELLS = (
     "bash",
     "powershell",
 )
+DENIAL = "toolDenialKind"  # the field of Claude Code's line for a call that was refused
 _EDITORS = r"(?i)edit|write(?!_stdin)|patch|replace|^create$|FileChange"
 _ENDS = 20_000  # characters that are read at either end of an output
 # Codex puts the status before the output, and Gemini, Qwen and Copilot after it.
 _CODEX_STATUS = r'(?:Process exited with code|Exit code:|"exit_code":) ?(-?\d+)'
 _LAST_STATUS = r"(?m)^Exit Code: -?[1-9]|with exit code -?[1-9]\d{0,3}>$"
+_REFUSAL = (  # Claude Code's, whose older versions do not mark the line
+    r"<tool_use_error>|The user doesn't want|\[Request interrupted|Permission (?:for this|to use)"
+    r"|PreToolUse:|.{0,80}requires (?:permission|approval)"
+)
 
 
 class Call(NamedTuple):
@@ -35,6 +40,7 @@ class Call(NamedTuple):
     has_failed: bool = False
     timestamp: Any = None
     answers: Any = None  # the user's, if the host gives them apart from the output
+    was_run: bool = True  # and not stopped by the user, a hook or the host's own rules
 
     @property
     def command(self) -> str:
@@ -91,7 +97,9 @@ class Calls:
                 self._begin(block.get("id"), block.get("name"), block.get("input"))
             elif block.get("type") == "tool_result":
                 id, output = block.get("tool_use_id"), text_of(block.get("content"))
-                yield from self._end(id, output, block.get("is_error"), line, answers=answers)
+                has_failed = block.get("is_error")
+                was_run = not (has_failed and (line.get(DENIAL) or re.match(_REFUSAL, output)))
+                yield from self._end(id, output, has_failed, line, answers=answers, was_run=was_run)
 
     def _codex(self, line: Line) -> Iterator[Call]:
         payload = part(line, "payload")
@@ -115,9 +123,10 @@ class Calls:
             for result in items(call, "result")[:1]:
                 response = part(part(result, "functionResponse"), "response")
                 output = text_of(response.get("output") or response.get("error"))
-                has_failed = call.get("status") != "success" or tells_of_failure(output)
+                was_run = call.get("status") == "success" or tells_of_failure(output)
+                has_failed = not was_run or tells_of_failure(output)
                 self._begin(call.get("id"), call.get("name"), call.get("args"))
-                yield from self._end(call.get("id"), output, has_failed, call)
+                yield from self._end(call.get("id"), output, has_failed, call, was_run=was_run)
 
     def _openclaw(self, line: Line) -> Iterator[Call]:
         message = part(line, "message")
@@ -125,6 +134,7 @@ class Calls:
             if block.get("type") == "toolCall":
                 self._begin(block.get("id"), block.get("name"), block.get("arguments"))
         if message.get("role") == "toolResult":
-            has_failed = message.get("isError") or part(message, "details").get("exitCode")
-            output = text_of(message.get("content"))
-            yield from self._end(message.get("toolCallId"), output, has_failed, message)
+            id, output = message.get("toolCallId"), text_of(message.get("content"))
+            code = part(message, "details").get("exitCode")
+            has_failed = message.get("isError") or code
+            yield from self._end(id, output, has_failed, message, was_run=code is not None)

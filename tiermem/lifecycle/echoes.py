@@ -1,6 +1,7 @@
 """Finding copies of forgotten text, in replies that repeat it and in other memories."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 from tiermem.records import Filter, Memory, Scope
@@ -94,11 +95,21 @@ def _is_after(message: Memory, other: Memory) -> bool:
     return is_earlier_version or (message.at, message.seq) > (other.at, other.seq)
 
 
-def elsewhere(store: Store, forgotten: Memory, gone: Collection[int]) -> list[Memory]:
-    """The owner's current memories that quote it, or have one of its numbers, codes or names."""
-    text = forgotten.content[:2000]
-    found = matching(store, forgotten.scope, Filter(shared=False), text)
-    others = [memory for memory in found if memory.seq not in gone]
-    known = phrases.runs(text) | phrases.codes(text) | phrases.names(text) if others else set()
-    having = (memory for memory in others if phrases.among(memory.content[:_READ], known))
-    return [*islice(having, _NAMED)]
+def elsewhere(store: Store, forgotten: Sequence[Memory], gone: Collection[int]) -> Iterator[Memory]:
+    """The owner's current memories that quote one of these, or have its numbers, codes or names."""
+    searches = []  # the phrases of each, and the memories that may have them
+    for memory in forgotten:
+        text = memory.content[:2000]
+        found = matching(store, memory.scope, Filter(shared=False), text)
+        if others := [other for other in found if other.seq not in gone]:
+            searches.append(
+                (phrases.runs(text) | phrases.codes(text) | phrases.names(text), others)
+            )
+    find = phrases.finder({phrase for known, _ in searches for phrase in known})
+
+    @cache  # the memories of one topic lead to much the same others
+    def phrases_in(text: str) -> set[str]:
+        return {place.phrase for place in find(text[:_READ])}
+
+    for known, others in searches:
+        yield from islice((other for other in others if known & phrases_in(other.content)), _NAMED)

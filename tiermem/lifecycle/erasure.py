@@ -109,8 +109,9 @@ def forgetting(store: Store, named: Sequence[Memory], now: float) -> Plan:
     trimmed = [pair for seq, pair in changes.items() if seq not in erased]
     touched = erased.keys() | {old.seq for old, new in trimmed if old.content != new.content}
     kept = spared + [m for fact in filter(is_fact, named) for m in _messages_of(store, fact)]
-    for memory in [m for m in named if m.role == "user" or is_fact(m)][:_TRACED]:
-        kept += echoes.elsewhere(store, memory, touched) + echoes.still_on_it(store, memory)
+    traced = [m for m in named if m.role == "user" or is_fact(m)][:_TRACED]
+    kept += echoes.elsewhere(store, traced, touched)
+    kept += [reply for memory in traced for reply in echoes.still_on_it(store, memory)]
     return Plan(
         erased=list(erased.values()),
         trimmed=trimmed,

@@ -150,8 +150,14 @@ def find(
 
 def among(text: str, phrases: Collection[str]) -> list[Found]:
     """The places at which the text has one of these."""
+    return finder(phrases)(text)
+
+
+def finder(phrases: Collection[str]) -> Callable[[str], list[Found]]:
+    """`among`, for many texts."""
     starts = {phrase[:size] for phrase in phrases for size in range(1, _START + 1)}
-    return list(find(text, set(map(len, phrases)), phrases.__contains__, starts))
+    lengths = set(map(len, phrases))
+    return lambda text: list(find(text, lengths, phrases.__contains__, starts))
 
 
 def without(text: str, places: Iterable[Found]) -> str:

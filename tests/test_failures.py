@@ -1,6 +1,7 @@
 """Failed commands: what is kept of them, and when what worked is shown again."""
 
 import json
+import time
 
 import pytest
 from hosts import claude, openclaw, said, under
@@ -99,6 +100,13 @@ def test_a_change_to_code_that_the_output_repeats_is_kept():
         (f"{start} | jq '.state != 1'", output, 1), (f"{start} | jq '.state > 1'", "", 0)
     )
     assert failure.fix == "a like command, with > in place of !="
+
+
+def test_a_long_path_does_not_crowd_out_the_message():
+    path = "/home/ann/work/" + "planning/" * 12 + "todo.md:10"
+    message = "error MD001 Heading levels should only increment by one level at a time"
+    (failure,) = records(("git commit", f"{path} {message}", 1))
+    assert failure.error == f"…/todo.md:10 {message}"
 
 
 def test_of_a_long_command_the_change_is_kept():
@@ -246,6 +254,19 @@ def test_the_model_is_shown_where_a_long_reply_names_the_cause(warm, llm):
     claude(warm, "SessionEnd", "s1"), warm("sync"), warm("sync")
     assert cause in prompts[0] and "Shall I commit?" in prompts[0]
     assert "Let me read" not in prompts[0]
+
+
+def test_the_model_is_shown_the_failures_of_a_session_that_began_with_no_prompt(
+    warm, llm, open_memory
+):
+    prompts = []
+    llm.plan = lambda prompt: prompts.append(prompt) or "{}"
+    open_memory(clock=lambda: time.time() - 5).record_failure(RECORD, "s1", "call-1")
+    later = open_memory(clock=time.time)
+    later.record_turn("I have carried out the plan.", "assistant", "s1")
+    later.record_turn("Now write the changelog.", "user", "s1")
+    claude(warm, "SessionEnd", "s1"), warm("sync"), warm("sync")
+    assert MENDED in prompts[0]
 
 
 def test_a_fix_in_the_next_turn_completes_the_record(warm):

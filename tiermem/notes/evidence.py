@@ -53,8 +53,12 @@ def turns(stretches: Sequence[Sequence[Memory]]) -> list[Turn]:
 
 def failures_in(store: Store, stretch: Sequence[Memory]) -> list[Memory]:
     """The records of the commands that failed during some messages of one session, oldest first."""
-    during = Filter(session=stretch[0].session, since=stretch[0].at, until=stretch[-1].at)
-    return store.memories.failures(stretch[0].scope, during, ":", _MOST_FAILURES)[::-1]
+    first = stretch[0]
+    # A reply's commands ran before it, and a host may begin a session with no prompt.
+    opening = [first] if first.role == "user" else store.messages.beside(first, 1, later=False)
+    since = opening[0].at if opening else None
+    during = Filter(session=first.session, since=since, until=stretch[-1].at)
+    return store.memories.failures(first.scope, during, ":", _MOST_FAILURES)[::-1]
 
 
 def with_failures(found: Sequence[Turn], records: Sequence[Memory]) -> list[Turn]:

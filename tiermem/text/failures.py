@@ -25,6 +25,7 @@ _LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its
 _REDIRECTION = r"\d?>&\d|\d>/dev/null"
 _MARKS = "\"'`‘’“”()[]{}<>,.:;!"
 _QUOTED = r"['\"]([^\s'\"]{2,200})['\"]"
+_FOLDERS = r"(?<![\w./:-])/?(?:[\w.@-]+/){2,}"
 _CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
 
 
@@ -113,7 +114,7 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
             continue
         blamed = _blamed(errors[0], call.output)
         told = fix and _told(command, fix, between, blamed)
-        failure = Failure(_abridged(command, blamed), _cut(mask(errors[0]), _ERROR), told)
+        failure = Failure(_abridged(command, blamed), _fitted(mask(errors[0])), told)
         yield Record(
             f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
         )
@@ -205,6 +206,11 @@ def _abridged(command: str, blamed: set[str]) -> str:
     later = (word for word in command.split() if word not in start)
     at_fault = next((word for word in later if word.strip("\"'") in blamed), None)
     return f"{_cut(command, _COMMAND // 2)} {_cut(at_fault, _COMMAND)}" if at_fault else start
+
+
+def _fitted(error: str) -> str:
+    """A line that is too long loses the folders in its paths before it loses its message."""
+    return _cut(error if len(error) <= _ERROR else re.sub(_FOLDERS, "…/", error), _ERROR)
 
 
 def _only_looks(command: str) -> bool:

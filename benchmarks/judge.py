@@ -42,7 +42,7 @@ FITS = (
     "the same cause as one of the failures, and would it help to get past that? Reply with JSON "
     'alone, the numbers of those that are: {"helps": [2, 3]}'
 )
-JUDGED_BLOCKS, JUDGED_FIXES = 20, 10  # for each person
+JUDGED_BLOCKS, JUDGED_FIXES = 20, 20  # for each person
 ATTEMPTS = 3
 
 

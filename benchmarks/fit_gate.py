@@ -37,7 +37,7 @@ INPUTS = {
     "prompt.note": ["similarity", "shared_words", "has_all_words", "query_words"],
 }
 # How many wrong candidates a missed one is worth.
-COST_OF_MISS = dict(zip(INPUTS, (2.7, 8, 2, 3.5, 2, 5), strict=True))
+COST_OF_MISS = dict(zip(INPUTS, (1.6, 8, 2, 3.5, 2, 5), strict=True))
 BESIDE_AN_ANSWER = 0.01  # the cost of a wrong one in a search of talk, which the reader reads past
 # The examples have too few of these. A fact about another relative or code is no answer.
 # A prompt has less need of a message once a model has kept what lasts of it.

@@ -25,7 +25,7 @@ _LINE_END = r"[\r\n]|(?<=})(?=[a-z]{1,20}: )"  # an error may follow JSON on its
 _REDIRECTION = r"\d?>&\d|\d>/dev/null"
 _MARKS = "\"'`‘’“”()[]{}<>,.:;!"
 _QUOTED = r"['\"]([^\s'\"]{2,200})['\"]"
-_FOLDERS = r"(?<![\w./:-])/?(?:[\w.@-]+/){2,}"
+_FOLDERS = r"(?<![\w.@/:-])/?(?:[\w.@-]+/){2,}"
 _CHANGE_OF_FOLDER = r"^cd \S{1,300} ?(?:&&|;) ?"
 
 

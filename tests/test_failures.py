@@ -185,6 +185,19 @@ def test_what_came_after_a_refusal_is_no_fix(host, lines, lead, marks):
     assert fixes(lines("1", command, lead + error, None, **marks)) == []
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_result_on_one_of_qwens_lines_is_refused_or_run_by_itself(order):
+    errors = {"refused": "Blocked by a hook", "failed": "no such file\nExit Code: 1"}
+    calls = [{"functionCall": {"id": id, "name": "run_shell_command"}} for id in errors]
+    results = [
+        {"functionResponse": {"id": id, "response": {"error": error}}}
+        for id, error in errors.items()
+    ]
+    line = in_claudes_shape("qwen", {"message": {"parts": calls + results[::order]}})
+    found = {call.id: call.was_run for call in Calls("qwen").read(line)}
+    assert found == {"refused": False, "failed": True}
+
+
 @pytest.mark.parametrize("host", HOSTS)
 def test_an_error_that_comes_again_draws_its_fix_once_a_session(warm, host):
     first = Transcript(warm, host, "s1")

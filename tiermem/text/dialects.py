@@ -25,8 +25,8 @@ def _qwen(line: Line) -> Line:
             blocks.append(_use(call.get("id"), call.get("name"), call.get("args")))
         elif result := part(piece, "functionResponse"):
             error, output = map(part(result, "response").get, ("error", "output"))
-            blocks.append(_result(result.get("id"), error or output, error))
-            line = line | {DENIAL: not tells_of_failure(text_of(error))}
+            was_refused = error and not tells_of_failure(text_of(error))  # it has no exit code
+            blocks.append(_result(result.get("id"), error or output, error) | {DENIAL: was_refused})
         elif not piece.get("thought"):
             blocks.append(piece)
     kind = "user" if line.get("type") == "tool_result" else line.get("type")

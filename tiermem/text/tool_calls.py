@@ -20,7 +20,7 @@ SHELLS = (
     "bash",
     "powershell",
 )
-DENIAL = "toolDenialKind"  # the field of Claude Code's line for a call that was refused
+DENIAL = "toolDenialKind"  # marks a refused call: on Claude Code's line, or on a dialect's result
 _EDITORS = r"(?i)edit|write(?!_stdin)|patch|replace|^create$|FileChange"
 _ENDS = 20_000  # characters that are read at either end of an output
 # Codex puts the status before the output, and Gemini, Qwen and Copilot after it.
@@ -98,7 +98,8 @@ class Calls:
             elif block.get("type") == "tool_result":
                 id, output = block.get("tool_use_id"), text_of(block.get("content"))
                 has_failed = block.get("is_error")
-                was_run = not (has_failed and (line.get(DENIAL) or re.match(_REFUSAL, output)))
+                is_refusal = line.get(DENIAL) or block.get(DENIAL) or re.match(_REFUSAL, output)
+                was_run = not (has_failed and is_refusal)
                 yield from self._end(id, output, has_failed, line, answers=answers, was_run=was_run)
 
     def _codex(self, line: Line) -> Iterator[Call]:

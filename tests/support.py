@@ -131,3 +131,12 @@ def chroma_contents(folder):
         return client.get_collection("memory").get()
     finally:
         client.close()
+
+
+def read(memory, *messages, session="s", project=None):
+    """Say these, the assistant's behind "> ", and end the session. Returns the notes."""
+    for text in messages:
+        role = "assistant" if text.startswith("> ") else "user"
+        memory.add(text.removeprefix("> "), role=role, session=session, project=project)
+    memory.summary(), memory.sync()
+    return memory.list(99, type="long")

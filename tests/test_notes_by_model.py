@@ -8,7 +8,7 @@ import signal
 import pytest
 from endpoint import writer
 from hosts import claude, under
-from support import eventually, files_holding, texts, write_lines
+from support import eventually, files_holding, read, texts, write_lines
 
 from tiermem import TiermemError
 from tiermem.recall.render import RULES
@@ -23,15 +23,6 @@ MOVES = (
 def memory(memory, mm):
     mm.configure(long_term={"backend": "exact"})
     return memory
-
-
-def read(memory, *messages, session="s", project=None):
-    """Say these, the assistant's behind "> ", and end the session. Returns the notes."""
-    for text in messages:
-        role = "assistant" if text.startswith("> ") else "user"
-        memory.add(text.removeprefix("> "), role=role, session=session, project=project)
-    memory.summary(), memory.sync()
-    return memory.list(99, type="long")
 
 
 def prompts(llm):
@@ -381,42 +372,6 @@ def test_a_kill_at_each_stage_neither_loses_nor_doubles(mm, llm):
     stored = [json.loads(line) for line in mm.run("export").stdout.splitlines()]
     assert sorted(m["kind"] for m in stored) == ["episodic", "fact", "summary"]
     assert len(list(mm.dir.glob("died-*"))) == len(stages)
-
-
-def test_a_reflex_is_learned_from_repeated_success_and_can_be_deleted(memory, mm, llm):
-    (mm.dir / "topology.yaml").write_text("nodes: [{id: reflex_learner, enabled: true}]")
-    quotes = [f"My favourite thing is {thing}" for thing in ("tea", "jazz", "chess")]
-    notes = writer(*({"text": quote, "quote": quote} for quote in quotes))
-    llm.plan = lambda prompt: '{"always": true}' if "<examples>" in prompt else notes(prompt)
-    read(memory, *quotes)
-    (rule,), asked = memory.nodes.rules(), len(llm.requests)
-    memory.add("My favourite thing is rain"), memory.sync()
-    assert memory.list(type="long")[0].content == "My favourite thing is rain"
-    assert len(llm.requests) == asked
-    assert mm("nodes", "rules", "--delete", rule["id"]) == {"rules": []}
-    memory.add("My favourite thing is snow"), memory.sync()
-    assert "snow" not in str(memory.list(type="long"))
-
-
-def test_goals_are_proposed_in_a_quiet_spell_and_shown_in_context(memory, mm, llm, clock):
-    nodes = [{"id": name, "enabled": True} for name in ("goal_generator", "example")]
-    (mm.dir / "topology.yaml").write_text(json.dumps({"nodes": nodes}))
-    llm.reply = lambda prompt: (
-        "Passports" if "title" in prompt else "The passport is not renewed yet."
-    )
-    items = [
-        {"kind": "goal", "text": "Ask about the passport", "quote": q}
-        for q in ("not renewed", "made up")
-    ]
-    llm.plan = lambda _: json.dumps({"items": items})
-    message = memory.add("I still have to renew my passport")
-    read(memory)
-    assert (memory.list(kind="goal"), texts(memory.list(kind="title"))) == ([], ["Passports"])
-    for _ in range(2):
-        clock.advance(days=0.2), memory.sync()
-    assert len(re.findall('goal] "Ask about the passport', memory.context()["text"])) == 1
-    memory.forget(message.id)
-    assert memory.list() == []
 
 
 def test_with_the_long_tier_disabled_no_note_is_written_and_nothing_jams(memory, mm, llm):

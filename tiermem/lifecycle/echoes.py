@@ -107,7 +107,7 @@ def elsewhere(store: Store, forgotten: Sequence[Memory], gone: Collection[int]) 
             )
     find = phrases.finder({phrase for known, _ in searches for phrase in known})
 
-    @cache  # the memories of one topic lead to much the same others
+    @cache  # the searches for one topic return many of the same memories
     def phrases_in(text: str) -> set[str]:
         return {place.phrase for place in find(text[:_READ])}
 

@@ -48,7 +48,7 @@ class Encoder:
             rows[-1].append([_START, *ids, _END])
         none = np.empty((0, self._settings["hidden_size"]), np.float32)
         vectors = np.concatenate([none, *map(self._forward, rows)])
-        # Linux may map megabytes around each row that is read, and soon the whole file.
+        # Release the file's pages: Linux may map megabytes around each row that was read.
         self._advise("MADV_DONTNEED")
         return unit(vectors)
 

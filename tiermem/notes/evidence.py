@@ -54,7 +54,8 @@ def turns(stretches: Sequence[Sequence[Memory]]) -> list[Turn]:
 def failures_in(store: Store, stretch: Sequence[Memory]) -> list[Memory]:
     """The records of the commands that failed during some messages of one session, oldest first."""
     first = stretch[0]
-    # A reply's commands ran before it, and a host may begin a session with no prompt.
+    # A reply's commands ran before it. So if one comes first, go back to the message before it,
+    # or to the start of a session that the host began with no prompt.
     opening = [first] if first.role == "user" else store.messages.beside(first, 1, later=False)
     since = opening[0].at if opening else None
     during = Filter(session=first.session, since=since, until=stretch[-1].at)

@@ -29,7 +29,7 @@ _IO_ERROR, _CORRUPT, _FULL, _NOT_A_DATABASE = 10, 11, 13, 26
 _SETTINGS = (
     *("synchronous=FULL", "fullfsync=ON"),  # macOS flushes the drive's cache only when asked
     *("secure_delete=ON", "foreign_keys=ON", "temp_store=MEMORY", "journal_size_limit=4000000"),
-    "cache_size=-2000",  # SQLite's own default; this build gives each connection four times that
+    "cache_size=-2000",  # 2 MB for each connection, where sqlcipher3's default is 8 MB
 )
 
 

@@ -114,7 +114,7 @@ def find(steps: Sequence[Step]) -> Iterator[Record]:
             continue
         blamed = _blamed(errors[0], call.output)
         told = fix and _told(command, fix, between, blamed)
-        failure = Failure(_abridged(command, blamed), _fitted(mask(errors[0])), told)
+        failure = Failure(_abridged(command, blamed), _abridged_error(mask(errors[0])), told)
         yield Record(
             f"{call.id} {call.timestamp}", failure.text(), call.timestamp, passed.timestamp
         )
@@ -208,8 +208,8 @@ def _abridged(command: str, blamed: set[str]) -> str:
     return f"{_cut(command, _COMMAND // 2)} {_cut(at_fault, _COMMAND)}" if at_fault else start
 
 
-def _fitted(error: str) -> str:
-    """A line that is too long loses the folders in its paths before it loses its message."""
+def _abridged_error(error: str) -> str:
+    """Shorten a long error line: drop the folders in its paths, and only then cut its end."""
     return _cut(error if len(error) <= _ERROR else re.sub(_FOLDERS, "…/", error), _ERROR)
 
 

@@ -154,7 +154,7 @@ def among(text: str, phrases: Collection[str]) -> list[Found]:
 
 
 def finder(phrases: Collection[str]) -> Callable[[str], list[Found]]:
-    """`among`, for many texts."""
+    """A function that finds these phrases in a text. Reuse it to search many texts."""
     starts = {phrase[:size] for phrase in phrases for size in range(1, _START + 1)}
     lengths = set(map(len, phrases))
     return lambda text: list(find(text, lengths, phrases.__contains__, starts))

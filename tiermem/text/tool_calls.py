@@ -20,13 +20,13 @@ SHELLS = (
     "bash",
     "powershell",
 )
-DENIAL = "toolDenialKind"  # marks a refused call: on Claude Code's line, or on a dialect's result
+DENIAL = "toolDenialKind"  # marks a refused call, on Claude Code's line or in Qwen's result
 _EDITORS = r"(?i)edit|write(?!_stdin)|patch|replace|^create$|FileChange"
 _ENDS = 20_000  # characters that are read at either end of an output
 # Codex puts the status before the output, and Gemini, Qwen and Copilot after it.
 _CODEX_STATUS = r'(?:Process exited with code|Exit code:|"exit_code":) ?(-?\d+)'
 _LAST_STATUS = r"(?m)^Exit Code: -?[1-9]|with exit code -?[1-9]\d{0,3}>$"
-_REFUSAL = (  # Claude Code's, whose older versions do not mark the line
+_REFUSAL = (  # how Claude Code's refusals begin; its older versions set no DENIAL field
     r"<tool_use_error>|The user doesn't want|\[Request interrupted|Permission (?:for this|to use)"
     r"|PreToolUse:|.{0,80}requires (?:permission|approval)"
 )
@@ -40,7 +40,7 @@ class Call(NamedTuple):
     has_failed: bool = False
     timestamp: Any = None
     answers: Any = None  # the user's, if the host gives them apart from the output
-    was_run: bool = True  # and not stopped by the user, a hook or the host's own rules
+    was_run: bool = True  # False if the user, a hook or the host refused to run it
 
     @property
     def command(self) -> str:
@@ -124,8 +124,8 @@ class Calls:
             for result in items(call, "result")[:1]:
                 response = part(part(result, "functionResponse"), "response")
                 output = text_of(response.get("output") or response.get("error"))
-                was_run = call.get("status") == "success" or tells_of_failure(output)
-                has_failed = not was_run or tells_of_failure(output)
+                is_ok, has_error_code = call.get("status") == "success", tells_of_failure(output)
+                has_failed, was_run = has_error_code or not is_ok, has_error_code or is_ok
                 self._begin(call.get("id"), call.get("name"), call.get("args"))
                 yield from self._end(call.get("id"), output, has_failed, call, was_run=was_run)
 
